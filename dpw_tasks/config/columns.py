@@ -1,0 +1,78 @@
+"""What the user declares about a column, from public knowledge."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from dpw_tasks import limits
+from dpw_tasks.config.base import Name, Section, Share
+
+DEFAULT_MISSING_TOLERANCE = 0.05
+
+Number = Annotated[float, Field(ge=-1e100, le=1e100)]
+
+
+class Tail(Section):
+    """Declares P(|x - center| > r) <= c1 exp(-r / scale)."""
+
+    center: Number
+    scale: float = Field(ge=1e-100, le=1e100)
+    c1: float = Field(default=2.0, ge=1, le=1e6)
+
+
+class Column(Section):
+    bounds: tuple[Number, Number] | None = None
+    """The lowest and highest value. Values outside are clipped."""
+    tail: Tail | None = None
+    """For a column with no natural bounds: its rough centre and scale."""
+    categories: tuple[str, ...] | None = Field(default=None, min_length=1, max_length=limits.CATEGORIES)
+    """The values to tell apart. All others count together, unnamed."""
+    transform: Literal["log1p"] | None = None
+    """Applied before clipping. Bounds, tail and tolerance are then on that scale."""
+    tolerance: float | None = Field(default=None, ge=0)
+    """Drift that does not matter: W1 in the column's units, or a share of rows for categories."""
+    missing_tolerance: Share | None = None
+    """Allowed change in the share missing. 0.05 when there is a tolerance."""
+    max_invalid: Share = 0.25
+    """Allowed share of cells that do not parse, or are not listed."""
+
+    @field_validator("bounds")
+    @classmethod
+    def _ordered(cls, bounds: tuple[float, float] | None) -> tuple[float, float] | None:
+        if bounds and not bounds[1] - bounds[0] >= 1e-100:
+            raise ValueError("the lower bound must come first, and be less than the upper")
+        return bounds
+
+    @field_validator("categories", mode="before")
+    @classmethod
+    def _booleans_as_text(cls, listed: Any) -> Any:
+        if isinstance(listed, list | tuple):
+            return [str(item).lower() if isinstance(item, bool) else item for item in listed]
+        return listed
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(kind is not None for kind in (self.bounds, self.tail, self.categories)) != 1:
+            raise ValueError(
+                "declare exactly one of bounds, tail and categories, from public knowledge: "
+                "no private test can work on values with no declared range"
+            )
+        if self.categories and self.transform:
+            raise ValueError("transform applies to numbers, not to categories")
+        if self.categories and (self.tolerance or 0) >= 1:
+            raise ValueError("the tolerance of categories is a share of rows, less than 1")
+        return self
+
+    @property
+    def tolerant(self) -> bool:
+        """Whether the null allows this column some change, instead of none."""
+        return bool(self.tolerance or self.missing_tolerance)
+
+    @property
+    def allowed_missing_change(self) -> float:
+        if self.missing_tolerance is not None:
+            return self.missing_tolerance
+        return DEFAULT_MISSING_TOLERANCE if self.tolerance else 0.0
+
+
+Columns = Annotated[dict[Name, Column], Field(min_length=1, max_length=limits.COLUMNS)]

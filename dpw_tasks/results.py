@@ -1,0 +1,118 @@
+"""Released things. Every value here is public, noised, or computed from a noised value."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, computed_field
+
+
+class Released(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Status(StrEnum):
+    OK = "ok"
+    DRIFT = "drift"
+    REFUSED = "refused"
+    INVALID = "invalid"
+    INSUFFICIENT = "insufficient"
+    STALE = "stale"
+
+    @property
+    def exit_code(self) -> int:
+        return {"ok": 0, "drift": 3, "refused": 4, "invalid": 5, "insufficient": 6, "stale": 7}[self]
+
+
+class Estimate(Released):
+    """A noised figure, with an interval that covers both the noise and the sampling error."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Bar(Released):
+    """One range of values or one category: its share of all rows, on each side."""
+
+    label: str
+    current: Estimate
+    reference: Estimate
+
+
+Kind = Literal["shift", "spread", "tail", "category", "missing", "invalid", "relation", "unclear"]
+
+
+class Change(Released):
+    """What changed in one column, or between several (`relation`)."""
+
+    columns: list[str]
+    kind: Kind
+    direction: Literal["up", "down"] | None = None
+    category: str | None = None  # always one that the config lists
+    size: Estimate | None = None
+    # `distance` is W1 in the column's units; `share` is a share of rows, from 0 to 1.
+    measure: Literal["distance", "share"] | None = None
+    bars: list[Bar] = []
+    summary: str  # the above as one plain sentence
+
+
+class Explanation(Released):
+    """What a rejection was about. No changes means that dpw cannot tell."""
+
+    changes: list[Change]
+    confidence: float  # of each interval
+    wrong_name_rate: float  # the most often that an unchanged column is named
+    epsilon: float
+
+
+class Finding(Released):
+    """All that the noise of one run releases."""
+
+    status: Status  # ok, drift or invalid
+    margin: float | None = None  # positive means drift; absent when the quality gate failed
+    explanation: Explanation | None = None
+    invalid_columns: list[str] = []
+    failed_checks: list[str] = []  # one plain sentence for each check that the gate names
+
+
+class ColumnProfile(Released):
+    """Noised row counts of one column, on cells that public values alone decide."""
+
+    counts: list[float]
+    noise_variance: float  # of each count
+
+
+class Profile(Released):
+    """A private reference after its one release."""
+
+    rows: int
+    epsilon: float
+    columns: dict[str, ColumnProfile]
+
+
+class Result(Released):
+    """The outcome of auditing one window."""
+
+    monitor: str
+    window: str | None
+    status: Status
+    epsilon_spent: float  # what the result cost when it was drawn
+    replayed: bool = False
+    margin: float | None = None
+    explanation: Explanation | None = None
+    invalid_columns: list[str] = []
+    failed_checks: list[str] = []
+    reference: str | None = None  # in words
+    method: str
+    alpha: float
+    dataset: str
+    budget_left: float | None = None
+    notes: list[str] = []  # why it was refused, what has changed since a replayed draw, and the like
+    audited_at: datetime
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def drifted_columns(self) -> list[str]:
+        changes = self.explanation.changes if self.explanation else []
+        return list(dict.fromkeys(name for change in changes for name in change.columns))

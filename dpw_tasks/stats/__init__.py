@@ -1,0 +1,1 @@
+"""The private tests: exact counts go in, and only noised values come out."""
