@@ -1,0 +1,15 @@
+"""Words for an unexpected error that can hold no cell and no secret."""
+
+import traceback
+from pathlib import Path
+
+from dpw_tasks.errors import Fault
+
+
+def describe_fault(error: BaseException) -> str:
+    """The error's type and place. Only a `Fault` has a text that is known to be safe."""
+    if isinstance(error, Fault):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    places = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+    return f"{type(error).__name__} at {places}. Its text is withheld because it could quote a cell or a URL."
