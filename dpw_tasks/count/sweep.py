@@ -1,0 +1,171 @@
+"""Read shards once, on several threads, and count each row into the tallies that want it."""
+
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
+from dataclasses import dataclass
+from queue import LifoQueue
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpw_tasks.count.deal import Dealer
+from dpw_tasks.count.tally import Recipe, Tally
+from dpw_tasks.errors import InputError, sealed
+from dpw_tasks.read import Shard
+from dpw_tasks.rows import Rows
+
+_SECONDS_BETWEEN_REPORTS = 0.1
+
+_Batch = tuple[Rows, int | NDArray[np.int32]]
+
+
+@dataclass(frozen=True, repr=False)
+class Order:
+    """One tally to make: of which windows, and with which cards. All of it is public or chance."""
+
+    recipe: Recipe
+    windows: tuple[int, ...]
+    deck: NDArray[np.int64]
+
+
+def rows_changed() -> InputError:
+    return InputError(
+        "The data changed while it was being read: its rows no longer match their count. "
+        "Run again when it is at rest."
+    )
+
+
+class _Counter:
+    """Fills one order. Threads share its deck, and take turns with a few tallies."""
+
+    def __init__(self, order: Order, copies: int) -> None:
+        self._recipe = order.recipe
+        self._rows_due = int(order.deck.sum())
+        self._dealer = Dealer(order.deck, np.random.default_rng())
+        self._dealing = threading.Lock()
+        # Last in, first out: a second copy is made only when two threads want one at once.
+        self._free: LifoQueue[Tally | None] = LifoQueue()
+        for _ in range(copies):
+            self._free.put(None)
+
+    def add(self, rows: Rows, rng: np.random.Generator) -> None:
+        with self._dealing:
+            if rows.size > self._rows_due:
+                raise rows_changed()
+            self._rows_due -= rows.size
+            segments = self._dealer.deal(rows.size)
+        tally = self._free.get()
+        try:
+            if tally is None:
+                tally = self._recipe.new_tally()
+            tally.add(rows, segments, rng)
+        finally:
+            self._free.put(tally)
+
+    def finish(self) -> Tally:
+        if self._rows_due:
+            raise rows_changed()
+        copies = [self._free.get() for _ in range(self._free.qsize())]
+        first, *others = [tally for tally in copies if tally is not None] or [self._recipe.new_tally()]
+        for other in others:
+            first.merge(other)
+        return first
+
+
+def _by_window(rows: Rows, windows: int | NDArray[np.int32]) -> Iterator[tuple[int, Rows]]:
+    if not isinstance(windows, np.ndarray):
+        yield windows, rows
+        return
+    if (windows[1:] < windows[:-1]).any():
+        # NumPy sorts 16-bit keys by radix, many times faster than wider ones.
+        order = np.argsort(windows.astype(np.min_scalar_type(windows.max())), kind="stable")
+        rows, windows = rows[order], windows[order]
+    starts = np.flatnonzero(np.diff(windows, prepend=-1)).tolist()
+    for start, end in zip(starts, [*starts[1:], len(windows)], strict=False):
+        yield int(windows[start]), rows[start:end]
+
+
+class _Readers:
+    """Shares shards among threads, a batch at a time.
+
+    A thread gives its reader back before it counts, and the next thread takes that one first. So one large
+    shard keeps every thread busy, and no more shards are open than there are threads.
+    """
+
+    def __init__(self, shards: Sequence[Shard], wanted: set[int]) -> None:
+        self._idle = [self._read(shard, wanted) for shard in reversed(shards)]
+        self._unfinished = len(shards)
+        self._changed = threading.Condition()
+
+    @staticmethod
+    def _read(shard: Shard, wanted: set[int]) -> Generator[_Batch, None, None]:
+        yield from shard.batches(wanted)
+
+    def take(self) -> _Batch | None:
+        """The next batch, or None at the end."""
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._idle or self._unfinished <= 0)
+                if self._unfinished <= 0:
+                    return None
+                reader = self._idle.pop()
+            batch = next(reader, None)
+            with self._changed:
+                self._changed.notify_all()
+                if batch is not None:
+                    self._idle.append(reader)
+                    return batch
+                self._unfinished -= 1
+
+    def close(self) -> None:
+        with self._changed:
+            self._unfinished = 0
+            self._changed.notify_all()
+            while self._idle:
+                self._idle.pop().close()
+
+
+@sealed
+def sweep(
+    shards: Sequence[Shard],
+    orders: Sequence[Order],
+    *,
+    threads: int = 1,
+    copies: int = 1,
+    advance: Callable[[int], None] = lambda rows: None,
+) -> list[Tally]:
+    """A tally for each order, whose deck must hold one card for each of its rows in these shards.
+
+    Memory is a batch for each thread, and at most `copies` tallies for each order. `advance` hears, on the
+    calling thread, how many more rows have been read.
+    """
+    counters = [_Counter(order, copies) for order in orders]
+    counters_of: dict[int, list[_Counter]] = {}
+    for order, counter in zip(orders, counters, strict=True):
+        for window in order.windows:
+            counters_of.setdefault(window, []).append(counter)
+    readers = _Readers(shards, set(counters_of))
+    rows_read = [0] * threads
+
+    def count_batches(thread: int) -> None:
+        rng = np.random.default_rng()
+        with closing(readers):  # one thread's error stops the others
+            for batch in iter(readers.take, None):
+                for window, rows in _by_window(*batch):
+                    for counter in counters_of[window]:
+                        counter.add(rows, rng)
+                rows_read[thread] += batch[0].size
+
+    with ThreadPoolExecutor(threads, "dpw-count") as pool, closing(readers):
+        running = {pool.submit(count_batches, thread) for thread in range(threads)}
+        reported = 0
+        while running:
+            finished, running = wait(running, _SECONDS_BETWEEN_REPORTS)
+            for thread in finished:
+                thread.result()
+            fresh = sum(rows_read) - reported
+            reported += fresh
+            advance(fresh)
+    return [counter.finish() for counter in counters]
