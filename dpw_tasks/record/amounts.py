@@ -1,0 +1,15 @@
+"""Privacy amounts are exact: fractions in sums, decimal text in the store."""
+
+from decimal import Context, Decimal, Inexact
+from fractions import Fraction
+
+_EXACT = Context(prec=10_000, traps=[Inexact])
+
+
+def as_decimal(amount: Fraction) -> Decimal:
+    """Every amount is a sum of decimals, so the division ends."""
+    return _EXACT.divide(amount.numerator, amount.denominator)
+
+
+def as_text(amount: Fraction | Decimal) -> str:
+    return f"{as_decimal(Fraction(amount)):f}"
