@@ -4,6 +4,7 @@ from dpw_tasks.config.columns import Column
 from dpw_tasks.config.data import Data
 from dpw_tasks.config.loading import load_monitor
 from dpw_tasks.config.monitor import Monitor
+from dpw_tasks.config.rules import Rule
 from dpw_tasks.config.testing import TestSettings
 
-__all__ = ["Column", "Data", "Monitor", "TestSettings", "load_monitor"]
+__all__ = ["Column", "Data", "Monitor", "Rule", "TestSettings", "load_monitor"]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -20,6 +21,7 @@ from pydantic import (
     model_validator,
 )
 
+from dpw_tasks import limits
 from dpw_tasks.errors import InputError
 
 
@@ -37,6 +39,25 @@ class Section(BaseModel):
     @classmethod
     def _empty_section_has_no_keys(cls, value: Any) -> Any:
         return {} if value is None else value
+
+
+def fold(name: str) -> str:
+    """A column's name as it is matched: without regard to letter case or stray spaces."""
+    return " ".join(unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold().split())
+
+
+def _texts(listed: Any) -> Any:
+    if isinstance(listed, str | int | float):
+        listed = [listed]
+    if isinstance(listed, list | tuple | range):
+        return [_text(item) for item in listed]
+    return listed
+
+
+def _text(item: Any) -> Any:
+    if isinstance(item, bool):
+        return str(item).lower()
+    return item.strip() if isinstance(item, str) else item
 
 
 def _duration(value: Any) -> Any:
@@ -83,4 +104,5 @@ Epsilon = Annotated[Decimal, Field(ge=Decimal("0.000001"), le=1_000_000)]
 Location = Annotated[str, Field(min_length=1), AfterValidator(beside_config)]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
 Share = Annotated[float, Field(ge=0, le=1)]
+Texts = Annotated[tuple[str, ...], Field(max_length=limits.CATEGORIES), BeforeValidator(_texts)]
 Zone = Annotated[str, AfterValidator(_zone)]

@@ -2,10 +2,12 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from dpw_tasks import limits
-from dpw_tasks.config.base import Name, Section, Share
+from dpw_tasks.config.attached import listed_in_file, with_suites
+from dpw_tasks.config.base import Name, Section, Share, Texts
+from dpw_tasks.config.rules import Rule
 
 DEFAULT_MISSING_TOLERANCE = 0.05
 
@@ -25,8 +27,8 @@ class Column(Section):
     """The lowest and highest value. Values outside are clipped."""
     tail: Tail | None = None
     """For a column with no natural bounds: its rough centre and scale."""
-    categories: tuple[str, ...] | None = Field(default=None, min_length=1, max_length=limits.CATEGORIES)
-    """The values to tell apart. All others count together, unnamed."""
+    categories: Texts | None = None
+    """The values to tell apart, or {file: codes.csv}. All others count together, unnamed."""
     transform: Literal["log1p"] | None = None
     """Applied before clipping. Bounds, tail and tolerance are then on that scale."""
     tolerance: float | None = Field(default=None, ge=0)
@@ -35,6 +37,10 @@ class Column(Section):
     """Allowed change in the share missing. 0.05 when there is a tolerance."""
     max_invalid: Share = 0.25
     """Allowed share of cells that do not parse, or are not listed."""
+    missing: Texts = ()
+    """Marks for a missing value in this column, such as 999, beside those of data.missing."""
+    expect: tuple[Rule, ...] = Field(default=(), max_length=limits.RULES)
+    """Great Expectations rules on rows, or {file: suite.json}."""
 
     @field_validator("bounds")
     @classmethod
@@ -45,9 +51,16 @@ class Column(Section):
 
     @field_validator("categories", mode="before")
     @classmethod
-    def _booleans_as_text(cls, listed: Any) -> Any:
-        if isinstance(listed, list | tuple):
-            return [str(item).lower() if isinstance(item, bool) else item for item in listed]
+    def _from_file(cls, listed: Any, info: ValidationInfo) -> Any:
+        if isinstance(listed, str):
+            raise ValueError("write a list, such as [a, b], or {file: codes.csv}")
+        return list(dict.fromkeys(listed_in_file(listed, info))) if isinstance(listed, dict) else listed
+
+    @field_validator("categories")
+    @classmethod
+    def _distinct(cls, listed: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        if listed is not None and (not listed or "" in listed or len(set(listed)) < len(listed)):
+            raise ValueError("list at least one category, each once and none empty")
         return listed
 
     @model_validator(mode="after")
@@ -75,4 +88,25 @@ class Column(Section):
         return DEFAULT_MISSING_TOLERANCE if self.tolerance else 0.0
 
 
-Columns = Annotated[dict[Name, Column], Field(min_length=1, max_length=limits.COLUMNS)]
+def _attach_suites(columns: Any, info: ValidationInfo) -> Any:
+    return with_suites(columns, info) if isinstance(columns, dict) else columns
+
+
+def _rules_fit(columns: dict[str, Column]) -> dict[str, Column]:
+    problems = []
+    for name, column in columns.items():
+        for rule in column.expect:
+            other = columns.get(rule.column_B or name)
+            if other is None or bool(other.categories) != bool(column.categories):
+                problems.append(f"{rule.name} on {name}: column_B must be in columns, and of the same kind")
+    if problems:
+        raise ValueError("\n".join(problems))
+    return columns
+
+
+Columns = Annotated[
+    dict[Name, Column],
+    Field(min_length=1, max_length=limits.COLUMNS),
+    BeforeValidator(_attach_suites),
+    AfterValidator(_rules_fit),
+]

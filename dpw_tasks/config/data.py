@@ -1,11 +1,23 @@
 """Where the rows are, how they are written, and how they fall into windows."""
 
-from datetime import timedelta
-from typing import Self
+import codecs
+import re
+from datetime import datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, Literal, Self
+from zoneinfo import ZoneInfo
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, PrivateAttr, SecretStr, field_validator, model_validator
 
-from dpw_tasks.config.base import Duration, Location, Name, Section, Zone
+from dpw_tasks.config.base import Duration, Location, Name, Section, Texts, Zone, fold
+
+Format = Literal["csv", "parquet", "ndjson", "ipc", "excel"]
+
+_PERIOD = re.compile(r"([1-9]\d{0,3}) ?(mo|m|h|d|w|q|y)")
+_NUMBER = re.compile(r"[+-]?(\d{1,18}(\.\d{0,12})?|\.\d{1,12})")
+_MONTHS = {"mo": 1, "q": 3, "y": 12}
+_MINUTES = {"m": 1, "h": 60, "d": 1440, "w": 10080}
 
 
 class WindowSettings(Section):
@@ -13,34 +25,139 @@ class WindowSettings(Section):
     every: str | None = None
     """A length of time, such as 1h, 1d, 1w or 1mo, or a number. Absent: each label is a window."""
     timezone: Zone = "UTC"
+    """The zone of the windows' edges, and of timestamps that name none."""
     start: str | None = None
-    """Where windows begin."""
+    """Where windows begin: an ISO date or time, a number or a label. Earlier rows are left out."""
     delay: Duration = timedelta(0)
     """How long after its end a window counts as complete."""
     format: str | None = None
-    """How dates are written, such as %d/%m/%Y."""
+    """How dates are written, such as %d/%m/%Y. ISO dates need none."""
+
+    @property
+    def timed(self) -> bool:
+        return bool(self.every and _PERIOD.fullmatch(self.every))
+
+    @property
+    def period(self) -> int | timedelta:
+        """A time window's length: a number of months, or a fixed length."""
+        match = _PERIOD.fullmatch(self.every or "")
+        assert match
+        count, unit = int(match[1]), match[2]
+        return count * _MONTHS[unit] if unit in _MONTHS else timedelta(minutes=count * _MINUTES[unit])
+
+    def wall_time(self, written: str) -> datetime:
+        """An ISO year, month, date or time, on the clock of the windows' zone."""
+        moment = datetime.fromisoformat(written + {4: "-01-01", 7: "-01"}.get(len(written), ""))
+        if not 1000 <= moment.year < 9000:
+            raise ValueError("the year is out of range")
+        return moment.astimezone(ZoneInfo(self.timezone)).replace(tzinfo=None) if moment.tzinfo else moment
+
+    @field_validator("every")
+    @classmethod
+    def _length(cls, every: str | None) -> str | None:
+        if every is None or _PERIOD.fullmatch(every) or (_NUMBER.fullmatch(every) and Decimal(every) > 0):
+            return every
+        raise ValueError("write a whole number and one of m, h, d, w, mo, q, y, or a positive number")
+
+    @model_validator(mode="after")
+    def _keys_fit_the_kind(self) -> Self:
+        if not self.timed:
+            if self.format or self.delay or self.timezone != "UTC":
+                raise ValueError("format, delay and timezone need `every` to be a length of time, such as 1d")
+            if self.every and self.start and not _NUMBER.fullmatch(self.start):
+                raise ValueError("start must be a number, since every is")
+            return self
+        if self.period > (1200 if isinstance(self.period, int) else timedelta(days=36500)):  # type: ignore[operator]
+            raise ValueError("every is at most 100 years")
+        if self.format is not None and "%" not in self.format:
+            raise ValueError("write format with strftime codes, such as %d/%m/%Y")
+        if self.start is not None:
+            try:
+                day = self.wall_time(self.start).day
+            except (ValueError, OverflowError):
+                raise ValueError("write start as an ISO date or time, such as 2024-01-31T06:00") from None
+            if isinstance(self.period, int) and day > 28:
+                raise ValueError("windows of months must start on a day that every month has: 1 to 28")
+        return self
 
 
 class Unit(Section):
     column: Name
     """Rows that share this column's value are one person."""
     max_windows: int | None = Field(default=None, ge=1)
-    """A person is counted in at most this many windows."""
+    """A person is counted in at most this many windows: the earliest that they appear in."""
+
+
+class Storage(Section):
+    """How to reach an s3:// path. Each key defaults to its usual AWS_ variable, and may use ${NAME}."""
+
+    endpoint: SecretStr | None = None
+    region: SecretStr | None = None
+    access_key_id: SecretStr | None = None
+    secret_access_key: SecretStr | None = None
+    session_token: SecretStr | None = None
+    credentials: Literal["keys", "role", "none"] = "keys"
+    """`role` takes them from the machine or pod that dpw runs on. `none` is for a public bucket."""
 
 
 class Data(Section):
     path: Location | None = None
-    """A file, glob or folder, relative to the config."""
+    """A file, glob or folder, relative to the config, or under s3://."""
     url: SecretStr | None = None
-    """A database URL, for `query`."""
+    """A SQLite or PostgreSQL URL, for `query`."""
     query: str | None = None
     window: WindowSettings | None = None
     unit: Unit | None = None
     max_age: Duration | None = None
     """With no complete window newer than this, the monitor is `stale`."""
+    format: Format | None = None
+    """For files whose names do not say."""
+    separator: str | None = None
+    """One character, or `tab`. By default, whichever of , ; | and tab the header uses."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of numbers written as text. The other mark then separates thousands."""
+    encoding: str = "utf-8"
+    missing: Texts = ()
+    """Marks for a missing value, such as -200, beside an empty cell and NA and its kin."""
+    multiline: bool = True
+    """Whether a quoted cell may hold line breaks. If false, each line is one row, whatever it holds."""
+    sheet: str | None = None
+    """Excel: the sheet's name. By default, the one that holds the columns."""
+    storage: Storage = Storage()
+
+    _folder: Path = PrivateAttr(default=Path())
+
+    def model_post_init(self, context: Any) -> None:
+        self._folder = (context or {}).get("folder", Path())
+
+    @property
+    def folder(self) -> Path:
+        """Where a relative SQLite path begins: beside the config."""
+        return self._folder
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, separator: str | None) -> str | None:
+        separator = "\t" if separator in ("tab", r"\t") else separator
+        if separator is not None and not re.fullmatch(r"[\x01\t\x1f !#-/:-@\\^`|~]", separator):
+            raise ValueError('write one punctuation mark, such as ";", or tab')
+        return separator
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            b"a".decode(encoding, "replace")
+        except (LookupError, ValueError):
+            raise ValueError("name a text encoding, such as utf-8, cp1252 or utf-16") from None
+        return codecs.lookup(encoding).name.removesuffix("-sig")
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
+    def _keys_agree(self) -> Self:
         if (self.path is None) == (self.url is None) or (self.url is None) != (self.query is None):
             raise ValueError("give either path, or url and query")
+        if self.max_age is not None and not (self.window and self.window.timed):
+            raise ValueError("max_age needs windows of time: set window.every, such as 1d")
+        if self.unit and self.window and fold(self.unit.column) == fold(self.window.column):
+            raise ValueError("unit and window must be different columns")
         return self

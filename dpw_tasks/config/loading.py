@@ -1,27 +1,149 @@
 """Read a monitor from YAML, and word its problems."""
 
+import difflib
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, get_args
 
 import yaml
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
+from dpw_tasks import limits
+from dpw_tasks.config.attached import read_text
 from dpw_tasks.config.monitor import Monitor
 from dpw_tasks.errors import InputError
 
+_MOST_SHOWN = 200
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+Key = tuple[str | int, ...]
 
-def describe_problems(error: ValidationError) -> str:
+
+def _sections(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for inner in get_args(annotation):
+        yield from _sections(inner)
+
+
+def _keys_beside(key: Key) -> list[str]:
+    section: type[BaseModel] = Monitor
+    steps = iter(key[:-1])
+    for step in steps:
+        if field := section.model_fields.get(str(step)):
+            section = next(_sections(field.annotation), section)
+            if step == "columns":
+                next(steps, None)  # the column's name
+    return [field.alias or name for name, field in section.model_fields.items()]
+
+
+def _wording(problem: Any, of_monitor: bool) -> str:
+    kind = problem["type"]
+    if kind == "extra_forbidden" and of_monitor:
+        allowed = _keys_beside(problem["loc"])
+        close = difflib.get_close_matches(str(problem["loc"][-1]), allowed, 1)
+        return f"unknown key. {f'Did you mean {close[0]}? ' if close else ''}Allowed: {', '.join(allowed)}"
+    if kind == "too_long":
+        return f"has more than the limit of {problem['ctx']['max_length']:,} entries"
+    plain = {
+        "extra_forbidden": "unknown key",
+        "missing": "is required",
+        "model_type": "should hold keys and values, such as {key: value}",
+        "dict_type": "should hold keys and values, such as {key: value}",
+        "tuple_type": "should be a list, such as [a, b]",
+    }
+    return plain.get(kind) or problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+
+
+def _line(key: Key, text: str) -> str:
+    name = ".".join(str(part) for part in key)
+    return "\n".join(f"  {name}: {line}" if name else f"  {line}" for line in text.splitlines())
+
+
+def describe_problems(error: ValidationError, apart_from: Sequence[Key] = ()) -> str:
     """Every problem on a line of its own, with its key and never its value."""
-    lines = []
-    for problem in error.errors():
-        key = ".".join(str(part) for part in problem["loc"])
-        lines.append(f"  {key}: {problem['msg'].removeprefix('Value error, ')}")
-    return "\n".join(lines)
+    lines = [
+        _line(problem["loc"], _wording(problem, error.title == Monitor.__name__))
+        for problem in error.errors()
+        if not any(problem["loc"][: len(key)] == key for key in apart_from)
+    ]
+    more = [f"  and {len(lines) - _MOST_SHOWN:,} more"] if len(lines) > _MOST_SHOWN else []
+    return "\n".join(lines[:_MOST_SHOWN] + more)
+
+
+class _Settings:
+    """YAML as plain values. Scalars stay text, so `no`, `007` and `2013-01-01` mean what the user typed."""
+
+    def __init__(self, text: str) -> None:
+        self.unfilled: list[Key] = []
+        self._nodes = 0
+        depth = 0
+        for event in yaml.parse(text, _Loader):  # composing recurses, so the depth is checked first
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            self._within_limits(depth)
+        root = yaml.compose(text, _Loader)
+        self.values = {} if root is None else self._value(root, ())
+
+    def _within_limits(self, depth: int) -> None:
+        if depth > limits.CONFIG_DEPTH:
+            raise ValueError(f"it is nested deeper than the limit of {limits.CONFIG_DEPTH} levels")
+        if self._nodes > limits.CONFIG_NODES:
+            raise ValueError(f"it holds more than the limit of {limits.CONFIG_NODES:,} values")
+
+    def _value(self, node: yaml.Node, key: Key) -> Any:
+        self._nodes += 1  # an alias counts each time that it is used
+        self._within_limits(len(key))
+        if isinstance(node, yaml.SequenceNode):
+            return [self._value(item, (*key, place)) for place, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, key)
+        if node.value == "TODO":
+            self.unfilled.append(key)
+        in_list = bool(key) and isinstance(key[-1], int)
+        return None if not node.style and not in_list and node.value in ("", "~", "null") else node.value
+
+    def _mapping(self, node: yaml.MappingNode, key: Key) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for name, entry in node.value:
+            line = name.start_mark.line + 1
+            if not isinstance(name, yaml.ScalarNode):
+                raise ValueError(f"a key on line {line} is not plain text")
+            if name.value in own:
+                raise ValueError(f"the key {name.value} is given twice, again on line {line}")
+            if name.value != "<<":
+                own[name.value] = self._value(entry, (*key, name.value))
+                continue
+            for base in entry.value if isinstance(entry, yaml.SequenceNode) else [entry]:
+                values = self._value(base, (*key, "<<"))
+                if not isinstance(values, dict):
+                    raise ValueError(f"<< on line {line} needs keys and values to merge")
+                merged = values | merged
+        return merged | own
+
+
+def _yaml_problem(error: yaml.YAMLError) -> str:
+    # The error's own text shows the line, which may hold a password.
+    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
+        return "it holds a character that YAML does not allow"
+    problem = re.sub(r" '[^']{2,}'", "", error.problem or "")
+    return (
+        f"it is not valid YAML at line {error.problem_mark.line + 1}: {problem}. "
+        "Indent with spaces, and put quotes around values such as '%d/%m/%Y', '*.csv' and '${NAME}'"
+    )
 
 
 def load_monitor(path: Path) -> Monitor:
-    # Every scalar is loaded as text, so `no`, `007` and `2013-01-01` mean what the user typed.
-    settings = yaml.load(path.read_text(encoding="utf-8-sig"), yaml.BaseLoader)
     try:
-        return Monitor.model_validate(settings, context={"folder": path.absolute().parent})
+        settings = _Settings(read_text(path, limits.CONFIG_BYTES))
+    except (yaml.YAMLError, ValueError) as error:
+        cause = _yaml_problem(error) if isinstance(error, yaml.YAMLError) else str(error)
+        raise InputError(f"Cannot read the config {path}: {cause}.") from None
+    problems = [_line(key, "left to fill in") for key in settings.unfilled]
+    try:
+        monitor = Monitor.model_validate(settings.values, context={"folder": path.absolute().parent})
     except ValidationError as error:
-        raise InputError(f"{path} has problems:\n{describe_problems(error)}") from None
+        problems.append(describe_problems(error, apart_from=settings.unfilled))
+    if problems:
+        raise InputError("\n".join([f"{path} has problems:", *filter(None, problems)]))
+    return monitor

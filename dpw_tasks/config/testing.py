@@ -49,6 +49,8 @@ class Reference(Section):
     """Compare each window with the one this many before it."""
     distribution: dict[Name, dict[str, float | str]] | None = None
     """For each column, a scipy.stats distribution as {name: norm, loc: 0}, or category probabilities."""
+    independent: bool = False
+    """Declares the columns of `distribution` independent. minimax and fourier need it for several columns."""
     public: bool = False
     """Whether the reference's rows need no protection. If they do, they are charged too."""
     dataset: Name | None = None
@@ -72,6 +74,8 @@ class Reference(Section):
                 "a private reference from another file needs its own dataset: set dataset, "
                 "or public: true if its rows need no protection"
             )
+        if self.independent and self.distribution is None:
+            raise ValueError("independent applies to a distribution")
         if self.dataset and not self.path:
             raise ValueError("dataset applies to a reference from another path")
         return self

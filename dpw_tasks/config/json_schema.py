@@ -1,0 +1,27 @@
+"""The config's JSON Schema, for editors."""
+
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from dpw_tasks.config.monitor import Monitor
+
+
+class _AsWrittenInYaml(GenerateJsonSchema):
+    """Describes what a user types. An editor reads `2013` and `true` as YAML does, where dpw reads text."""
+
+    def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
+        return {**super().str_schema(schema), "type": ["string", "number", "boolean"]}
+
+    def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
+        described = super().decimal_schema(schema)
+        return next(choice for choice in described["anyOf"] if choice["type"] == "number")
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def monitor_schema() -> dict[str, Any]:
+    described = Monitor.model_json_schema(schema_generator=_AsWrittenInYaml)
+    return {"$schema": _AsWrittenInYaml.schema_dialect, **described, "title": "dpw monitor"}
