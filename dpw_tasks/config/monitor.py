@@ -1,8 +1,11 @@
 """A whole monitor."""
 
+from contextlib import suppress
+from datetime import datetime
 from typing import Literal, Self
 
-from pydantic import Field, SecretStr, model_validator
+from cronsim import CronSim, CronSimError
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from dpw_tasks.config.base import Duration, Epsilon, Location, Name, Section, Zone
 from dpw_tasks.config.columns import Columns
@@ -21,7 +24,17 @@ class Budget(Section):
 
 class Schedule(Section):
     cron: str
+    """Minute, hour, day of the month, month and day of the week, such as "0 6 * * *"."""
     timezone: Zone = "UTC"
+
+    @field_validator("cron")
+    @classmethod
+    def _five_fields(cls, cron: str) -> str:
+        with suppress(CronSimError):
+            if len(cron.split()) == 5:
+                CronSim(cron, datetime(2000, 1, 1))
+                return cron
+        raise ValueError('write five cron fields, such as "0 6 * * *" for each day at 06:00')
 
 
 class Alert(Section):

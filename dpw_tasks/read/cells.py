@@ -1,0 +1,84 @@
+"""Cells as text: the one form that every type of cell can take."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+from decimal import Decimal
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+# Stands for a cell that cannot be read at all. It is also what decoding leaves of a bad byte.
+BROKEN = "\ufffd"
+MISSING_MARKS = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "(null)"]
+MISSING_MARKS += ["none", "nil", r"\n", ".", "..", "-", "--", "\u2013", "\u2014", "?"]
+
+Kind = Literal["number", "boolean", "text", "time", "untyped", "other"]
+
+
+def kind_of(dtype: pl.DataType) -> Kind:
+    if dtype.is_numeric():
+        return "number"
+    if dtype == pl.Boolean:
+        return "boolean"
+    if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Binary):
+        return "text"
+    if dtype in (pl.Date, pl.Datetime):
+        return "time"
+    return "untyped" if dtype == pl.Null else "other"
+
+
+def _cell_text(cell: Any, decimal: str) -> str | None:
+    if cell is None:
+        return None
+    if isinstance(cell, str):
+        return cell if cell.isascii() else cell.encode(errors="surrogatepass").decode(errors="replace")
+    if isinstance(cell, bool | np.bool_):
+        return "true" if cell else "false"
+    if isinstance(cell, int):
+        return str(cell) if cell.bit_length() < 1024 else "inf" if cell > 0 else "-inf"
+    if isinstance(cell, float | Decimal | np.number):
+        return str(cell).replace(".", decimal)
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    return cell.isoformat() if isinstance(cell, date) else BROKEN
+
+
+def series_of(cells: Sequence[Any], *, numeric: bool = False, decimal: str = ".") -> pl.Series:
+    """Python values of any mix of types. No type is inferred, so no cell changes how another is read."""
+    if numeric and set(map(type, cells)) <= {float, type(None)}:
+        return pl.Series(cells, dtype=pl.Float64)  # just what their text would parse back to
+    return pl.Series([_cell_text(cell, decimal) for cell in cells], dtype=pl.String)
+
+
+def in_calendar(cells: pl.Series) -> pl.Series:
+    """Whether each date or time lies in the years 1000 to 8999. Far outside them, polars panics."""
+    per_day = 1
+    if isinstance(cells.dtype, pl.Datetime):
+        per_day = 86_400 * {"ms": 10**3, "us": 10**6, "ns": 10**9}[cells.dtype.time_unit]
+    return (cells.to_physical() // per_day).is_between(-354_285, 2_567_654)
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    kind = kind_of(cells.dtype)
+    if cells.dtype == pl.Binary:
+        return series_of(cells.to_list())
+    if kind == "time":
+        usable = in_calendar(cells)
+        text = pl.select(pl.when(usable).then(cells)).to_series().cast(pl.String)
+        text = text.str.replace(r"\.0+($|[+-])", "$1")
+        return pl.select(pl.when(~usable).then(pl.lit(BROKEN)).otherwise(text)).to_series()
+    if kind == "other":
+        return pl.select(pl.when(cells.is_not_null()).then(pl.lit(BROKEN))).to_series()
+    return cells.cast(pl.String)
+
+
+def trimmed(cells: pl.Series) -> pl.Series:
+    """Text without the spaces around it, or the ="..." that keeps a spreadsheet from dropping zeros."""
+    return as_text(cells).str.strip_chars().str.replace(r'^="(.*)"$', "$1")
+
+
+def is_missing(text: pl.Series, marks: Iterable[str] = ()) -> pl.Series:
+    """Which trimmed cells are empty or hold a mark for a missing value."""
+    known = [*MISSING_MARKS, *(mark.lower() for mark in marks)]
+    return text.str.to_lowercase().is_in(known).fill_null(True)

@@ -1,0 +1,133 @@
+"""A part of a table that one thread or worker can read alone."""
+
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from dpw_tasks.config import Column
+from dpw_tasks.errors import InputError, sealed
+from dpw_tasks.read.parse import parse_rows
+from dpw_tasks.read.placement import NOWHERE, Indexes, Placement
+from dpw_tasks.read.source import Source, Span
+from dpw_tasks.read.sql import Query
+from dpw_tasks.read.units import FirstOfEach, Pairs, pairs_of
+from dpw_tasks.rows import Rows
+from dpw_tasks.windows import Window
+
+CHANGED = "The data changed while it was being read. Run again once it is written."
+
+
+@dataclass(frozen=True, repr=False)
+class Stretch:
+    """A batch as the census met it."""
+
+    span: Span | None
+    rows: int
+    windows: Indexes  # those that it has rows of, and NOWHERE if some of its rows have none
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Shard:
+    source: Source
+    columns: dict[str, Column]
+    placement: Placement
+    windows: tuple[Window, ...]
+    stretches: tuple[Stretch, ...]
+    counts: NDArray[np.int64]  # its rows in each window
+    # With `unit`: a bit for each row of a file that says whether it is kept, or a query's kept pairs.
+    kept_rows: NDArray[np.uint8] | None = None
+    kept_pairs: Pairs | None = None
+
+    def batches(self, wanted: Set[int]) -> Iterator[tuple[Rows, int | Indexes]]:
+        """The rows of the wanted windows, each batch with its window's index, or with one for each row.
+
+        Exactly `counts` rows of each window are given, or else InputError is raised, before any extra row.
+        """
+        unsealed = self._batches(wanted)
+
+        @sealed
+        def read_batch() -> tuple[Rows, int | Indexes] | None:
+            return next(unsealed, None)
+
+        while batch := read_batch():
+            yield batch
+
+    def _batches(self, wanted: Set[int]) -> Iterator[tuple[Rows, int | Indexes]]:
+        is_wanted = np.zeros(len(self.counts) + 1, bool)  # the last stands for NOWHERE
+        is_wanted[list(wanted)] = True
+        due = self.counts * is_wanted[:-1]
+        is_wanted[:-1] = due > 0
+        if not due.any():
+            return
+        for cells, windows in self._cells(is_wanted):
+            if isinstance(windows, int):
+                due[windows] -= cells.height
+            else:
+                due -= np.bincount(windows, minlength=len(due))
+            if due.min() < 0:
+                raise InputError(CHANGED)
+            yield (
+                parse_rows(cells, self.columns, self.source.decimal, self.source.request.data.missing),
+                windows,
+            )
+        if due.any():
+            raise InputError(CHANGED)
+
+    def _runs(self, is_wanted: NDArray[np.bool_]) -> Iterator[tuple[int, list[Stretch]]]:
+        """Runs of stretches that hold wanted rows, each with the number of its first row."""
+        run: list[Stretch] = []
+        first = row = 0
+        for stretch in self.stretches:
+            if stretch.span is None or is_wanted[stretch.windows].any():
+                first = first if run else row
+                run.append(stretch)
+            elif run:
+                yield first, run
+                run = []
+            row += stretch.rows
+        if run:
+            yield first, run
+
+    def _cells(self, is_wanted: NDArray[np.bool_]) -> Iterator[tuple[pl.DataFrame, int | Indexes]]:
+        source, data = self.source, self.source.request.data
+        live = isinstance(source, Query)  # its rows may have moved since the census
+        if isinstance(source, Query):
+            source = source.narrowed(self.windows, is_wanted[:-1])
+        chooser = None if self.kept_pairs is None else FirstOfEach(self.kept_pairs)
+        for row, run in self._runs(is_wanted):
+            present = np.unique(np.concatenate([stretch.windows for stretch in run]))
+            only = int(present[0]) if len(present) == 1 and not (live and data.window) else None
+            names = [*self.columns]
+            names += [data.window.column] if data.window and only is None else []
+            names += [data.unit.column] if data.unit and chooser else []
+            span = (run[0].span[0], run[-1].span[1]) if run[0].span and run[-1].span else None
+            for batch in source.read(list(dict.fromkeys(names)), span):
+                cells = batch.cells
+                if only is not None and not data.unit:
+                    yield cells, only
+                    continue
+                if only is None:
+                    windows = self.placement.indexes(cells, source.decimal)
+                else:
+                    windows = np.full(cells.height, only, np.int32)
+                keep = is_wanted[windows]
+                if self.kept_rows is not None:
+                    bits = np.unpackbits(
+                        self.kept_rows[row // 8 : (row + len(keep)) // 8 + 1], bitorder="little"
+                    )
+                    if len(bits) < row % 8 + len(keep):
+                        raise InputError(CHANGED)
+                    keep &= bits[row % 8 :][: len(keep)].view(bool)
+                elif chooser and data.unit:
+                    rows, pairs = pairs_of(
+                        cells[data.unit.column], np.where(keep, windows, NOWHERE), data.missing
+                    )
+                    keep = np.isin(np.arange(len(keep)), rows[chooser.pick(pairs)])
+                row += cells.height
+                if not keep.all():
+                    cells, windows = cells.filter(pl.Series(keep)), windows[keep]
+                if len(windows):
+                    yield cells, int(windows[0]) if windows.min() == windows.max() else windows

@@ -1,0 +1,103 @@
+"""With `unit`: keep one row for each person and window, looking only at the unit and window columns.
+
+The row kept is the person's first in that window, in the order of files and rows. With `max_windows`, the
+windows kept are the earliest that the person appears in. Neither choice moves when rows are appended or later
+windows arrive, and no value in any other column takes part in it.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from dpw_tasks import limits
+from dpw_tasks.read.cells import is_missing, trimmed
+from dpw_tasks.read.placement import NOWHERE, Indexes
+
+# A pair is a hash of the person, with the window's index in its low bits. Two people who share the remaining
+# bits count as one, which drops a row and never admits one: about once in a table of 30 million people.
+Pairs = NDArray[np.uint64]
+_WINDOW_BITS = np.uint64(limits.WINDOWS.bit_length())
+_WINDOW_MASK = (np.uint64(1) << _WINDOW_BITS) - np.uint64(1)
+# People are taken in groups of about this many rows, one pass over the two columns each, to bound memory.
+ROWS_A_PASS = 12_000_000
+
+
+def _people(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
+    """A hash for each row's person, or null. 7, 007 and 7.0 are one person, whatever each file's types."""
+    if cells.dtype.is_integer() and cells.dtype not in (pl.UInt64, pl.Int128, pl.UInt128) and not marks:
+        whole = cells.cast(pl.Int64)
+        return pl.select(pl.when(whole.is_not_null()).then(whole.hash())).to_series()
+    text = trimmed(cells).str.replace(r"^(-?[0-9]+)[.,]0*$", "$1")
+    whole = text.cast(pl.Int64, strict=False)
+    person = pl.when(whole.is_not_null()).then(whole.hash()).otherwise(text.str.to_lowercase().hash())
+    return pl.select(pl.when(~is_missing(text, marks)).then(person)).to_series()
+
+
+def pairs_of(cells: pl.Series, windows: Indexes, marks: Sequence[str]) -> tuple[NDArray[np.intp], Pairs]:
+    """The rows that have both a person and a window, and their pairs."""
+    people = _people(cells, marks)
+    rows = np.flatnonzero(people.is_not_null().to_numpy() & (windows != NOWHERE))
+    return rows, people.fill_null(0).to_numpy()[rows] << _WINDOW_BITS | windows[rows].astype(np.uint64)
+
+
+def window_of(pairs: Pairs) -> NDArray[np.int64]:
+    return (pairs & _WINDOW_MASK).view(np.int64)
+
+
+def _starts(values: NDArray) -> NDArray[np.intp]:
+    """Where each run of equal values begins."""
+    return np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
+
+
+@dataclass(frozen=True, repr=False)
+class Choice:
+    """The outcome for one group of people."""
+
+    pairs: Pairs  # those kept, sorted
+    rows: NDArray[np.int64]  # the place in the table of each one's first row
+    seen: NDArray[np.int64]  # for each window, its pairs, kept or not
+
+
+def choose(
+    scan: Callable[[], Iterable[tuple[NDArray[np.int64], Pairs]]], rows: int, windows: int, most: int | None
+) -> Iterator[Choice]:
+    """`scan` passes over the table, and gives rows' places in it with their pairs."""
+    groups = np.uint64(-(-rows // ROWS_A_PASS))
+    for group in range(groups):
+        place_parts, pair_parts = [np.empty(0, np.int64)], [np.empty(0, np.uint64)]
+        for places, pairs in scan():
+            ours = (pairs >> _WINDOW_BITS) % groups == group if groups > 1 else slice(None)
+            place_parts.append(places[ours])
+            pair_parts.append(pairs[ours])
+        places, pairs = np.concatenate(place_parts), np.concatenate(pair_parts)
+        del place_parts, pair_parts
+        if not len(pairs):
+            continue
+        places = places[np.argsort(pairs)]
+        pairs.sort()
+        starts = _starts(pairs)
+        places, pairs = np.minimum.reduceat(places, starts), pairs[starts]
+        seen = np.bincount(window_of(pairs), minlength=windows)
+        if most is not None and most < len(pairs):
+            # A person's pairs are side by side, earliest first: a pair is late if `most` of theirs precede it.
+            early = np.ones(len(pairs), bool)
+            early[most:] = (pairs[most:] ^ pairs[:-most]) > _WINDOW_MASK
+            places, pairs = places[early], pairs[early]
+        yield Choice(pairs, places, seen)
+
+
+class FirstOfEach:
+    """Picks the first row of each kept pair, for a query, whose rows may come in any order each time."""
+
+    def __init__(self, kept: Pairs) -> None:
+        self._kept, self._taken = kept, np.zeros(len(kept), bool)
+
+    def pick(self, pairs: Pairs) -> NDArray[np.intp]:
+        distinct, first = np.unique(pairs, return_index=True)
+        places = np.minimum(np.searchsorted(self._kept, distinct), len(self._kept) - 1)
+        new = (self._kept[places] == distinct) & ~self._taken[places]
+        self._taken[places[new]] = True
+        return first[new]

@@ -1,0 +1,65 @@
+"""Exact counts of how cells were read. They are not private: only `dpw inspect` may show them."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpw_tasks.config import TestSettings
+from dpw_tasks.errors import sealed
+from dpw_tasks.read.census import Census
+from dpw_tasks.rows import INVALID, MISSING, UNLISTED, Codes, Numbers
+from dpw_tasks.stats.radius import clip_range
+
+
+@dataclass(repr=False)
+class CellCounts:
+    """`read`, `missing`, `invalid` and `unlisted` add up to the rows. `clipped` is a part of `read`."""
+
+    failures: list[int]  # for each of the column's rules
+    read: int = 0
+    missing: int = 0
+    invalid: int = 0
+    unlisted: int = 0
+    clipped: int = 0
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection:
+    rows: int
+    columns: dict[str, CellCounts]
+
+
+def _add_numbers(counts: CellCounts, numbers: Numbers, low: float, high: float) -> None:
+    absent = int(np.isnan(numbers.values).sum())
+    invalid = 0 if numbers.invalid is None else int(numbers.invalid.sum())
+    counts.read += len(numbers.values) - absent
+    counts.missing += absent - invalid
+    counts.invalid += invalid
+    counts.clipped += int(((numbers.values < low) | (numbers.values > high)).sum())
+
+
+def _add_codes(counts: CellCounts, codes: Codes, listed: int) -> None:
+    counts.read += int((codes < listed).sum())
+    counts.missing += int((codes == listed + MISSING).sum())
+    counts.invalid += int((codes == listed + INVALID).sum())
+    counts.unlisted += int((codes == listed + UNLISTED).sum())
+
+
+@sealed
+def inspect_rows(census: Census, wanted: Set[int], test: TestSettings) -> Inspection:
+    columns, sizes = census.table.columns, [census.windows[index].rows for index in wanted]
+    # A tail is clipped further out as the samples grow: here, as for two of the largest window.
+    compared = 2 * max([1, *sizes])
+    found = {name: CellCounts([0] * len(column.expect)) for name, column in columns.items()}
+    for shard in census.shards:
+        for rows, _ in shard.batches(wanted):
+            for name, cells in rows.columns.items():
+                if isinstance(cells, Numbers):
+                    _add_numbers(found[name], cells, *clip_range(columns[name], compared, test.alpha, test.p))
+                else:
+                    _add_codes(found[name], cells, len(columns[name].categories or ()))
+            for (name, place), failed in rows.failures.items():
+                found[name].failures[place] += int(failed.sum())
+    census.verify_unchanged()
+    return Inspection(sum(sizes), found)
