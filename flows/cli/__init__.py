@@ -9,8 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from dpw_tasks.errors import InputError
-from flows.cli.common import announce, say
-from flows.faults import describe_fault
+from flows.cli.common import announce_error, say
 
 
 class _Commands(TyperGroup):
@@ -23,12 +22,9 @@ class _Commands(TyperGroup):
             raise
         except (KeyboardInterrupt, SystemExit):
             raise
-        except InputError as error:
-            announce(f"Error: {error}", "red")
-            raise typer.Exit(2) from None
         except BaseException as error:  # a polars panic is not an Exception
-            announce(f"Fault in dpw: {describe_fault(error)}", "red")
-            raise typer.Exit(1) from None
+            announce_error(error)
+            raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
 
 
 app = typer.Typer(

@@ -13,8 +13,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from dpw_tasks.errors import InputError
+from flows.faults import describe_fault
+
 ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", help="A monitor's YAML file.")]
-ConfigsArgument = Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="Monitors' YAML files.")]
+ConfigsArgument = Annotated[
+    list[Path], typer.Argument(metavar="CONFIG...", help="Monitors' YAML files, or folders of them.")
+]
 StoreOption = Annotated[
     str | None,
     typer.Option(
@@ -24,6 +29,14 @@ StoreOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON, one object a line.")]
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show what it would cost, and spend nothing.")]
+PrefectOption = Annotated[
+    bool,
+    typer.Option(
+        "--prefect",
+        help="Run as Prefect flows, on a local server. Implied when PREFECT_API_URL names a server.",
+    ),
+]
 
 # Markup and emoji codes are off, so a name such as [red] or :smile: is printed as typed.
 out = Console(markup=False, emoji=False, highlight=False)
@@ -47,10 +60,30 @@ def announce(text: str, style: str = "") -> None:
     err.print(plain(text, style), soft_wrap=True)
 
 
+def announce_error(error: BaseException, config: Path | None = None) -> None:
+    """Word an error without quoting a library. `config` says which of several monitors it stopped."""
+    text = str(error) if isinstance(error, InputError) else describe_fault(error)
+    where = f"{config}: " if config and str(config) not in text else ""
+    announce(f"{'Error' if isinstance(error, InputError) else 'Fault in dpw'}: {where}{text}", "red")
+
+
+def config_files(paths: Iterable[Path]) -> list[Path]:
+    """Each file once. A folder stands for the YAML files in it."""
+    files: dict[Path, Path] = {}
+    for path in paths:
+        found = sorted([*path.glob("[!.]*.yaml"), *path.glob("[!.]*.yml")]) if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"The folder {path} holds no .yaml or .yml file.")
+        for file in found:
+            files.setdefault(file.resolve(), file)
+    return list(files.values())
+
+
 def print_json(record: BaseModel | Mapping[str, Any]) -> None:
     """Print one object on one line."""
     fields = record.model_dump(mode="json") if isinstance(record, BaseModel) else record
-    print(json.dumps(fields), flush=True)
+    # One write, so that the lines of monitors running side by side stay whole.
+    print(json.dumps(fields) + "\n", end="", flush=True)
 
 
 def new_table(*headers: str, right: Iterable[str] = ()) -> Table:

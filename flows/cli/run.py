@@ -1,0 +1,36 @@
+"""`dpw run`."""
+
+from typing import Annotated
+
+import typer
+
+from flows.cli.common import ConfigArgument, DryRunOption, JsonOption, PrefectOption, StoreOption
+
+
+def run(
+    config: ConfigArgument,
+    window: Annotated[
+        str | None, typer.Option(metavar="W", help="The window to audit. By default the latest complete one.")
+    ] = None,
+    rerun: Annotated[
+        bool, typer.Option("--rerun", help="Draw a new result for an audited window, and pay for it again.")
+    ] = False,
+    dry_run: DryRunOption = False,
+    prefect: PrefectOption = False,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Audit one window. One that was audited before is replayed, at no cost.
+
+    Exit codes: 0 ok, 1 fault, 2 bad input, 3 drift, 4 refused, 5 invalid, 6 insufficient, 7 stale.
+
+    Example: dpw run monitor.yaml --window 2013-07-01
+    """
+    from flows.cli.auditing import audit, exit_code
+    from flows.cli.costs import print_costs
+    from flows.jobs import Job
+
+    jobs = [Job(config, window=window, rerun=rerun)]
+    if dry_run:
+        raise typer.Exit(print_costs(jobs, store, as_json))
+    raise typer.Exit(exit_code(audit(jobs, store, prefect=prefect, as_json=as_json)))

@@ -1,0 +1,139 @@
+"""`dpw serve`."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dpw_tasks.errors import InputError
+from flows.cli.common import (
+    ConfigsArgument,
+    StoreOption,
+    announce,
+    announce_error,
+    config_files,
+    new_table,
+    out,
+    plain,
+    say,
+)
+from flows.orchestrate import server_is_configured
+from flows.stopping import unwinding_on_sigterm
+
+if TYPE_CHECKING:
+    from dpw_tasks.config import Monitor
+    from flows.orchestrate.connection import LocalServer
+
+
+def serve(
+    configs: ConfigsArgument,
+    port: Annotated[
+        int,
+        typer.Option(
+            min=0,
+            max=65535,
+            show_default=False,
+            help="The local Prefect server's port. By default a free one.",
+        ),
+    ] = 0,
+    work_pool: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Hand the schedules to this Prefect work pool, and exit."),
+    ] = None,
+    store: StoreOption = None,
+) -> None:
+    """Run the monitors on their schedules, until SIGTERM or Ctrl-C.
+
+    Each run audits every complete window not yet audited. dpw uses the Prefect server at PREFECT_API_URL,
+    or else starts one on loopback.
+
+    Example: dpw serve monitors/ --port 4200
+    """
+    if work_pool and not server_is_configured():
+        raise InputError("--work-pool needs the pool's server: set PREFECT_API_URL.")
+    if work_pool and store:
+        raise InputError(
+            "A store's URL is never sent to Prefect. Drop --store, and set DPW_STORE on the workers."
+        )
+    paths = [path.absolute() for path in config_files(configs)]
+    monitors = _scheduled_monitors(paths)
+    if work_pool:
+        _deploy(monitors, work_pool)
+        raise typer.Exit(0 if len(monitors) == len(paths) else 2)
+    with unwinding_on_sigterm(), suppress(KeyboardInterrupt):
+        _serve(monitors, store, port)
+    say("Stopped.")
+
+
+def _scheduled_monitors(paths: list[Path]) -> "dict[Path, Monitor]":
+    """Those that can be scheduled. The rest are reported and left out."""
+    from dpw_tasks.config import load_monitor
+
+    monitors: dict[Path, Monitor] = {}
+    for path in paths:
+        try:
+            monitor = load_monitor(path)
+            if monitor.schedule is None:
+                raise InputError('It has no schedule. Add one, such as schedule: {cron: "0 6 * * *"}.')
+            if any(other.name == monitor.name for other in monitors.values()):
+                raise InputError(f"Another monitor is already named {monitor.name}. Change its name.")
+            monitors[path] = monitor
+        except InputError as error:
+            announce_error(error, path)
+    if not monitors:
+        raise InputError("There is no monitor to serve.")
+    return monitors
+
+
+def _deploy(monitors: "dict[Path, Monitor]", work_pool: str) -> None:
+    from flows.orchestrate.connection import connected
+
+    with connected():
+        from flows.orchestrate.schedules import deploy_to_pool
+
+        for name in deploy_to_pool(monitors, work_pool):
+            say(f"Deployed {name} to the work pool {work_pool}.")
+    say("Its workers need dpw, DPW_STORE, and each config at the same path as here.")
+
+
+def _serve(monitors: "dict[Path, Monitor]", store_url: str | None, port: int) -> None:
+    from dpw_tasks.record import Store
+    from flows.orchestrate.connection import connected
+    from flows.upkeep import keeping_up
+
+    with Store.open(store_url, announce=announce) as store:
+        # Runs inherit the URL, so it is never a Prefect parameter.
+        os.environ["DPW_STORE"] = store.url
+        if not server_is_configured():
+            announce("Starting a local Prefect server.")
+        with connected(port=port) as server, keeping_up(monitors, store, announce):
+            from flows.orchestrate.schedules import serve_schedules
+
+            serve_schedules(monitors, ready=lambda: _print_schedules(monitors, server))
+
+
+def _print_schedules(monitors: "dict[Path, Monitor]", server: "LocalServer | None") -> None:
+    from datetime import datetime
+    from zoneinfo import ZoneInfo
+
+    from cronsim import CronSim
+
+    table = new_table("monitor", "schedule", "next run", "alerts")
+    for monitor in monitors.values():
+        assert monitor.schedule
+        next_run = next(
+            CronSim(monitor.schedule.cron, datetime.now(ZoneInfo(monitor.schedule.timezone))), None
+        )
+        table.add_row(
+            plain(monitor.name, "bold"),
+            plain(monitor.schedule.cron),
+            plain(f"{next_run:%Y-%m-%d %H:%M %Z}" if next_run else "never"),
+            plain(len(monitor.alerts)) if monitor.alerts else plain("none", "yellow"),
+        )
+    out.print(table)
+    say()
+    if server:
+        say(f"Prefect's UI is at {server.address} and its password is in {server.password_file}")
+    say("Serving. Stop with Ctrl-C or SIGTERM.")

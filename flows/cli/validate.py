@@ -1,0 +1,41 @@
+"""`dpw validate`."""
+
+import typer
+
+from dpw_tasks.errors import InputError
+from flows.cli.common import ConfigsArgument, JsonOption, announce_error, config_files, print_json, say
+
+
+def validate(configs: ConfigsArgument, as_json: JsonOption = False) -> None:
+    """Check a config, and the data's schema against it.
+
+    It reads no monitored value and spends nothing, so its output is safe to log.
+
+    Example: dpw validate monitor.yaml
+    """
+    from dpw_tasks.config import load_monitor
+    from dpw_tasks.wording import counted
+    from flows.audit import check
+
+    paths, valid = config_files(configs), True
+    for path in paths:
+        try:
+            monitor = load_monitor(path)
+            notes = check(monitor)
+        except InputError as error:
+            valid = False
+            announce_error(error, path if len(paths) > 1 else None)
+            if as_json:
+                print_json({"config": str(path), "valid": False, "notes": str(error).splitlines()})
+            continue
+        if as_json:
+            print_json({"config": str(path), "valid": True, "notes": notes})
+            continue
+        say(f"{path} is valid.", "green")
+        say(
+            f"{monitor.name} tests {counted(len(monitor.columns), 'column')} with {monitor.test.method}, "
+            f"at epsilon {float(monitor.test.epsilon):g} a run and a false-alarm rate of {monitor.test.alpha:g}."
+        )
+        for note in notes:
+            say(note, "yellow")
+    raise typer.Exit(0 if valid else 2)

@@ -1,0 +1,175 @@
+"""Choose the Prefect server: the user's, or a local one that lives as long as the command."""
+
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+from platformdirs import user_data_path
+
+from dpw_tasks.errors import Fault, InputError
+from flows.orchestrate import server_is_configured
+
+LOOPBACK = "127.0.0.1"
+START_SECONDS = 300
+STOP_SECONDS = 20
+FLUSH_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class LocalServer:
+    address: str
+    password_file: Path
+
+    @property
+    def client_settings(self) -> dict[str, str]:
+        """The environment that points Prefect at this server."""
+        unproxied = ",".join(
+            filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK])
+        )
+        return {
+            "PREFECT_HOME": str(self.password_file.parent),
+            "PREFECT_API_URL": f"{self.address}/api",
+            "PREFECT_API_AUTH_STRING": self.password_file.read_text(encoding="utf-8").strip(),
+            "NO_PROXY": unproxied,
+            "no_proxy": unproxied,
+        }
+
+
+@contextmanager
+def connected(home: Path | None = None, port: int = 0) -> Iterator[LocalServer | None]:
+    """Point Prefect at PREFECT_API_URL, or else at a local server, which is yielded.
+
+    Prefect reads its settings once, so enter this before importing it.
+    """
+    # The logs still go to the server. dpw words what happened on the terminal itself.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    with ExitStack() as stack:
+        server = None
+        if not server_is_configured():
+            home = home or Path(os.environ.get("PREFECT_HOME") or user_data_path("dpw") / "prefect")
+            server = stack.enter_context(local_server(home, port))
+            os.environ.update(server.client_settings)
+        _check_server()
+        if server:
+            stack.callback(_await_records)
+        yield server
+
+
+@contextmanager
+def local_server(home: Path, port: int = 0) -> Iterator[LocalServer]:
+    """Run a Prefect server on loopback, with its database and log in `home`. Port 0 is any free one."""
+    home = home.expanduser().absolute()
+    with ExitStack() as stack:
+        try:
+            listener = stack.enter_context(socket.create_server((LOOPBACK, port)))
+        except OSError as error:
+            raise InputError(f"Cannot listen on port {port} ({error.strerror}). Set --port.") from None
+        try:
+            password_file = _password_file(home)
+            log = stack.enter_context((home / "server.log").open("wb"))
+        except OSError as error:
+            raise InputError(f"Cannot write to {home} ({error.strerror}). Set PREFECT_HOME.") from None
+        server = LocalServer(f"http://{LOOPBACK}:{listener.getsockname()[1]}", password_file)
+        process = subprocess.Popen(
+            # -P: a folder named `flows` where the user stands must not be taken for this package.
+            [sys.executable, "-P", "-m", "flows.orchestrate.server", str(listener.fileno())],
+            env=os.environ | _server_settings(server),
+            pass_fds=[listener.fileno()],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,  # Ctrl-C reaches dpw alone, which still has states to report
+        )
+        stack.callback(_stop, process)
+        listener.close()
+        _await_start(server, process, Path(log.name))
+        yield server
+
+
+def _password_file(home: Path) -> Path:
+    """Whoever can reach Prefect's API can run code beside the data, so even loopback has a password."""
+    home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    path = home / "password"
+    with (
+        suppress(FileExistsError),
+        open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file,
+    ):
+        file.write(f"dpw:{secrets.token_urlsafe(18)}\n")
+    return path
+
+
+def _server_settings(server: LocalServer) -> dict[str, str]:
+    client = server.client_settings
+    return client | {
+        "PREFECT_SERVER_API_AUTH_STRING": client["PREFECT_API_AUTH_STRING"],
+        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": server.address,
+        "PREFECT_UI_API_URL": "/api",
+        "PREFECT_UI_STATIC_DIRECTORY": str(server.password_file.parent / "ui"),
+        "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+        "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
+        # By default task runs are written one by one, far behind a backfill, and are lost at shutdown.
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": str(FLUSH_SECONDS),
+        "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "200",
+        "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": str(FLUSH_SECONDS),
+    }
+
+
+def _await_start(server: LocalServer, process: subprocess.Popen[bytes], log: Path) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while process.poll() is None and time.monotonic() < deadline:
+        with suppress(httpx.TransportError):
+            if httpx.get(f"{server.address}/api/health", trust_env=False).is_success:
+                return
+        time.sleep(0.2)
+    raise Fault(f"The local Prefect server did not start. Its log is {log}.")
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    try:
+        process.communicate(timeout=STOP_SECONDS)  # closes its standard input, which asks it to stop
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+
+
+def _check_server() -> None:
+    from prefect.client.orchestration import get_client
+
+    try:
+        with get_client(sync_client=True) as client:
+            client.read_flows(limit=1)
+    except httpx.HTTPStatusError as error:
+        raise InputError(
+            f"The Prefect server answered {error.response.status_code}. Check that PREFECT_API_URL ends in "
+            "/api, and PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
+        ) from None
+    except (httpx.HTTPError, httpx.InvalidURL):
+        raise InputError(
+            "No Prefect server answers at PREFECT_API_URL. Start it, or unset the variable to run without it."
+        ) from None
+
+
+def _await_records() -> None:
+    """Logs and task states are sent, then written, in the background. Let both end before the server does."""
+    from prefect.client.orchestration import get_client
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    APILogWorker.drain_all(timeout=STOP_SECONDS)
+    EventsWorker.drain_all(timeout=STOP_SECONDS)
+    deadline, written = time.monotonic() + STOP_SECONDS, None
+    with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
+        while time.monotonic() < deadline:
+            before, written = written, client.request("POST", "/task_runs/count", json={}).json()
+            if written == before:
+                return
+            time.sleep(2 * FLUSH_SECONDS)

@@ -1,0 +1,25 @@
+"""The process of the local Prefect server. `connection.local_server` starts it on a listening socket."""
+
+import socket
+import sys
+import threading
+
+import uvicorn
+from prefect.server.api.server import create_app
+
+
+def main(descriptor: int) -> None:
+    config = uvicorn.Config(create_app(final=True), log_level="warning", timeout_graceful_shutdown=3)
+    server = uvicorn.Server(config)
+
+    def stop_with_parent() -> None:
+        # The parent holds the other end of this pipe, so it closes however the parent ends.
+        sys.stdin.read()
+        server.should_exit = True
+
+    threading.Thread(target=stop_with_parent, daemon=True).start()
+    server.run(sockets=[socket.socket(fileno=descriptor)])
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))
