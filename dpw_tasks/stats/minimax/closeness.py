@@ -104,7 +104,7 @@ class Closeness:
 
 
 def mean_deviation(pooled: NDArray, n: int, m: int) -> float:
-    """The sum over cells of E |X - E X|, where X is how many of a cell's rows lie among n drawn from n + m."""
+    """The sum over cells of E |X - E X|, where X counts a cell's rows among n drawn from all n + m."""
     from scipy.stats import binom  # slow to import
 
     total = n + m
