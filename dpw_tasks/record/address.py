@@ -10,6 +10,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from dpw_tasks.errors import InputError
 
+_LOCK_NOT_AVAILABLE = "55P03"
 _FORMS = "Write sqlite:////absolute/path.db or postgresql://user:password@host/database."
 
 
@@ -48,7 +49,9 @@ def describe(url: URL) -> str:
 def explain(url: URL, error: Exception) -> str:
     """Why the store failed. A PostgreSQL driver's text names the host and user, so only its class is used."""
     cause = error.orig if isinstance(error, DBAPIError) else error
-    if isinstance(cause, OSError):
+    if isinstance(cause, TimeoutError) or getattr(cause, "sqlstate", None) == _LOCK_NOT_AVAILABLE:
+        reason = "another process has kept it locked for too long"
+    elif isinstance(cause, OSError):
         reason = cause.strerror or type(cause).__name__
     elif url.drivername == "sqlite":
         reason = str(cause)

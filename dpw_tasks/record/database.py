@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from dpw_tasks.record.tables import FORMAT, VERSION_TABLE
 
 CONNECT_SECONDS = 10
 WRITE_WAIT_SECONDS = 120
-LOCK_WAIT_SECONDS = 1800  # a lock is held while another process draws its noise
+LOCK_WAIT_SECONDS = 3600  # a lock is held for a whole backfill
 
 _alembic = threading.Lock()  # Alembic keeps its context in module variables
 
@@ -57,7 +57,7 @@ class Database:
             yield db
 
     @contextmanager
-    def locked(self, name: str) -> Iterator[None]:
+    def locked(self, name: str, before_waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
         """Hold a lock across processes. It ends with its holder, however that dies.
 
         It tells a run in progress from one that crashed. The budget's safety does not rest on it.
@@ -65,14 +65,20 @@ class Database:
         if self._file is None:
             with self._transaction() as db:
                 db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
-                _advisory_lock(db, f"lock {name}", LOCK_WAIT_SECONDS)
+                if not db.scalar(select(func.pg_try_advisory_xact_lock(_key(name)))):
+                    before_waiting()
+                    _advisory_lock(db, name, LOCK_WAIT_SECONDS)
                 yield
             return
-        from filelock import FileLock
+        from filelock import FileLock, Timeout
 
-        lock = FileLock(Path(f"{self._file}.locks") / _hashed(name).hex(), timeout=LOCK_WAIT_SECONDS)
+        lock = FileLock(Path(f"{self._file}.locks") / f"{abs(_key(name)):x}", thread_local=False)
         with self._translating(OSError):
-            lock.acquire()
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                before_waiting()
+                lock.acquire(timeout=LOCK_WAIT_SECONDS)
         try:
             yield
         finally:
@@ -138,10 +144,10 @@ def _postgresql(url: URL) -> Engine:
     )
 
 
-def _hashed(name: str) -> bytes:
-    return hashlib.sha256(f"dpw {name}".encode()).digest()[:8]
+def _key(name: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"dpw {name}".encode()).digest()[:8], signed=True)
 
 
 def _advisory_lock(db: Connection, name: str, seconds: int) -> None:
     db.exec_driver_sql(f"SET LOCAL lock_timeout = '{seconds}s'")
-    db.execute(select(func.pg_advisory_xact_lock(int.from_bytes(_hashed(name), signed=True))))
+    db.execute(select(func.pg_advisory_xact_lock(_key(name))))

@@ -1,7 +1,6 @@
 """Claims to draw noise, and what was stored for them."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
 from sqlalchemy import Connection, func, insert, select
 
@@ -60,17 +59,14 @@ def newest_drawn(db: Connection, monitor: str, subject: str | None) -> Drawn | N
     return None if found is None else Drawn(Result.model_validate(found.body), found[1], found[2])
 
 
-def newest_status(db: Connection, monitor: str, subject: str | None) -> str | None:
-    if subject is None:
-        return None
-    query = select(results.c.status).filter_by(monitor=monitor, subject=subject)
-    return db.scalar(query.order_by(results.c.id.desc()).limit(1))
-
-
-def recorded(db: Connection, monitor: str) -> dict[str, datetime]:
-    """Each subject with a result of any status, and when it got its first."""
-    query = select(results.c.subject, func.min(results.c.audited_at)).filter_by(monitor=monitor)
-    return {subject: at for subject, at in db.execute(query.group_by(results.c.subject)) if subject}
+def newest_statuses(db: Connection, monitor: str) -> dict[str | None, str]:
+    """The status last stored for each subject. The subject of the newest result of all comes last."""
+    query = select(results.c.subject, results.c.status).filter_by(monitor=monitor).order_by(results.c.id)
+    statuses: dict[str | None, str] = {}
+    for subject, status in db.execute(query):
+        statuses.pop(subject, None)
+        statuses[subject] = status
+    return statuses
 
 
 def save_result(db: Connection, result: Result, subject: Subject, draw: int | None) -> None:

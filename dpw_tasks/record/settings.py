@@ -32,7 +32,7 @@ class Settings:
             by_alias=True,
             exclude_defaults=True,
             include={"data", "columns", "reference", "test"},
-            exclude={"data": {"url", "storage_options"}},
+            exclude={"data": {"url", "storage"}},
         )
         for section in (self.body["data"], self.body["reference"]):
             if "://" in section.get("path", ""):

@@ -70,7 +70,8 @@ class Store(Database):
         ranked = sorted(rows, key=lambda row: row.draw is not None)
         standing = {row.subject or row.id: row for row in ranked if row.status != Status.STALE}
         ordered = sorted(
-            standing.values(), key=lambda row: (row.window_start or 0, _natural(row.window_label), row.id)
+            standing.values(),
+            key=lambda row: (row.window_start or 0, natural_order(row.window_label), row.id),
         )
         stale = [row for row in rows[-1:] if row.status == Status.STALE]
         return [Result.model_validate(row.body) for row in ordered + stale]
@@ -118,7 +119,7 @@ class Store(Database):
         return sorted(states, key=lambda state: state.name)
 
 
-def _natural(label: str | None) -> list[tuple[int, str]]:
+def natural_order(label: str | None) -> list[tuple[int, str]]:
     """Runs of digits compare as numbers."""
     parts = re.split(r"([0-9]+)", label or "")
     return [(len(part.lstrip("0")), part.lstrip("0")) if i % 2 else (0, part) for i, part in enumerate(parts)]

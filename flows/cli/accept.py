@@ -1,0 +1,42 @@
+"""`dpw accept`."""
+
+from typing import Annotated
+
+import typer
+
+from flows.cli.common import ConfigArgument, JsonOption, StoreOption, announce, print_json, say
+
+
+def accept(
+    config: ConfigArgument,
+    window: Annotated[str, typer.Option(metavar="W", help="The window to compare with from now on.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept in the ledger.")],
+    release: Annotated[
+        str | None,
+        typer.Option(metavar="EPSILON", help="Pay this once for a noised profile of it, at the next audit."),
+    ] = None,
+    public: Annotated[bool, typer.Option("--public", help="Its rows need no protection.")] = False,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a window the new reference, on the record. This spends nothing.
+
+    Example: dpw accept adults.yaml --window 2015-2016 --reason "The question was reworded"
+    """
+    from flows.audit import Hooks, accept_window
+
+    hooks = Hooks(announce=announce)
+    monitor = accept_window(config, store, window, reason, public=public, release=release, hooks=hooks)
+    reference = monitor.reference
+    if as_json:
+        epsilon = reference.release and float(reference.release.epsilon)
+        facts = {"window": reference.window, "public": reference.public, "release_epsilon": epsilon}
+        print_json({"monitor": monitor.name, **facts})
+        return
+    say(f"{monitor.name} now compares with window {reference.window}. Earlier results stand.")
+    if reference.public:
+        say("You declared it public: its rows are neither protected nor charged as a reference.")
+    elif reference.release:
+        say(f"The next audit pays {reference.release.epsilon} once, for a noised profile of it.")
+    else:
+        say(f"It is private, so every audit charges its rows {monitor.test.epsilon}. --release pays once.")

@@ -1,0 +1,127 @@
+"""`dpw budget`: what is left, every charge, and raising a cap."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dpw_tasks.errors import InputError
+from flows.cli.common import JsonOption, StoreOption, announce, new_table, out, plain, print_json, say
+
+if TYPE_CHECKING:
+    from dpw_tasks.record import Budget, Entry, Store
+
+app = typer.Typer()
+
+
+def _open(ctx: typer.Context, url: str | None) -> "Store":
+    """--store counts on either side of the subcommand."""
+    from dpw_tasks.record import Store
+
+    return Store.open(url or (ctx.parent and ctx.parent.params.get("store")), announce)
+
+
+def _wants_json(ctx: typer.Context, as_json: bool) -> bool:
+    return as_json or bool(ctx.parent and ctx.parent.params.get("as_json"))
+
+
+@app.callback(invoke_without_command=True)
+def budget(ctx: typer.Context, store: StoreOption = None, as_json: JsonOption = False) -> None:
+    """Show each dataset's cap, and what its most-charged row has spent. This spends nothing.
+
+    Example: dpw budget
+    """
+    if ctx.invoked_subcommand is None:
+        with _open(ctx, store) as opened:
+            _print_budgets(opened.budgets(), as_json)
+
+
+@app.command()
+def log(
+    ctx: typer.Context,
+    dataset: Annotated[str | None, typer.Argument(help="By default, all of them.")] = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List every charge, change of cap and accepted reference. With --json, each has its full settings.
+
+    Example: dpw budget log survey
+    """
+    from dpw_tasks.record import ledger
+
+    with _open(ctx, store) as opened:
+        entries = opened.entries(dataset)
+    if dataset is not None and not entries:
+        ledger.unknown(dataset)
+    if _wants_json(ctx, as_json):
+        for entry in entries:
+            print_json(entry)
+    elif not entries:
+        say("The ledger is empty.")
+    else:
+        _print_entries(entries)
+
+
+@app.command("raise")
+def raise_cap(
+    ctx: typer.Context,
+    dataset: Annotated[str, typer.Argument(help="As `dpw budget` lists it.")],
+    epsilon: Annotated[str, typer.Option("--epsilon", "--to", metavar="CAP", help="The new cap, in all.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept in the ledger.")],
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Set a higher cap, on the record. This weakens the guarantee for every row of the dataset.
+
+    Example: dpw budget raise survey --epsilon 15 --reason "Approved by the privacy office on 3 May"
+    """
+    from pydantic import TypeAdapter, ValidationError
+
+    from dpw_tasks.config.base import Epsilon
+    from dpw_tasks.record import ledger
+
+    try:
+        cap = Fraction(TypeAdapter(Epsilon).validate_python(epsilon))
+    except ValidationError as error:
+        raise InputError(f"--epsilon: {error.errors()[0]['msg']}") from None
+    with _open(ctx, store) as opened:
+        with opened.writing() as db:
+            ledger.raise_cap(db, dataset, cap, reason)
+        raised = [budget for budget in opened.budgets() if budget.dataset == dataset]
+    _print_budgets(raised, _wants_json(ctx, as_json))
+
+
+def _print_budgets(budgets: Sequence["Budget"], as_json: bool) -> None:
+    if as_json:
+        for budget in budgets:
+            print_json(budget)
+        return
+    if not budgets:
+        say("The store has no budgets yet. `dpw run` or `dpw backfill` opens a monitor's.")
+        return
+    table = new_table(
+        "dataset", "cap", "spent", "left", "for each", "monitors", right=["cap", "spent", "left"]
+    )
+    for budget in budgets:
+        amounts = (f"{amount:f}" for amount in (budget.cap, budget.spent, budget.left))
+        table.add_row(*map(plain, (budget.dataset, *amounts, budget.protects, ", ".join(budget.monitors))))
+    out.print(table)
+    say("spent is the total of the most-charged row or person. Others may have more left.", "dim")
+
+
+def _print_entries(entries: Sequence["Entry"]) -> None:
+    for position, dataset in enumerate(dict.fromkeys(entry.dataset for entry in entries)):
+        say(("\n" if position else "") + f"Dataset {dataset}", "bold")
+        table = new_table("when (UTC), who", "what", "epsilon", "spent/cap", right=["epsilon", "spent/cap"])
+        for entry in entries:
+            if entry.dataset == dataset:
+                when = f"{entry.at:%Y-%m-%d %H:%M:%S}\n{entry.who}"
+                amounts = (f"{entry.epsilon:f}" if entry.epsilon else "", f"{entry.spent:f}/{entry.cap:f}")
+                table.add_row(*map(plain, (when, _what(entry), *amounts)))
+        out.print(table)
+
+
+def _what(entry: "Entry") -> str:
+    subject = " ".join(filter(None, (entry.kind, entry.monitor, entry.window)))
+    return "\n".join(filter(None, (subject, entry.reason, entry.unfinished and "no result was stored")))
