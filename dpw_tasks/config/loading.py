@@ -100,7 +100,11 @@ class _Settings:
         if node.value == "TODO":
             self.unfilled.append(key)
         in_list = bool(key) and isinstance(key[-1], int)
-        return None if not node.style and not in_list and node.value in ("", "~", "null") else node.value
+        return (
+            None
+            if not getattr(node, "style", None) and not in_list and node.value in ("", "~", "null")
+            else node.value
+        )
 
     def _mapping(self, node: yaml.MappingNode, key: Key) -> dict[str, Any]:
         merged: dict[str, Any] = {}

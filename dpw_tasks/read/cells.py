@@ -28,6 +28,11 @@ def kind_of(dtype: pl.DataType) -> Kind:
     return "untyped" if dtype == pl.Null else "other"
 
 
+def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
+    """Without its name, which polars would take for a pattern if it were * or ^x$."""
+    return frame.get_column(name).alias("")
+
+
 def _cell_text(cell: Any, decimal: str) -> str | None:
     if cell is None:
         return None

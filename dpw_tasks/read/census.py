@@ -83,7 +83,7 @@ def _shards(table: Table, survey: Survey, placement: Placement) -> Iterator[Shar
 def _one_row_each(
     table: Table, shards: list[Shard], placement: Placement
 ) -> tuple[list[Shard], NDArray[np.int64], int]:
-    """The shards with their kept rows, each window's people before `max_windows`, and the rows with a person."""
+    """The shards with their kept rows; each window's people, kept or not; and how many rows name a person."""
     data, windows = table.data, len(placement.keys)
     assert data.unit
     unit, names = data.unit, [part.column for part in (data.window, data.unit) if part]
@@ -99,7 +99,7 @@ def _one_row_each(
             first, last, row = shard.stretches[0].span, shard.stretches[-1].span, 0
             for batch in shard.source.read(names, first and last and (first[0], last[1])):
                 indexes = placement.indexes(batch.cells, shard.source.decimal)
-                rows, pairs = units.pairs_of(batch.cells[unit.column], indexes, data.missing)
+                rows, pairs = units.pairs_of(batch.cells, indexes, data)
                 yield start + row + rows, pairs
                 row, named = row + batch.cells.height, named + len(rows)
             if row != size and not live:

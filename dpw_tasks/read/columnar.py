@@ -59,6 +59,7 @@ class Columnar(FileSource):
         with _intact(self.file):
             table = _scan(self.file)
             start, stop = span or (0, table.select(pl.len()).collect().item())
+            frames: Iterator[pl.DataFrame]
             if names:
                 chosen = table.select(pl.nth(self.places[name]).alias(name) for name in names)
                 frames = iter(chosen.slice(start, stop - start).collect_batches(chunk_size=size))

@@ -26,7 +26,7 @@ def workbook(file: File) -> Iterator[Any]:
             size = sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist())
         if size > limits.WORKBOOK_BYTES:
             raise InputError(
-                f"{file.path} unpacks to more than the limit of {limits.WORKBOOK_BYTES:,} bytes: save it as CSV."
+                f"{file.path} unpacks past the limit of {limits.WORKBOOK_BYTES:,} bytes: save it as CSV."
             )
         yield fastexcel.read_excel(content)
     except (fastexcel.FastExcelError, zipfile.BadZipFile):
@@ -87,7 +87,7 @@ class Excel(FileSource):
             if self.decimal == "," and name in self.request.numeric:
                 cells = cells.str.replace(".", ",", literal=True).zip_with(exact.is_not_null(), cells)
             columns[name] = cells
-        frame = pl.DataFrame(columns, height=text.height)
+        frame = pl.DataFrame(columns) if names else pl.DataFrame(height=text.height)
         if text.width > 1:
             filled = text.select(
                 pl.any_horizontal(pl.all().str.strip_chars().fill_null("") != "")

@@ -38,7 +38,7 @@ def _series(name: str, cells: Any, numeric: bool) -> pl.Series:
 @sealed
 def rows_from_table(table: Any, columns: Mapping[str, Column]) -> Rows:
     """Read a polars or pandas frame, or a mapping of arrays, as a file's cells would be read."""
-    if not isinstance(table, Mapping) and not hasattr(table, "columns"):
+    if not isinstance(table, Mapping | pl.LazyFrame) and not hasattr(table, "columns"):
         raise InputError("A table is a polars or pandas frame, or a mapping from column names to arrays.")
     lazy = isinstance(table, pl.LazyFrame)
     keys = list(table if isinstance(table, Mapping) else table.collect_schema() if lazy else table.columns)

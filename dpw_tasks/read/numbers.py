@@ -18,7 +18,8 @@ _SPACES = "[ '\u2019\u00a0\u202f\u2009]"
 
 def _grouped(separator: str) -> str:
     """Thousands, or the lakhs and crores of India."""
-    return rf"[1-9][0-9]{{0,2}}(?:{separator}[0-9]{{3}})+|[1-9][0-9]?(?:{separator}[0-9]{{2}})+{separator}[0-9]{{3}}"
+    three = f"{separator}[0-9]{{3}}"
+    return f"[1-9][0-9]{{0,2}}(?:{three})+|[1-9][0-9]?(?:{separator}[0-9]{{2}})+{three}"
 
 
 def _read_with(text: pl.Expr, decimal: str) -> pl.Expr:

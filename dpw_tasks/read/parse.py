@@ -8,6 +8,7 @@ import polars as pl
 
 from dpw_tasks.config import Column
 from dpw_tasks.read.categories import Categories
+from dpw_tasks.read.cells import column_of
 from dpw_tasks.read.numbers import DecimalMark, parse_numbers
 from dpw_tasks.rows import Codes, Numbers, Rows
 from dpw_tasks.validate.rules import Cells, failing_rows
@@ -26,7 +27,7 @@ def parse_rows(
 ) -> Rows:
     read: dict[str, Cells] = {}
     for name, column in columns.items():
-        cells, missing = frame[name], (*marks, *column.missing)
+        cells, missing = column_of(frame, name), (*marks, *column.missing)
         parsed: Numbers | Codes
         if column.categories:
             parsed = _categories(column.categories, missing).codes(cells)

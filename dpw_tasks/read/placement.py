@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dpw_tasks.read.cells import as_text
+from dpw_tasks.read.cells import as_text, column_of
 from dpw_tasks.read.numbers import DecimalMark
 from dpw_tasks.read.windowing import ByLabel, Key, Windowing
 
@@ -43,7 +43,7 @@ class Placement:
     def indexes(self, frame: pl.DataFrame, decimal: DecimalMark) -> Indexes:
         if self.windowing is None:
             return np.zeros(frame.height, np.int32)
-        cells = frame[self.windowing.settings.column]
+        cells = column_of(frame, self.windowing.settings.column)
         values = few_valued(cells, self.windowing)
         keyed = values is None
         if values is None:

@@ -121,10 +121,8 @@ class Shard:
                     if len(bits) < row % 8 + len(keep):
                         raise InputError(CHANGED)
                     keep &= bits[row % 8 :][: len(keep)].view(bool)
-                elif chooser and data.unit:
-                    rows, pairs = pairs_of(
-                        cells[data.unit.column], np.where(keep, windows, NOWHERE), data.missing
-                    )
+                elif chooser:
+                    rows, pairs = pairs_of(cells, np.where(keep, windows, NOWHERE), data)
                     keep = np.isin(np.arange(len(keep)), rows[chooser.pick(pairs)])
                 row += cells.height
                 if not keep.all():

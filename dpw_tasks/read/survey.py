@@ -7,6 +7,7 @@ import polars as pl
 
 from dpw_tasks import limits
 from dpw_tasks.errors import InputError
+from dpw_tasks.read.cells import column_of
 from dpw_tasks.read.placement import constant, few_valued
 from dpw_tasks.read.source import DOUBTFUL, Batch, Source, Span
 from dpw_tasks.read.windowing import ByLabel, Key, Windowing
@@ -40,7 +41,7 @@ class Survey:
     def _count(self, batch: Batch, source: Source) -> dict[Key, int]:
         if self.windowing is None:
             return {0: batch.cells.height}
-        cells = batch.cells[self.windowing.settings.column]
+        cells = column_of(batch.cells, self.windowing.settings.column)
         values = few_valued(cells, self.windowing)
         if values is None:
             distinct, rows = _tally(self.windowing.keys(cells, source.decimal))

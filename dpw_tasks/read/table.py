@@ -1,9 +1,10 @@
 """Open a table: find its files or query, and read their headers and types."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from dpw_tasks.config import Column, Data, Monitor
+from dpw_tasks.config.data import Format
 from dpw_tasks.errors import sealed
 from dpw_tasks.read.columnar import Columnar
 from dpw_tasks.read.delimited import Delimited
@@ -13,7 +14,13 @@ from dpw_tasks.read.ndjson import Ndjson, require_keys
 from dpw_tasks.read.source import Request, Source
 from dpw_tasks.read.sql import open_query
 
-_READERS = {"csv": Delimited, "parquet": Columnar, "ipc": Columnar, "ndjson": Ndjson, "excel": Excel}
+_READERS: dict[Format, Callable[[File, Request], Source]] = {
+    "csv": Delimited,
+    "parquet": Columnar,
+    "ipc": Columnar,
+    "ndjson": Ndjson,
+    "excel": Excel,
+}
 
 
 @dataclass(frozen=True, repr=False)

@@ -13,7 +13,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dpw_tasks import limits
-from dpw_tasks.read.cells import is_missing, trimmed
+from dpw_tasks.config import Data
+from dpw_tasks.read.cells import column_of, is_missing, trimmed
 from dpw_tasks.read.placement import NOWHERE, Indexes
 
 # A pair is a hash of the person, with the window's index in its low bits. Two people who share the remaining
@@ -36,9 +37,10 @@ def _people(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
     return pl.select(pl.when(~is_missing(text, marks)).then(person)).to_series()
 
 
-def pairs_of(cells: pl.Series, windows: Indexes, marks: Sequence[str]) -> tuple[NDArray[np.intp], Pairs]:
+def pairs_of(frame: pl.DataFrame, windows: Indexes, data: Data) -> tuple[NDArray[np.intp], Pairs]:
     """The rows that have both a person and a window, and their pairs."""
-    people = _people(cells, marks)
+    assert data.unit
+    people = _people(column_of(frame, data.unit.column), data.missing)
     rows = np.flatnonzero(people.is_not_null().to_numpy() & (windows != NOWHERE))
     return rows, people.fill_null(0).to_numpy()[rows] << _WINDOW_BITS | windows[rows].astype(np.uint64)
 
@@ -82,7 +84,7 @@ def choose(
         places, pairs = np.minimum.reduceat(places, starts), pairs[starts]
         seen = np.bincount(window_of(pairs), minlength=windows)
         if most is not None and most < len(pairs):
-            # A person's pairs are side by side, earliest first: a pair is late if `most` of theirs precede it.
+            # A person's pairs are side by side, in order: one is late if `most` of theirs precede it.
             early = np.ones(len(pairs), bool)
             early[most:] = (pairs[most:] ^ pairs[:-most]) > _WINDOW_MASK
             places, pairs = places[early], pairs[early]

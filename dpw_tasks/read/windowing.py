@@ -87,7 +87,7 @@ class ByNumber(Windowing):
         values = parse_numbers(cells, decimal).values
         with np.errstate(over="ignore", invalid="ignore"):
             keys = np.floor((values - float(self._origin)) / float(self._step))
-            # In floats 0.3 / 0.1 falls short of 3, so the edges, rounded as they are named, have the last word.
+            # In floats 0.3 / 0.1 falls short of 3, so the edges, rounded as they are named, decide.
             digits = -int(min(self._step.as_tuple().exponent, self._origin.as_tuple().exponent))
             keys += values >= np.round(float(self._origin) + (keys + 1) * float(self._step), digits)
             keys -= values < np.round(float(self._origin) + keys * float(self._step), digits)
@@ -134,7 +134,7 @@ class ByTime(Windowing):
         return self._instant(self._origin + key * self._period)
 
     def _instants(self, times: pl.DataFrame) -> pl.Series:
-        """In UTC. A time that the clock shows twice is the first; one that it skips is read on the old clock."""
+        """In UTC. A time that the clock shows twice is the first; a skipped one is on the old clock."""
         if self.settings.timezone == "UTC" or times["zoned"].all():
             return times["time"]
 

@@ -75,7 +75,5 @@ def inspect(
             continue
         _show(table.where, found, monitor)
         if sizes:
-            labels, smallest, largest = list(sizes), min(sizes.values()), max(sizes.values())
-            say(
-                f"Windows: {len(labels):,}, from {labels[0]} to {labels[-1]}, of {smallest:,} to {largest:,} rows."
-            )
+            labels, rows = list(sizes), f"{min(sizes.values()):,} to {max(sizes.values()):,} rows"
+            say(f"Windows: {len(labels):,}, from {labels[0]} to {labels[-1]}, of {rows}.")

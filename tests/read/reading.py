@@ -41,9 +41,9 @@ def cells_of(rows: Rows, columns: dict) -> list[tuple]:
 
 
 def census_of(
-    path: Path | str | None, columns: Mapping[str, Any] = COLUMNS, now: datetime | None = None, **data: Any
+    where: Path | str | None, columns: Mapping[str, Any] = COLUMNS, now: datetime | None = None, **data: Any
 ) -> Census:
-    settings = Data.model_validate(data if path is None else {"path": str(path), **data})
+    settings = Data.model_validate(data if where is None else {"path": str(where), **data})
     return take_census(open_table(settings, declared(columns)), now)
 
 
@@ -66,5 +66,5 @@ def saved(folder: Path, content: str | bytes, name: str = "table.csv") -> Path:
     return path
 
 
-def read(path: Path | str | None, columns: Mapping[str, Any] = COLUMNS, **data: Any) -> list[tuple]:
-    return [row for rows in by_window(census_of(path, columns, **data)).values() for row in rows]
+def read(where: Path | str | None, columns: Mapping[str, Any] = COLUMNS, **data: Any) -> list[tuple]:
+    return [row for rows in by_window(census_of(where, columns, **data)).values() for row in rows]
