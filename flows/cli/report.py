@@ -1,0 +1,26 @@
+"""`dpw report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flows.cli.common import StoreOption, announce, say
+
+
+def report(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The HTML file to write.")
+    ] = Path("dpw-report.html"),
+    store: StoreOption = None,
+) -> None:
+    """Write one HTML page that works offline and is safe to share. It spends nothing.
+
+    Example: dpw report --output drift.html
+    """
+    from dpw_tasks.record import Store
+    from dpw_tasks.report import write_report
+
+    with Store.open(store, announce=announce) as opened:
+        write_report(opened, output)
+    say(f"Wrote {output.absolute()}")
