@@ -1,7 +1,7 @@
 """Read shards once, on several threads, and count each row into the tallies that want it."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,14 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpw_tasks.count.deal import Dealer
+from dpw_tasks.count.readers import Readers
 from dpw_tasks.count.tally import Recipe, Tally
 from dpw_tasks.errors import InputError, sealed
 from dpw_tasks.read import Shard
 from dpw_tasks.rows import Rows
 
 _SECONDS_BETWEEN_REPORTS = 0.1
-
-_Batch = tuple[Rows, int | NDArray[np.int32]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,46 +86,6 @@ def _by_window(rows: Rows, windows: int | NDArray[np.int32]) -> Iterator[tuple[i
         yield int(windows[start]), rows[start:end]
 
 
-class _Readers:
-    """Shares shards among threads, a batch at a time.
-
-    A thread gives its reader back before it counts, and the next thread takes that one first. So one large
-    shard keeps every thread busy, and no more shards are open than there are threads.
-    """
-
-    def __init__(self, shards: Sequence[Shard], wanted: set[int]) -> None:
-        self._idle = [self._read(shard, wanted) for shard in reversed(shards)]
-        self._unfinished = len(shards)
-        self._changed = threading.Condition()
-
-    @staticmethod
-    def _read(shard: Shard, wanted: set[int]) -> Generator[_Batch, None, None]:
-        yield from shard.batches(wanted)
-
-    def take(self) -> _Batch | None:
-        """The next batch, or None at the end."""
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._idle or self._unfinished <= 0)
-                if self._unfinished <= 0:
-                    return None
-                reader = self._idle.pop()
-            batch = next(reader, None)
-            with self._changed:
-                self._changed.notify_all()
-                if batch is not None:
-                    self._idle.append(reader)
-                    return batch
-                self._unfinished -= 1
-
-    def close(self) -> None:
-        with self._changed:
-            self._unfinished = 0
-            self._changed.notify_all()
-            while self._idle:
-                self._idle.pop().close()
-
-
 @sealed
 def sweep(
     shards: Sequence[Shard],
@@ -146,7 +105,7 @@ def sweep(
     for order, counter in zip(orders, counters, strict=True):
         for window in order.windows:
             counters_of.setdefault(window, []).append(counter)
-    readers = _Readers(shards, set(counters_of))
+    readers = Readers(shards, set(counters_of))
     rows_read = [0] * threads
 
     def count_batches(thread: int) -> None:

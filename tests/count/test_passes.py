@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from dpw_tasks.count import passes
+from dpw_tasks.count import passes, readers
 from dpw_tasks.count.passes import Pair, Sample, count_for_profile, count_pairs
 from dpw_tasks.count.sweep import Order, sweep
 from dpw_tasks.count.tally import Tally
@@ -179,6 +179,24 @@ def test_an_error_on_one_thread_stops_all_and_quotes_nothing(tmp_path, monkeypat
     assert "a-private-cell" not in str(caught.value)
     assert caught.value.__context__ is None
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("dpw-count")]
+
+
+def test_large_shards_are_not_all_opened_at_once(tmp_path, monkeypatch):
+    write(table([60_000, 60_000]), tmp_path, [1] * 6)
+    design, samples = survey(tmp_path)
+    monkeypatch.setattr(readers, "_CELLS_READ_AHEAD", 2 * 20_000 * len(design.columns))
+    original, opened, crowds = Shard.batches, [], []
+
+    def watched(shard, wanted):
+        opened.append(shard)
+        crowds.append(len(opened))
+        yield from original(shard, wanted)
+        opened.pop()
+
+    monkeypatch.setattr(Shard, "batches", watched)
+    list(count_pairs(design, against_first(samples)))
+    assert len(crowds) == 6
+    assert max(crowds) <= 2
 
 
 def test_nothing_to_count(tmp_path):
