@@ -162,11 +162,11 @@ def test_the_fourier_score_is_a_function_of_the_papers_u_statistic():
 def test_batches_add_up_after_pickling(method):
     null = None if method == "two samples" else {"x": stats.uniform(), "y": stats.norm()}
     case = Case({"x": UNIT, "y": TAIL}, null, {"method": method if null else "minimax"})
-    built = pickle.loads(pickle.dumps(case.build(90, None if null else 90)))
-    rows = case.rows(np.random.default_rng(9).random((90, 2)))
-    blocks = np.zeros(90, np.int32) if null else np.arange(90, dtype=np.int32)
+    built = pickle.loads(pickle.dumps(case.build(8192, None if null else 8192)))
+    rows = case.rows(np.random.default_rng(9).random((8192, 2)))
+    blocks = np.arange(8192, dtype=np.int32) % (1 if null else 128)
     whole = built.tabulate(rows, blocks)
-    first, empty, rest = (built.tabulate(rows[a:b], blocks[a:b]) for a, b in [(0, 7), (7, 7), (7, 90)])
+    first, empty, rest = (built.tabulate(rows[a:b], blocks[a:b]) for a, b in [(0, 7), (7, 7), (7, None)])
     merged = pickle.loads(pickle.dumps(built.merge(built.merge(first, empty), rest)))
     margins = [built.margins(table, whole, 1, 0.2, np.random.default_rng(0)) for table in (whole, merged)]
     assert margins[0] == margins[1]

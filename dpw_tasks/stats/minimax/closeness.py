@@ -45,13 +45,15 @@ class Closeness:
         self._sensitivity = 2 / min(n, m)
 
     def tabulate(self, rows: Rows, blocks: NDArray[np.int32]) -> Table:
-        ones = np.ones(rows.size, np.int64)
-        return [
-            sparse.csr_array((ones, (cells.astype(np.int32), blocks)), shape=(size, self._height))
-            for cells, size in zip(
-                self._partition.locate(self._clip(rows)), self._partition.sizes, strict=True
-            )
-        ]
+        located = zip(self._partition.locate(self._clip(rows)), self._partition.sizes, strict=True)
+        return [self._count(cells, blocks, size) for cells, size in located]
+
+    def _count(self, cells: NDArray[np.int64], blocks: NDArray[np.int32], size: int) -> sparse.csr_array:
+        shape = size, self._height
+        if math.prod(shape) <= len(cells):  # counting every pair is then quicker than sorting the rows
+            pairs = np.bincount(cells * self._height + blocks, minlength=math.prod(shape))
+            return sparse.csr_array(pairs.reshape(shape))
+        return sparse.csr_array((np.ones_like(cells), (cells.astype(np.int32), blocks)), shape=shape)
 
     def merge(self, first: Table, second: Table) -> Table:
         return [one + other for one, other in zip(first, second, strict=True)]
