@@ -51,8 +51,9 @@ class Change(Released):
     direction: Literal["up", "down"] | None = None
     category: str | None = None  # always one that the config lists
     size: Estimate | None = None
-    # `distance` is W1 in the column's units; `share` is a share of rows, from 0 to 1.
-    measure: Literal["distance", "share"] | None = None
+    # `distance` is W1 in the column's units; `share` is a change in a share of rows, from 0 to 1;
+    # `correlation` is a change in rank correlation.
+    measure: Literal["distance", "share", "correlation"] | None = None
     bars: list[Bar] = []
     summary: str  # the above as one plain sentence
 

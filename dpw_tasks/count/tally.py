@@ -37,7 +37,9 @@ class Recipe:
         """The shape and type of a column's counts. A narrow type keeps them in the processor's cache."""
         sizes = self.segments if name in self.dealt else [self.rows]
         kind = np.uint16 if len(sizes) > 1 and max(sizes) < 2**16 else np.uint32
-        return (len(sizes), cell_count(self.columns[name])), np.dtype(kind if max(sizes) < 2**32 else np.int64)
+        return (len(sizes), cell_count(self.columns[name])), np.dtype(
+            kind if max(sizes) < 2**32 else np.int64
+        )
 
     @property
     def nbytes(self) -> int:
@@ -70,7 +72,9 @@ class Tally:
             raise Fault("A batch does not match its deal.")
         undealt = np.zeros(rows.size, np.int32)
         nearest = np.full(rows.size, NEAREST, np.uint32)
-        uniform = rng.integers(2**32, size=rows.size, dtype=np.uint32) if recipe.rounded_at_random else nearest
+        uniform = (
+            rng.integers(2**32, size=rows.size, dtype=np.uint32) if recipe.rounded_at_random else nearest
+        )
         in_head = np.flatnonzero(segments == 0) if recipe.dealt else None
         head = {}
         for name, counts in self.counts.items():

@@ -13,6 +13,8 @@ from dpw_tasks.stats import noise
 # Added to every margin's sensitivity, in proportion, for the solver's tolerance and for rounding.
 SLACK = 1.001
 _SOLVER_TOLERANCE = 1e-7
+# Below this, copies under the null would take too long, and omnibus uses union bounds.
+SMALLEST_RESAMPLED_ALPHA = 1e-3
 
 
 @dataclass(frozen=True, repr=False)

@@ -18,7 +18,7 @@ from dpw_tasks.stats.splits import Blocks
 
 _HEAD_ROWS, _HEAD_CELLS = 50_000, 1_000_000
 _FEWEST_ROWS = 30
-_EXPLANATION_SHARE = 0.35
+_EXPLANATION_SHARE = 0.4
 
 
 @dataclass(frozen=True)

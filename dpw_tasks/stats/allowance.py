@@ -1,0 +1,80 @@
+"""How far chance and noise can carry a score, as a function that one row barely moves.
+
+Scores are measured in rows. One that is standardised by dividing by its standard deviation has no useful
+sensitivity, since the divisor is private too. So each score has an allowance subtracted instead.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri
+
+SLOPE = 0.2
+
+
+def capped_root(variance: ArrayLike, z: ArrayLike, slope: float) -> NDArray[np.float64]:
+    """At least z sqrt(variance), and never steeper than `slope`: near zero a tangent replaces the curve."""
+    knee = (np.asarray(z) / (2 * slope)) ** 2
+    return np.where(variance >= knee, z * np.sqrt(np.maximum(variance, 0)), slope * (variance + knee))
+
+
+def laplace_in_normal_terms(rate: ArrayLike) -> NDArray[np.float64]:
+    """The variance of a normal that is as likely as `rate` to pass the same point as Laplace(1), or 2."""
+    rate = np.minimum(rate, 0.25)
+    return np.maximum((np.log(2 * rate) / ndtri(rate)) ** 2, 2.0)
+
+
+def mean_absolute(variance: NDArray) -> NDArray[np.float64]:
+    """About the mean size of a centred count. A step of at most 1 in `variance` moves it by at most 1.
+
+    It is the normal's 0.8 sqrt(variance), raised where a count is only a few rows. The steepest step is
+    the first, from 0 to 0.8 + 0.2.
+    """
+    root = np.sqrt(variance)
+    return np.minimum(2 * variance, 0.8 * root + 0.2 * np.minimum(variance, 1 / np.maximum(root, 1)))
+
+
+@dataclass(frozen=True)
+class Level:
+    """What a group of scores is measured against.
+
+    A strict level is itself the threshold, so its allowances are union bounds. Any
+    other only shares alpha fairly among scores, and copies under the null then set the threshold.
+    """
+
+    rate: float  # of false alarms
+    noise: float  # the scale of the Laplace noise to come, for a sensitivity of 1
+    strict: bool = True
+
+    def share(self, part: float) -> "Level":
+        return Level(self.rate * part, self.noise, self.strict)
+
+    def z(self, parts: ArrayLike) -> NDArray[np.float64]:
+        return -ndtri(np.minimum(self.rate * np.asarray(parts), 0.25))
+
+    def allowance(
+        self, variance: ArrayLike, sensitivity: ArrayLike, parts: ArrayLike = 1.0, slope: float = math.inf
+    ) -> NDArray[np.float64]:
+        """What a score, with the noise that its sensitivity brings, exceeds at `parts` of the rate."""
+        rate, z = self.rate * np.asarray(parts), self.z(parts)
+        total = variance + (self.noise * np.asarray(sensitivity)) ** 2 * laplace_in_normal_terms(rate)
+        normal = z * np.sqrt(total) if slope == math.inf else capped_root(total, z, slope)
+        return normal + z**2 / 6  # Cornish and Fisher's term for skew, when no row weighs more than 1
+
+    def margin(
+        self,
+        score: NDArray | float,
+        variance: ArrayLike,
+        sensitivity: ArrayLike,
+        variance_step: float = 0.0,
+        parts: ArrayLike = 1.0,
+    ) -> NDArray[np.float64]:
+        """The score less its allowance, scaled to a sensitivity of 1.
+
+        One row moves the score by at most `sensitivity` and the variance by at most `variance_step`. It
+        therefore moves the allowance by at most SLOPE times that step.
+        """
+        whole = np.asarray(sensitivity) + SLOPE * variance_step
+        return (score - self.allowance(variance, whole, parts, SLOPE if variance_step else math.inf)) / whole

@@ -1,0 +1,1 @@
+"""The default test: many scores, each scaled to one sensitivity, whose maximum gets one draw of noise."""
