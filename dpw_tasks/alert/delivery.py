@@ -129,7 +129,7 @@ def _send_all(monitor: Monitor, messages: Mapping[int, Message]) -> dict[int, st
 
     def send(target: int, service: "Apprise", message: Message) -> None:
         try:
-            sent = service.notify(message.body, message.title, message.kind, body_format="text")
+            sent = bool(service.notify(message.body, message.title, message.kind, body_format="text"))
         except Exception:  # its text could hold the URL
             sent = False
         problems[target] = None if sent else "The target could not be reached, or refused the message."

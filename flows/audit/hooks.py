@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from dpw_tasks.config import Monitor, load_monitor
+from dpw_tasks.errors import Fault
 from dpw_tasks.record import Store
 
 T = TypeVar("T")
@@ -28,8 +29,14 @@ class Hooks:
     def run(self, name: str, window: str | None, work: Callable[[], T]) -> T:
         """Run a step. Its value, which may be private, goes around `step` and not through it."""
         values: list[T] = []
-        waiting = [work]  # used up by the first call, so that no retry can draw twice on one charge
-        self.step(name, window, lambda: values.append(waiting.pop()()))
+        waiting = [work]
+
+        def once() -> None:
+            if not waiting:
+                raise Fault(f"The step {name} was tried again. That could draw twice on one charge.")
+            values.append(waiting.pop()())
+
+        self.step(name, window, once)
         return values.pop()
 
 

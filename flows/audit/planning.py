@@ -85,7 +85,7 @@ def make_plan(
             Plan(survey, request.rerun, spent, accounts), draws.claimed(db, monitor.name), subject
         )
         planner.plan.notes = [*survey.census.notes, *_budget_notes(db, monitor, accounts)]
-    planner.add(request)
+    planner.add(request, accepted=monitor is not configured)
     return planner.plan
 
 
@@ -130,18 +130,23 @@ class _Planner:
         self._placer = Placer(self._monitor, self._windows)
         self._unreleased = None if plan.survey.profile else profile
 
-    def add(self, request: Request) -> None:
+    def add(self, request: Request, accepted: bool) -> None:
         complete = [index for index, window in enumerate(self._windows) if window.complete]
         stale = self._stale(complete[-1] if complete else None)
         if request.window is not None:
             self.plan.items = [self._one(self._named(request.window))]
         elif request.every_window and complete:
-            self.plan.items = [*map(self._decide, self._survey.auditable()), *([stale] if stale else [])]
+            self.plan.items = [*map(self._decide, self._backlog(accepted)), *([stale] if stale else [])]
         elif stale or not complete:
             nothing = Subject(digest(["no window"]), None)
             self.plan.items = [stale or Item("insufficient", nothing, note="No window is complete yet.")]
         else:
             self.plan.items = [self._one(complete[-1])]
+
+    def _backlog(self, accepted: bool) -> list[int]:
+        """An accepted reference is for what comes after it: earlier windows are only replayed."""
+        first = min(self._survey.fixed, default=0) if accepted else 0
+        return [i for i in self._survey.auditable() if i >= first or self._replays(self._placer.subject(i))]
 
     def _named(self, label: str) -> int:
         try:

@@ -68,8 +68,13 @@ class Survey:
         return f"the released profile of {words}" if reference.release else words
 
     def auditable(self) -> list[int]:
-        """The complete windows that have a reference, and are no part of it."""
-        fixed, first = set(self.fixed), self.monitor.reference.lag or 0
+        """The complete windows that are no part of the reference, from the first that a lag can reach."""
+        fixed, indexes = set(self.fixed), range(len(self.census.windows))
+        first = (
+            next((i for i in indexes if self.reference_of(i)), len(indexes))
+            if self.monitor.reference.lag
+            else 0
+        )
         return [
             index
             for index, window in enumerate(self.census.windows)
@@ -144,4 +149,4 @@ def _sharing_files(census: "Census", elsewhere: "Census") -> tuple[int, ...]:
     theirs = {real(file.path) for file in elsewhere.table.files}
     files = [getattr(shard.source, "file", None) for shard in census.shards]
     shared = [file is not None and real(file.path) in theirs for file in files]
-    return tuple(census.counts[shared].any(axis=0).nonzero()[0].tolist())
+    return tuple(index for index, rows in enumerate(census.counts[shared].sum(axis=0)) if rows)

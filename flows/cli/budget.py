@@ -19,11 +19,11 @@ def _open(ctx: typer.Context, url: str | None) -> "Store":
     """--store counts on either side of the subcommand."""
     from dpw_tasks.record import Store
 
-    return Store.open(url or (ctx.parent and ctx.parent.params.get("store")), announce)
+    return Store.open(url or (ctx.parent or ctx).params.get("store"), announce)
 
 
 def _wants_json(ctx: typer.Context, as_json: bool) -> bool:
-    return as_json or bool(ctx.parent and ctx.parent.params.get("as_json"))
+    return as_json or bool((ctx.parent or ctx).params.get("as_json"))
 
 
 @app.callback(invoke_without_command=True)
@@ -124,4 +124,6 @@ def _print_entries(entries: Sequence["Entry"]) -> None:
 
 def _what(entry: "Entry") -> str:
     subject = " ".join(filter(None, (entry.kind, entry.monitor, entry.window)))
-    return "\n".join(filter(None, (subject, entry.reason, entry.unfinished and "no result was stored")))
+    return "\n".join(
+        filter(None, (subject, entry.reason, "no result was stored" if entry.unfinished else None))
+    )
