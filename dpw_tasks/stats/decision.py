@@ -34,6 +34,13 @@ def release(margins: Sequence[RawMargin]) -> float:
     )
 
 
+def chance_of_rejecting(margins: Sequence[RawMargin]) -> float:
+    """Over the noise of `release`. It is not private: it is for simulated rows."""
+    scaled = np.array([margin.value * margin.epsilon / margin.sensitivity for margin in margins])
+    tail = np.exp(-np.abs(scaled)) / 2
+    return float(1 - np.where(scaled > 0, tail, 1 - tail).prod())
+
+
 def threshold(statistics: NDArray, scale: float, alpha: float) -> float:
     """The t at which the mean of P(T_i + Laplace(scale) > t) is alpha. It is not private.
 

@@ -79,7 +79,7 @@ def sides_of(design: Design, name: str, current: Totals, reference: Totals | Pro
         return Sides(column, Side(onto_nodes(shares, grid_of(column).nodes, nodes), rows), other, nodes)
     if reference is None:
         assert design.nulls
-        probabilities, error = _null_shares(column, design.nulls[name])
+        probabilities, error = null_shares(column, design.nulls[name])
         other, pooled = Side(probabilities, math.inf), rows
     else:
         reference_rows = int(reference[name].sum())
@@ -90,7 +90,7 @@ def sides_of(design: Design, name: str, current: Totals, reference: Totals | Pro
     return Sides(column, Side(shares, rows), other, nodes, error)
 
 
-def _null_shares(column: Column, null: Null) -> tuple[NDArray[np.float64], float]:
+def null_shares(column: Column, null: Null) -> tuple[NDArray[np.float64], float]:
     """The null, rounded to the grid as its column's rows are, and a bound on the error of doing so."""
     if isinstance(null, CategoryNull) or not column.tolerant:
         return cell_probabilities(column, null), 0.0

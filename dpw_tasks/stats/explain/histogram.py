@@ -118,7 +118,7 @@ def amount(size: Estimate, scale: float = 1.0, unit: str = "") -> str:
     def written(value: float, rounded: Callable[[float], int]) -> str:
         return f"{rounded(value * scale * 10.0**places) / 10.0**places:,.{max(places, 0)}f}"
 
-    if size.low == 0:
+    if size.value < size.high / 4 and size.low == 0:
         return f"at most {written(size.high, math.ceil)}{unit}"
     interval = f"{written(size.low, math.floor)} to {written(size.high, math.ceil)}"
     return f"about {written(size.value, round)}{unit} ({interval})"

@@ -76,12 +76,16 @@ class Fit:
         return np.concatenate(found)
 
 
+def column_level(design: Design, epsilon: float, alpha: float) -> Level:
+    each = alpha / len(design.exact)
+    return Level(each, SLACK / epsilon, strict=each < SMALLEST_RESAMPLED_ALPHA / 2)
+
+
 def margins(
     design: Design, current: Tally, epsilon: float, alpha: float, rng: np.random.Generator
 ) -> list[RawMargin]:
     """One margin a column. Their false-alarm rates under one draw of noise sum to at most `alpha`."""
-    each = alpha / len(design.exact)
-    level = Level(each, 1 / epsilon, strict=each < SMALLEST_RESAMPLED_ALPHA / 2)
+    level = column_level(design, epsilon, alpha)
     totals, found = current.totals(), []
     for name in design.exact:
         fit = Fit(design, name, current.rows)
@@ -89,6 +93,6 @@ def margins(
         if level.strict:
             found.append(RawMargin(float(observed[0]), SLACK, epsilon))
         else:
-            statistics = np.concatenate([observed, fit.simulated(level, null_copies(each), rng)])
-            found.append(simulated_margin(statistics, 1.0, epsilon, each))
+            statistics = np.concatenate([observed, fit.simulated(level, null_copies(level.rate), rng)])
+            found.append(simulated_margin(statistics, 1.0, epsilon, level.rate))
     return found

@@ -34,26 +34,38 @@ def relation_scores(design: Design, current: NDArray, reference: NDArray) -> Rel
     return RelationScores([design.columns[name] for name in design.exact], current, reference)
 
 
+def column_level(design: Design, epsilon: float, alpha: float) -> Level:
+    """What each column's own scores are measured against."""
+    columns = len(design.exact)
+    if design.test.alpha < SMALLEST_RESAMPLED_ALPHA:
+        return Level(alpha * (1 - _RELATIONS if columns > 1 else 1) / columns, SLACK / epsilon)
+    return Level(alpha * (_EACH_COLUMN if columns > 1 else 1) / columns, 2 * SLACK / epsilon, strict=False)
+
+
 def margins(
     design: Design, current: Tally, reference: Tally, epsilon: float, alpha: float, rng: np.random.Generator
 ) -> list[RawMargin]:
     """Margins whose false-alarm rates under one draw of noise sum to at most `alpha`."""
     heads = current.shuffled_head(rng), reference.shuffled_head(rng)
     relations = relation_scores(design, *heads) if len(design.exact) > 1 else None
-    if design.test.alpha < SMALLEST_RESAMPLED_ALPHA:
-        return [_bounded(design, current, reference, relations, epsilon, alpha)]
+    level = column_level(design, epsilon, alpha)
+    among = Level(alpha * _RELATIONS, level.noise, level.strict)
+    if level.strict:  # alpha is too small to reach by re-splitting, so the allowances are the threshold
+        largest = [relations.margin(relations.true_excess(), among)] if relations else []
+        totals = current.totals(), reference.totals()
+        for name in design.exact:
+            scores, excess = column_scores(design, name, totals[0][name], totals[1][name])
+            largest.append(scores.margin(excess, level))
+        return [RawMargin(float(np.max(largest)), SLACK, epsilon)]
 
-    copies, noise = null_copies(design.test.alpha), 2 / epsilon
-    each_alpha = alpha * _EACH_COLUMN if relations else alpha
-    level = Level(each_alpha / len(design.exact), noise, strict=False)
+    copies = null_copies(design.test.alpha)
     each, together = _column_statistics(design, (current, reference), heads, level, copies, rng)
-    found = [resplit_margin(each, 1.0, epsilon, each_alpha)]
+    found = [resplit_margin(each, 1.0, epsilon, level.rate * len(design.exact))]
     if relations:
-        found.append(resplit_margin(together, 1.0, epsilon, alpha * _ALL_COLUMNS))
-        level = Level(alpha * _RELATIONS, noise, strict=False)
         excesses = _excesses(relations.sums, relations.sizes, resplits(relations.blocks, copies, rng))
-        statistics = np.concatenate([relations.margin(excess, level) for excess in excesses])
-        found.append(resplit_margin(statistics, 1.0, epsilon, level.rate))
+        statistics = np.concatenate([relations.margin(excess, among) for excess in excesses])
+        found.append(resplit_margin(statistics, 1.0, epsilon, among.rate))
+        found.append(resplit_margin(together, 1.0, epsilon, alpha * _ALL_COLUMNS))
     return found
 
 
@@ -91,22 +103,3 @@ def _column_statistics(
         largest = np.maximum(largest, scores.margin(excess, level))
         squares += scores.shift(excess) ** 2
     return largest, np.sqrt(squares / len(design.exact))
-
-
-def _bounded(
-    design: Design,
-    current: Tally,
-    reference: Tally,
-    relations: RelationScores | None,
-    epsilon: float,
-    alpha: float,
-) -> RawMargin:
-    """Where alpha is too small to reach by re-splitting, the allowances are the threshold."""
-    level = Level(alpha, 1 / epsilon)
-    each = level.share((1 - _RELATIONS if relations else 1) / len(design.exact))
-    found = [relations.margin(relations.true_excess(), level.share(_RELATIONS))] if relations else []
-    totals = current.totals(), reference.totals()
-    for name in design.exact:
-        scores, excess = column_scores(design, name, totals[0][name], totals[1][name])
-        found.append(scores.margin(excess, each))
-    return RawMargin(float(np.max(found)), SLACK, epsilon)

@@ -1,0 +1,69 @@
+"""The data that planning assumes, since it may not look at the real data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+from dpw_tasks.config import Column
+from dpw_tasks.rows import Codes, Numbers
+from dpw_tasks.stats.nulls import CategoryNull, Null, NumberNull
+
+
+@dataclass(frozen=True)
+class _Shifted:
+    """Enough of a scipy.stats distribution for `NumberNull`, on the column's transformed scale."""
+
+    null: NumberNull
+    shift: float
+
+    def cdf(self, points: NDArray) -> NDArray[np.float64]:
+        return self.null.cdf(points - self.shift)
+
+    def rvs(self, size: int, random_state: Any) -> NDArray[np.float64]:
+        return self.null.sample(size, random_state) + self.shift
+
+
+@dataclass(frozen=True)
+class Assumed:
+    null: Null
+    words: str
+    largest_drift: float
+
+    @classmethod
+    def of(cls, column: Column, declared: Null | None) -> "Assumed":
+        if column.categories:
+            count = len(column.categories)
+            even = declared or CategoryNull((*[1 / count] * count, 0.0, 0.0, 0.0))
+            assert isinstance(even, CategoryNull)
+            words = "as declared" if declared else "equal shares"
+            return cls(even, words, 1 - even.probabilities[_gainer(even)])
+        if column.tail:
+            mean, sd = column.tail.center, column.tail.scale
+        else:
+            assert column.bounds
+            mean, sd = sum(column.bounds) / 2, (column.bounds[1] - column.bounds[0]) / 6
+        words = "as declared" if declared else f"normal, mean {mean:.6g}, sd {sd:.3g}"
+        return cls(declared or NumberNull(stats.norm(mean, sd)), words, 3 * sd + (column.tolerance or 0))
+
+    def drifted(self, drift: float) -> Null:
+        """Every number rises by `drift`, or that share of the rows moves to the first category."""
+        if isinstance(self.null, NumberNull):
+            return NumberNull(_Shifted(self.null, drift))
+        chances = np.array(self.null.probabilities)
+        chances *= max(1 - drift / self.largest_drift, 0)
+        chances[_gainer(self.null)] += 1 - chances.sum()
+        return CategoryNull(tuple(np.maximum(chances, 0)))
+
+    def cells(self, rows: int, drift: float, rng: np.random.Generator) -> Numbers | Codes:
+        null = self.drifted(drift)
+        if isinstance(null, NumberNull):
+            return Numbers(null.sample(rows, rng))
+        return rng.choice(len(null.probabilities), rows, p=null.probabilities).astype(np.uint16)
+
+
+def _gainer(null: CategoryNull) -> int:
+    """The first category, or the next if that one holds every row already."""
+    return int(null.probabilities[0] > 1 - 1e-9)

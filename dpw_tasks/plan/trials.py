@@ -1,0 +1,143 @@
+"""Simulated runs of the verdict, in which one column drifts. Each gives its chance of rejecting."""
+
+import functools
+import math
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpw_tasks.count.deal import count_rows
+from dpw_tasks.count.tally import Recipe, Tally
+from dpw_tasks.plan.assumed import Assumed
+from dpw_tasks.rows import Rows
+from dpw_tasks.stats import tolerance
+from dpw_tasks.stats.allowance import Level
+from dpw_tasks.stats.decision import SLACK, RawMargin, chance_of_rejecting, threshold
+from dpw_tasks.stats.design import Design
+from dpw_tasks.stats.omnibus import fit, two_sample
+from dpw_tasks.stats.omnibus.sizes import Sizes
+from dpw_tasks.stats.profile import release_profile
+from dpw_tasks.stats.sides import null_shares, sides_of
+from dpw_tasks.stats.verdict import raw_margins
+
+_MOST_SIMULATED_ROWS = 10_000
+_COPIES, _LOWEST_SIMULATED_RATE = 4000, 0.005
+
+
+@dataclass(frozen=True)
+class Trial:
+    design: Design
+    name: str
+    rows: int
+    reference_rows: int | None
+    release_epsilon: float | None = None
+
+    @functools.cached_property
+    def assumed(self) -> Assumed:
+        return self._assumed(self.name)
+
+    def _assumed(self, name: str) -> Assumed:
+        return Assumed.of(self.design.columns[name], self.design.nulls[name] if self.design.nulls else None)
+
+    def with_epsilon(self, epsilon: float) -> "Trial":
+        test = self.design.test.model_copy(update={"epsilon": Decimal(epsilon)})
+        return replace(self, design=replace(self.design, test=test))
+
+    @property
+    def _smaller(self) -> int:
+        return min(self.rows, self.reference_rows or self.rows)
+
+    @property
+    def _epsilon(self) -> float:
+        return self.design.shares(self._smaller).verdict
+
+    def chance(self, drift: float, rng: np.random.Generator) -> float:
+        if self._smaller < self.design.minimum_rows:
+            return 0.0
+        if self.design.test.method != "omnibus":
+            return chance_of_rejecting(self._from_rows(drift, rng))
+        # omnibus judges a column by its totals, which can be drawn at once for any number of rows.
+        current = self._totals(self.rows, drift, rng)
+        if self.name in self.design.exact:
+            return chance_of_rejecting([self._exact(current, rng)])
+        return chance_of_rejecting([self._tolerant(current, rng)])
+
+    def _totals(
+        self, rows: int, drift: float, rng: np.random.Generator, copies: int | None = None
+    ) -> NDArray:
+        shares, _ = null_shares(self.design.columns[self.name], self.assumed.drifted(drift))
+        return rng.multinomial(rows, shares / shares.sum(), copies)
+
+    def _tolerant(self, current: NDArray, rng: np.random.Generator) -> RawMargin:
+        design, name, rows = self.design, self.name, self.reference_rows
+        reference = {name: self._totals(rows, 0, rng)} if rows else None
+        profile = None
+        if reference and self.release_epsilon:
+            alone = replace(design, columns={name: design.columns[name]})
+            tally = Tally(Recipe(alone.columns, np.array([rows])), {name: reference[name][None]})
+            profile = release_profile(alone, tally, self.release_epsilon / len(design.columns))
+        level = Level(design.test.alpha / len(design.columns), SLACK / self._epsilon)
+        margin = tolerance.margin(sides_of(design, name, {name: current}, profile or reference), level)
+        return RawMargin(margin, SLACK, self._epsilon)
+
+    @property
+    def _level(self) -> Level:
+        alpha = self.design.test.alpha * len(self.design.exact) / len(self.design.columns)
+        return (two_sample if self.reference_rows else fit).column_level(self.design, self._epsilon, alpha)
+
+    def _exact(self, current: NDArray, rng: np.random.Generator) -> RawMargin:
+        if self.reference_rows:
+            reference = self._totals(self.reference_rows, 0, rng)
+            scores, excess = two_sample.column_scores(self.design, self.name, current, reference)
+        else:
+            scores, excess = self._fit.scores, self._fit.excess(current)
+        margin = float(scores.margin(excess, self._level)[0]) - self._threshold
+        return RawMargin(margin, self._level.noise * self._epsilon, self._epsilon)
+
+    @functools.cached_property
+    def _fit(self) -> fit.Fit:
+        return fit.Fit(self.design, self.name, self.rows)
+
+    @functools.cached_property
+    def _threshold(self) -> float:
+        """Where copies under the null would put it. It moves little with the rate, so a high one serves."""
+        if self._level.strict:
+            return 0.0
+        level, rng = (
+            replace(self._level, rate=max(self._level.rate, _LOWEST_SIMULATED_RATE)),
+            np.random.default_rng(0),
+        )
+        if not self.reference_rows:
+            return threshold(self._fit.simulated(level, _COPIES, rng), level.noise, level.rate)
+        ours, theirs = self._totals(self.rows, 0, rng), self._totals(self.reference_rows, 0, rng)
+        scores, _ = two_sample.column_scores(self.design, self.name, ours, theirs)
+        # Sums over re-splits are near enough to normal for this, and far quicker to draw so.
+        pooled, sizes = (
+            (ours + theirs) / (self.rows + self.reference_rows),
+            Sizes(self.rows, self.reference_rows),
+        )
+        statistics = []
+        for _ in range(_COPIES // 200):
+            excess = rng.normal(size=(200, len(pooled))) * np.sqrt(pooled * sizes.variance)
+            excess -= excess.sum(axis=1, keepdims=True) * pooled
+            statistics.append(scores.margin(scores.sums(excess), level))
+        return threshold(np.concatenate(statistics), level.noise, level.rate)
+
+    def _from_rows(self, drift: float, rng: np.random.Generator) -> list[RawMargin]:
+        """A large table is simulated as a small one, with drift and epsilon scaled to keep both ratios."""
+        scale = math.sqrt(max(self._smaller / _MOST_SIMULATED_ROWS, 1))
+        design = self.with_epsilon(float(self.design.test.epsilon) * scale).design
+        sizes = [self.rows, *([self.reference_rows] if self.reference_rows else [])]
+        sizes = [round(min(size, 8 * self._smaller) / scale**2) for size in sizes]
+        tallies = []
+        for side, size in enumerate(sizes):
+            drifts = {self.name: 0.0 if side else drift * scale}
+            columns = {
+                name: self._assumed(name).cells(size, drifts.get(name, 0.0), rng) for name in design.columns
+            }
+            recipe = design.recipe(size, sizes[:side] + sizes[side + 1 :])
+            tallies.append(count_rows(recipe, Rows(size, columns), rng))
+        reference = tallies[1] if self.reference_rows else None
+        return raw_margins(design, tallies[0], reference, design.shares(min(sizes)).verdict, rng)
