@@ -83,23 +83,27 @@ class ColumnScores:
 
     def margin(self, excess: NDArray, level: Level) -> NDArray[np.float64]:
         """The largest margin in each row of `excess`, which holds excesses of `sums`. Sensitivity 1."""
+        return np.max(list(self.families(excess, level).values()), axis=0)
+
+    def families(self, excess: NDArray, level: Level) -> dict[str, NDArray[np.float64]]:
         shares = _NUMBER_SHARES if self._layout.numeric else _CATEGORY_SHARES
-        cells = excess[:, self._scores.shape[1] :]
+        levels = {family: level.share(share) for family, share in shares.items()}
+        cells, pooled = excess[:, self._scores.shape[1] :], self._cell_shares
         possible = int(self._layout.scanned_as[-1]) - 1
         distinct = possible if level.strict or not self._layout.numeric else _DISTINCT_CELLS
-        margins = [
-            self._shift_margin(excess, level.share(shares["shift"])),
-            self._scan(
-                cells[:, PRESENT], self._cell_shares[PRESENT], level.share(shares["cells"] / distinct)
-            ),
-            self._scan(cells[:, -2:], self._cell_shares[-2:], level.share(shares["absent"] / 2)),
-            self._level_margin(cells, level.share(shares["level"])),
-        ]
+        margins = {
+            "shift": self._shift_margin(excess, levels["shift"]),
+            "cells": self._scan(cells[:, PRESENT], pooled[PRESENT], levels["cells"].share(1 / distinct)),
+            "absent": self._scan(cells[:, -2:], pooled[-2:], levels["absent"].share(1 / 2)),
+            "level": l1_margin(cells, pooled, self._sizes, levels["level"]),
+        }
         if self._layout.numeric:
             distinct = 2 * possible if level.strict else _DISTINCT_HALF_LINES
-            margins.append(self._half_lines(cells[:, PRESENT], level.share(shares["half-lines"] / distinct)))
-            margins.append(self._rank_margin(excess[:, 1 : self._scores.shape[1]], level))
-        return np.max(margins, axis=0)
+            margins["half-lines"] = self._half_lines(
+                cells[:, PRESENT], levels["half-lines"].share(1 / distinct)
+            )
+            margins["ranks"] = self._rank_margin(excess[:, 1 : self._scores.shape[1]], level)
+        return margins
 
     def _shift_margin(self, excess: NDArray, level: Level) -> NDArray[np.float64]:
         """One row moves a cube of a share by at most 3 / N, and the bracket too, as its terms offset."""
@@ -133,9 +137,6 @@ class ColumnScores:
         return np.maximum(
             lower, self._scan(np.cumsum(cells[:, ::-1], axis=1), np.cumsum(shares[::-1]), level)
         )
-
-    def _level_margin(self, cells: NDArray, level: Level) -> NDArray[np.float64]:
-        return l1_margin(cells, self._cell_shares, self._sizes, level)
 
 
 def l1_margin(excess: NDArray, shares: NDArray, sizes: Sizes, level: Level) -> NDArray[np.float64]:
