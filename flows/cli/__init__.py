@@ -1,5 +1,7 @@
 """The `dpw` command. Each command's module imports its heavy libraries only when it runs."""
 
+import atexit
+import gc
 from importlib import import_module
 from importlib.metadata import version as installed_version
 from importlib.util import find_spec
@@ -64,4 +66,7 @@ for _name in ("budget", "alerts"):
 
 
 def main() -> None:
+    # Imports make half a million lasting objects. Searching them for cycles, then and at exit, is slow.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app()
