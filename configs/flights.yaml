@@ -11,7 +11,7 @@ data:
 columns:
   # Minutes. A cancelled flight has no delay, so the share missing moves with the weather.
   dep_delay: {bounds: [-30, 240], tolerance: 5, missing_tolerance: 0.06}
-  arr_delay: {bounds: [-60, 240], tolerance: 6, missing_tolerance: 0.06}
+  arr_delay: {bounds: [-60, 240], tolerance: 5, missing_tolerance: 0.06}
   # Miles.
   distance: {bounds: [0, 3000], tolerance: 100}
   origin: {categories: [EWR, JFK, LGA], tolerance: 0.05}

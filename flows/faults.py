@@ -11,7 +11,7 @@ def describe_fault(error: BaseException) -> str:
     if isinstance(error, Fault):
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)[-3:]
-    places = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+    places = " > ".join(dict.fromkeys(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames))
     return f"{type(error).__name__} at {places}. Its text is withheld because it could quote a cell or a URL."
 
 

@@ -2,15 +2,29 @@
 
 import atexit
 import gc
-from importlib import import_module
 from importlib.metadata import version as installed_version
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from dpw_tasks.errors import InputError
+from flows.cli import (
+    accept,
+    alerts,
+    backfill,
+    budget,
+    demo,
+    history,
+    init,
+    inspect,
+    plan,
+    report,
+    run,
+    schema,
+    serve,
+    validate,
+)
 from flows.cli.common import announce_error, say
 
 
@@ -57,12 +71,15 @@ def _root(
     """
 
 
-for _name in "demo init validate inspect plan run backfill serve accept history report schema".split():
-    if find_spec(f"flows.cli.{_name}"):
-        app.command()(getattr(import_module(f"flows.cli.{_name}"), _name))
-for _name in ("budget", "alerts"):
-    if find_spec(f"flows.cli.{_name}"):
-        app.add_typer(import_module(f"flows.cli.{_name}").app, name=_name)
+for _panel, _commands in {
+    "Start": [demo.demo, init.init, validate.validate, inspect.inspect, plan.plan, schema.schema],
+    "Audit": [run.run, backfill.backfill, serve.serve, accept.accept],
+    "Review": [history.history, report.report],
+}.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+app.add_typer(budget.app, name="budget", rich_help_panel="Review")
+app.add_typer(alerts.app, name="alerts", rich_help_panel="Review")
 
 
 def main() -> None:

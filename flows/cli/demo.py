@@ -13,7 +13,7 @@ from flows.orchestrate import server_is_configured
 
 FOLDER = Path("dpw-demo")  # the demo's configs look for their data in a folder of this name
 CONFIGS = ("flights.yaml", "flights_fit.yaml", "monitor.schema.json")
-STORE = FOLDER / "demo-store.db"
+STORE = FOLDER / "store.db"
 REPORT = FOLDER / "report.html"
 
 
@@ -62,8 +62,7 @@ def demo(as_json: JsonOption = False) -> None:
 
 def _lay_out_folder() -> None:
     FOLDER.mkdir(exist_ok=True)
-    for store_file in FOLDER.glob(f"{STORE.name}*"):
-        store_file.unlink()
+    STORE.unlink(missing_ok=True)
     package = Path(__file__).parents[1]
     # A wheel carries the configs inside the package. In a checkout they lie beside it.
     configs = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"

@@ -32,9 +32,10 @@ def validate(configs: ConfigsArgument, as_json: JsonOption = False) -> None:
             print_json({"config": str(path), "valid": True, "notes": notes})
             continue
         say(f"{path} is valid.", "green")
+        test = monitor.test
         say(
-            f"{monitor.name} tests {counted(len(monitor.columns), 'column')} with {monitor.test.method}, "
-            f"at epsilon {float(monitor.test.epsilon):g} a run and a false-alarm rate of {monitor.test.alpha:g}."
+            f"{monitor.name} tests {counted(len(monitor.columns), 'column')} with {test.method}, "
+            f"at epsilon {float(test.epsilon):g} a run and a false-alarm rate of {test.alpha:g}."
         )
         for note in notes:
             say(note, "yellow")

@@ -1,7 +1,7 @@
 """The Prefect flows. Their tasks are the steps of `flows.audit`.
 
 Prefect stores parameters, states and pickled exceptions. So a flow's parameters are a config's path and
-public options; a task takes nothing and returns nothing; and every error that Prefect sees is a new, safe one.
+public options, a task takes and returns nothing, and every error that Prefect sees is a new, safe one.
 """
 
 import os

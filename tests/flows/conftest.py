@@ -1,0 +1,27 @@
+import httpx
+import pytest
+
+from flows.orchestrate.connection import local_server
+
+
+@pytest.fixture(autouse=True)
+def _own_store(tmp_path, monkeypatch):
+    monkeypatch.setenv("DPW_STORE", f"sqlite:///{tmp_path / 'store.db'}")
+
+
+@pytest.fixture(scope="session")
+def prefect_server(tmp_path_factory):
+    """One real server for the tests marked `xdist_group("prefect")`."""
+    with local_server(tmp_path_factory.mktemp("prefect")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def prefect_api(prefect_server):
+    """Posts to the server's API, and returns its answer."""
+    settings = prefect_server.client_settings
+    auth = tuple(settings["PREFECT_API_AUTH_STRING"].split(":"))
+    with httpx.Client(
+        base_url=settings["PREFECT_API_URL"], auth=auth, trust_env=False, timeout=120
+    ) as client:
+        yield lambda path, **body: client.post(path, json=body).raise_for_status().json()

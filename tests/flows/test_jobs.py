@@ -1,0 +1,71 @@
+import signal
+import threading
+
+import pytest
+
+from dpw_tasks.config import load_monitor
+from dpw_tasks.record import Store
+from flows.jobs import Job, Outcome, Session, Watcher, run_job, run_side_by_side
+from flows.stopping import Terminated, unwinding_on_sigterm
+from flows.upkeep import Upkeep
+from tests.flows.scene import three_weeks, write_monitor
+from tests.ledger.receiving import Receiver
+
+
+def test_datasets_run_side_by_side_and_monitors_of_one_take_turns(tmp_path):
+    datasets = {"a1": "a", "b1": "b", "a2": "a", "b2": "b"}
+    jobs = [
+        Job(write_monitor(tmp_path, name, budget={"dataset": dataset, "epsilon": 1}))
+        for name, dataset in datasets.items()
+    ]
+    two_at_once, started = threading.Barrier(2, timeout=60), []
+
+    def run(job):
+        started.append(job.config.stem)
+        two_at_once.wait()
+        return Outcome(job)
+
+    outcomes = run_side_by_side(jobs, Session(None, Watcher()), run)
+    assert [outcome.job for outcome in outcomes] == jobs
+    assert sorted(started[:2]) == ["a1", "b1"]
+
+
+def test_a_stop_after_the_charge_still_records_that_window_and_no_other(tmp_path):
+    three_weeks(tmp_path)
+    session = Session(None, Watcher())
+
+    def stop_at_the_charge(name, window, work):
+        work()
+        if name == "charge":
+            session.stopping.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        run_job(Job(write_monitor(tmp_path), every_window=True), session, stop_at_the_charge)
+    with Store.open() as store:
+        assert [result.window for result in store.history()] == ["w2"]
+        assert [entry.window for entry in store.entries() if entry.window] == ["w2"]
+
+
+def test_sigterm_cleans_up_and_then_reaches_the_earlier_handler():
+    happened = []
+    previous = signal.signal(signal.SIGTERM, lambda *_: happened.append("earlier handler"))
+    try:
+        with pytest.raises(Terminated), unwinding_on_sigterm():
+            try:
+                signal.raise_signal(signal.SIGTERM)
+            finally:
+                happened.append("clean-up")
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    assert happened == ["clean-up", "earlier handler"]
+
+
+def test_a_config_that_stops_loading_is_alerted_once_even_if_the_target_was_down(tmp_path):
+    with Receiver() as receiver, Store.open() as store:
+        config = write_monitor(tmp_path, alerts=[{"url": receiver.url}])
+        upkeep = Upkeep(config, load_monitor(config))
+        config.write_text("name: [")
+        for receiver.answer in (500, 200, 200):
+            upkeep.do_round(store, print)
+        (title,) = receiver.titles
+    assert "failed" in title

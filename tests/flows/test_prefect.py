@@ -1,0 +1,114 @@
+"""The flows, on a real Prefect server."""
+
+import socket
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import pytest
+from markdown_it import MarkdownIt
+
+from dpw_tasks.errors import InputError
+from dpw_tasks.record import Store
+from flows.orchestrate.connection import local_server
+from tests.flows.scene import DPW, json_lines, run_process, statuses, three_weeks, write_monitor, write_window
+
+pytestmark = pytest.mark.xdist_group("prefect")
+
+NAME = "<script>{{x}} [red]`a` 100% [link](http://a.example)"
+
+
+def eventually(look):
+    """The server writes task runs and events a moment after it gets them."""
+    for _ in range(240):
+        if found := look():
+            return found
+        time.sleep(0.5)
+    raise AssertionError("it never reached the server")
+
+
+def test_a_batch_leaves_tasks_artifacts_and_events_and_outlives_a_broken_monitor(
+    tmp_path, prefect_server, prefect_api
+):
+    three_weeks(tmp_path, "*x*")
+    write_window(tmp_path, "{w4}", column="*x*")
+    good = write_monitor(tmp_path, NAME, "good.yaml", "*x*")
+    broken = write_monitor(tmp_path, "broken")
+    process = run_process(DPW, "backfill", broken, good, "--json", env=prefect_server.client_settings)
+    assert process.returncode == 2, process.stderr
+    assert dict(statuses(process.stdout)) == {"w2": "ok", "w3": "drift", "{w4}": "ok"}
+
+    runs = {run["name"]: run for run in prefect_api("/flow_runs/filter")}
+    assert (runs["good"]["state_type"], runs["broken"]["state_type"]) == ("COMPLETED", "FAILED")
+    assert runs["good"]["parameters"] == {"config": str(good)}
+    assert runs["good"]["parent_task_run_id"]
+
+    of_good = {"flow_runs": {"id": {"any_": [runs["good"]["id"]]}}}
+    steps = {"read", "validate", "count w3", "charge w3", "draw w3", "record w3", "record {w4}"}
+    eventually(lambda: steps <= {task["name"] for task in prefect_api("/task_runs/filter", **of_good)})
+
+    pages = [
+        MarkdownIt().render(artifact["data"]) for artifact in prefect_api("/artifacts/filter", **of_good)
+    ]
+    (drift,) = [page for page in pages if "*x* moved up" in page]
+    assert len(pages) == 3
+    assert NAME.replace("<", "&lt;").replace(">", "&gt;") in drift
+    assert "<a " not in drift
+
+    drifts = {
+        "event": {"name": ["dpw.result.drift"]},
+        "resource": {"labels": {"prefect.resource.name": NAME}},
+    }
+    (event,) = eventually(lambda: prefect_api("/events/filter", filter=drifts)["events"])
+    assert (event["payload"]["window"], event["payload"]["drifted_columns"]) == ("w3", ["*x*"])
+
+
+def test_a_work_pool_runs_a_deployed_monitor(tmp_path, prefect_server, prefect_api):
+    three_weeks(tmp_path)
+    config = write_monitor(tmp_path, "pooled", schedule={"cron": "0 6 1 1 *", "timezone": "Asia/Tokyo"})
+    env = prefect_server.client_settings
+    prefect_api("/work_pools/", name="secure", type="process")
+    assert run_process(DPW, "serve", config, "--work-pool", "secure", env=env).returncode == 0
+
+    (deployment,) = prefect_api("/deployments/filter")
+    assert deployment["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
+    prefect_api(f"/deployments/{deployment['id']}/create_flow_run")
+    prefect = Path(sys.executable).with_name("prefect")
+    worker = run_process(prefect, "worker", "start", "--pool", "secure", "--run-once", cwd=tmp_path, env=env)
+    with Store.open() as store:
+        assert [result.status for result in store.history()] == ["ok", "drift"], worker.stdout + worker.stderr
+
+
+def test_the_demo_finds_the_summer_delays_each_time_it_is_run(tmp_path, prefect_server):
+    """These three verdicts lie over a hundred standard deviations of noise from their thresholds."""
+    first = run_process(DPW, "demo", cwd=tmp_path, env=prefect_server.client_settings)
+    assert first.returncode == 0, first.stderr
+    assert "Budget left for dataset flights: epsilon 2." in first.stdout
+    assert "dep_delay" in (tmp_path / "dpw-demo" / "report.html").read_text(encoding="utf-8")
+
+    second = run_process(DPW, "demo", "--json", cwd=tmp_path, env=prefect_server.client_settings)
+    months = dict(statuses(second.stdout))
+    assert [months[f"2013-{month}-01"] for month in ("02", "06", "07")] == ["ok", "drift", "drift"]
+    assert not any(result["replayed"] for result in json_lines(second.stdout))
+    assert run_process(DPW, "validate", tmp_path / "dpw-demo").returncode == 0
+    assert not (tmp_path / "store.db").exists()
+
+
+def test_the_local_server_needs_its_password_and_sends_no_analytics(prefect_server):
+    settings = f"{prefect_server.address}/api/admin/settings"
+    assert httpx.get(settings, trust_env=False).status_code == 401
+    assert prefect_server.password_file.stat().st_mode & 0o077 == 0
+    auth = tuple(prefect_server.password_file.read_text().strip().split(":"))
+    assert httpx.get(settings, auth=auth, trust_env=False).json()["server"]["analytics_enabled"] is False
+
+
+def test_a_wrong_password_is_bad_input(tmp_path, prefect_server):
+    env = prefect_server.client_settings | {"PREFECT_API_AUTH_STRING": "dpw:wrong"}
+    process = run_process(DPW, "run", write_monitor(tmp_path), env=env)
+    assert (process.returncode, "PREFECT_API_AUTH_STRING" in process.stderr) == (2, True)
+
+
+def test_a_port_in_use_is_bad_input(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="--port"):
+        local_server(tmp_path, taken.getsockname()[1]).__enter__()
