@@ -79,7 +79,7 @@ def main() -> None:
     print(f"  alarms on unchanged days, at alpha {ALPHA}: {alarms(year[:335])}")
     print(f"  alarms on days with half an hour more sleep: {alarms(year[335:])}")
     print(
-        f"  of those days, named sleep alone: {sum(result.drifted_columns == ['sleep'] for result in year[335:])}"
+        f"  of those days, named sleep alone: {sum(day.drifted_columns == ['sleep'] for day in year[335:])}"
     )
     for words, shift, tolerant in (
         ("no change, no tolerances", 0.0, False),

@@ -23,13 +23,18 @@ _ENDS = {
 }
 
 
-def post(db: Connection, monitor: Monitor, notice: Notice, *, newest: bool = True) -> None:
-    """Queue a notice. One about an older window than the `newest` neither raises an alarm nor ends one."""
+def post(
+    db: Connection, monitor: Monitor, notice: Notice, *, newest: bool = True, urgent: bool = False
+) -> None:
+    """Queue a notice. One about an older window than the `newest` neither raises an alarm nor ends one.
+
+    An `urgent` one is told even if its alarm stands.
+    """
     for target, alert in enumerate(monitor.alerts):
         ended = _end(db, monitor, target, _ENDS.get(notice.status, ())) if newest else ()
         own, news = notice.model_copy(update={"ended": ended}), _wants(alert, notice.status)
         if news and notice.status != "ok":
-            news = _raise(db, monitor, target, notice, newest)
+            news = _raise(db, monitor, target, notice, newest) or urgent
         _queue(db, monitor, target, own, quiet=not (news or ended))
 
 

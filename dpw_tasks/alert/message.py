@@ -19,10 +19,10 @@ _MEANINGS = {
     "refused": "nothing was tested",
     "insufficient": "too few rows to say",
     "stale": "new data has not arrived",
-    FAILED: "the run did not finish",
-    BUDGET: "it is near its end",
+    FAILED: "the run failed",
+    BUDGET: "runs will soon be refused",
     RESUMED: "runs are back to normal",
-    TEST: "alerts reach this target",
+    TEST: "this is a test: alerts reach this target",
 }
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
 
@@ -38,7 +38,9 @@ def compose(monitor: str, notices: Sequence[Notice], budget: str | None, runbook
     """One message for all that waits: a backfill, or the time that a target was down, gives one summary."""
     results = [notice for notice in notices if notice.status in set(Status) and not notice.standing_since]
     alarming = [notice for notice in notices if notice.status not in ("ok", RESUMED, TEST)]
-    ended = sorted({status for notice in notices for status in notice.ended})
+    ended: set[str] = set()
+    for notice in notices:  # an alarm that was raised again has not ended
+        ended = ended.union(notice.ended) - {notice.status}
     lines = [f"Monitor: {monitor}"]
     if len(results) > 1:
         counts = Counter(notice.status for notice in results)
@@ -56,7 +58,7 @@ def compose(monitor: str, notices: Sequence[Notice], budget: str | None, runbook
         lines += ["", f"And {len(alarming) - len(told)} more: see `dpw history`."]
     lines.append("")
     if ended:
-        lines.append(f"Recovered from: {', '.join(ended)}.")
+        lines.append(f"Recovered from: {', '.join(sorted(ended))}.")
     if any(notice.status == "ok" for notice in told):
         lines.append(OK_CAVEAT)
     lines += [line for line in (budget, runbook and f"Runbook: {runbook}") if line]
@@ -86,7 +88,8 @@ def _heading(notice: Notice) -> str:
 def _paragraph(notice: Notice) -> list[str]:
     where = f"Window {notice.window}, " if notice.window else ""
     tested = notice.reference and notice.status in ("ok", "drift")
-    lines = [f"{where}{notice.status}: {_MEANINGS[notice.status]}."]
+    meaning = _MEANINGS[notice.status]
+    lines = [f"{where}{notice.status}: {meaning}." if where else f"{meaning.capitalize()}."]
     lines += [f"- {detail}" for detail in notice.details[:MOST_DETAILS]]
     if len(notice.details) > MOST_DETAILS:
         lines.append(f"- And {len(notice.details) - MOST_DETAILS} more: see `dpw report`.")

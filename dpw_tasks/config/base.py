@@ -103,6 +103,10 @@ Duration = Annotated[
 Epsilon = Annotated[Decimal, Field(ge=Decimal("0.000001"), le=1_000_000)]
 Location = Annotated[str, Field(min_length=1), AfterValidator(beside_config)]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
+# A name that the store keeps. An accent typed another way must not open a second budget.
+StoredName = Annotated[Name, AfterValidator(lambda name: unicodedata.normalize("NFC", name))]
 Share = Annotated[float, Field(ge=0, le=1)]
-Texts = Annotated[tuple[str, ...], Field(max_length=limits.CATEGORIES), BeforeValidator(_texts)]
+Texts = Annotated[
+    tuple[str, ...], Field(max_length=limits.CATEGORIES), BeforeValidator(_texts, list[str] | str)
+]
 Zone = Annotated[str, AfterValidator(_zone)]

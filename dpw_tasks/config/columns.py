@@ -49,12 +49,21 @@ class Column(Section):
             raise ValueError("the lower bound must come first, and be less than the upper")
         return bounds
 
-    @field_validator("categories", mode="before")
+    @field_validator(
+        "categories", mode="before", json_schema_input_type=list[str] | dict[Literal["file", "column"], str]
+    )
     @classmethod
     def _from_file(cls, listed: Any, info: ValidationInfo) -> Any:
         if isinstance(listed, str):
             raise ValueError("write a list, such as [a, b], or {file: codes.csv}")
         return list(dict.fromkeys(listed_in_file(listed, info))) if isinstance(listed, dict) else listed
+
+    @field_validator(
+        "expect", mode="before", json_schema_input_type=list[dict[str, Any] | str] | dict[str, Any] | str
+    )
+    @classmethod
+    def _one_or_many(cls, rules: Any) -> Any:
+        return [rules] if isinstance(rules, dict | str) else rules
 
     @field_validator("categories")
     @classmethod

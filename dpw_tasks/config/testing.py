@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from dpw_tasks.config.base import Epsilon, Location, Name, Section
+from dpw_tasks.config.base import Epsilon, Location, Name, Section, StoredName
 
 
 class Sphere(Section):
@@ -40,7 +40,9 @@ class Release(Section):
 
 class Reference(Section):
     window: str | None = None
+    """One window of the same data, by its label."""
     first: str | None = Field(default=None, alias="from")
+    """The first window of a range."""
     last: str | None = Field(default=None, alias="to")
     """The last window of the range, included."""
     path: Location | None = None
@@ -53,7 +55,7 @@ class Reference(Section):
     """Declares the columns of `distribution` independent. minimax and fourier need it for several columns."""
     public: bool = False
     """Whether the reference's rows need no protection. If they do, they are charged too."""
-    dataset: Name | None = None
+    dataset: StoredName | None = None
     """The budget that a private `path` is charged to."""
     release: Release | None = None
     """Pay once for a noised profile of a private reference, then reuse it."""

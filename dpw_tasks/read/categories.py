@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from dpw_tasks.read.cells import BROKEN, as_text, is_missing, trimmed
+from dpw_tasks.read.distinct import map_distinct
 from dpw_tasks.rows import INVALID, MISSING, UNLISTED, Codes
 
 _UNMATCHED = np.iinfo(np.uint16).max
@@ -46,7 +47,7 @@ class Categories:
         self._spelt_codes = pl.Series(list(codes.values()), dtype=pl.UInt16)
 
     def codes(self, cells: pl.Series) -> Codes:
-        if cells.dtype != pl.String:
+        if cells.dtype != pl.String or cells.is_empty():
             return self._by_distinct_value(cells)
         exact = self._exact(cells)
         if exact.null_count() == cells.null_count():
@@ -65,16 +66,10 @@ class Categories:
             cells = cells.set(cells == 0, 0.0)  # or whichever of 0.0 and -0.0 came first would spell both
         elif not (cells.dtype.is_integer() or cells.dtype in (pl.Categorical, pl.Enum)):
             cells = as_text(cells)
-        distinct = cells.drop_nulls().unique()
-        if distinct.is_empty():
-            return np.full(len(cells), self._size + MISSING, np.uint16)
-        codes = self._carefully(trimmed(distinct))
-        if cells.dtype.is_float():
-            codes = codes.set(distinct.is_nan(), self._size + MISSING)
-        found = cells.to_physical().replace_strict(distinct.to_physical(), codes, default=None)
-        return found.fill_null(self._size + MISSING).to_numpy()
+        return map_distinct(cells, self._carefully)
 
-    def _carefully(self, text: pl.Series) -> pl.Series:
+    def _carefully(self, cells: pl.Series) -> Codes:
+        text = trimmed(cells.fill_nan(None) if cells.dtype.is_float() else cells)
         spelt = spelling(text)
         unmatched = (
             pl.when(is_missing(spelt, self._marks))
@@ -84,4 +79,8 @@ class Categories:
             .otherwise(self._size + UNLISTED)
         )
         by_spelling = spelt.replace_strict(self._spellings, self._spelt_codes, default=None)
-        return pl.select(pl.coalesce(self._exact(text), by_spelling, unmatched).cast(pl.UInt16)).to_series()
+        return (
+            pl.select(pl.coalesce(self._exact(text), by_spelling, unmatched).cast(pl.UInt16))
+            .to_series()
+            .to_numpy()
+        )

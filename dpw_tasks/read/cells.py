@@ -61,7 +61,8 @@ def in_calendar(cells: pl.Series) -> pl.Series:
     per_day = 1
     if isinstance(cells.dtype, pl.Datetime):
         per_day = 86_400 * {"ms": 10**3, "us": 10**6, "ns": 10**9}[cells.dtype.time_unit]
-    return (cells.to_physical() // per_day).is_between(-354_285, 2_567_654)
+    first, end = max(-354_285 * per_day, -(2**63)), min(2_567_655 * per_day, 2**63 - 1)
+    return cells.to_physical().is_between(first, end, closed="left")
 
 
 def as_text(cells: pl.Series) -> pl.Series:

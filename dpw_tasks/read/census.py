@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dpw_tasks.config.data import Unit
 from dpw_tasks.errors import InputError, sealed
 from dpw_tasks.read import units
-from dpw_tasks.read.placement import NOWHERE, Placement
-from dpw_tasks.read.shards import CHANGED, Shard, Stretch
+from dpw_tasks.read.placement import NOWHERE, Placement, windowing_for
+from dpw_tasks.read.shards import CHANGED, Shard, Stretch, span_of
+from dpw_tasks.read.source import side_by_side
 from dpw_tasks.read.sql import Query
 from dpw_tasks.read.survey import Sighting, Survey
 from dpw_tasks.read.table import Table
-from dpw_tasks.read.windowing import windowing_for
 from dpw_tasks.windows import Window
 
 SHARD_ROWS = 2_000_000
@@ -69,9 +71,9 @@ def _groups(sightings: list[Sighting]) -> Iterator[list[Sighting]]:
         yield group
 
 
-def _shards(table: Table, survey: Survey, placement: Placement) -> Iterator[Shard]:
-    for source, sightings in survey.sightings:
-        for group in _groups(sightings):
+def _shards(table: Table, sightings: list[list[Sighting]], placement: Placement) -> Iterator[Shard]:
+    for source, own in zip(table.sources, sightings, strict=True):
+        for group in _groups(own):
             counts, stretches = np.zeros(len(placement.keys) + 1, np.int64), []
             for sighting in group:
                 indexes = np.array([placement.index_of(key) for key in sighting.counts], np.int32)
@@ -80,49 +82,39 @@ def _shards(table: Table, survey: Survey, placement: Placement) -> Iterator[Shar
             yield Shard(source, table.columns, placement, (), tuple(stretches), counts[:-1])
 
 
-def _one_row_each(
-    table: Table, shards: list[Shard], placement: Placement
-) -> tuple[list[Shard], NDArray[np.int64], int]:
+def _pairs_in(shard: Shard, start: int) -> Iterator[units.Found]:
+    source, data, row = shard.source, shard.source.request.data, 0
+    for batch in source.read(
+        [part.column for part in (data.window, data.unit) if part], span_of(shard.stretches)
+    ):
+        rows, pairs = units.pairs_of(batch.cells, shard.placement.indexes(batch.cells, source.decimal), data)
+        yield start + row + rows, pairs
+        row += batch.cells.height
+    if row != shard.rows and not isinstance(source, Query):
+        raise InputError(CHANGED)
+
+
+def _one_row_each(shards: list[Shard], unit: Unit) -> tuple[list[Shard], NDArray[np.int64], int]:
     """The shards with their kept rows; each window's people, kept or not; and how many rows name a person."""
-    data, windows = table.data, len(placement.keys)
-    assert data.unit
-    unit, names = data.unit, [part.column for part in (data.window, data.unit) if part]
+    windows, live, named = len(shards[0].counts), isinstance(shards[0].source, Query), 0
     # Each shard's rows start at a multiple of 8, so that its bits are whole bytes.
-    sizes = [sum(stretch.rows for stretch in shard.stretches) for shard in shards]
-    starts = np.cumsum([0, *(-(-size // 8) * 8 for size in sizes)])
-    live, named = isinstance(shards[0].source, Query), 0
-
-    def scan() -> Iterator[tuple[NDArray[np.int64], units.Pairs]]:
-        nonlocal named
-        named = 0
-        for shard, start, size in zip(shards, starts, sizes, strict=False):
-            first, last, row = shard.stretches[0].span, shard.stretches[-1].span, 0
-            for batch in shard.source.read(names, first and last and (first[0], last[1])):
-                indexes = placement.indexes(batch.cells, shard.source.decimal)
-                rows, pairs = units.pairs_of(batch.cells, indexes, data)
-                yield start + row + rows, pairs
-                row, named = row + batch.cells.height, named + len(rows)
-            if row != size and not live:
-                raise InputError(CHANGED)
-
+    starts = np.cumsum([0, *(-(-shard.rows // 8) * 8 for shard in shards)])
+    found = chain.from_iterable(map(_pairs_in, shards, starts.tolist()))
     counts, seen = np.zeros((len(shards), windows), np.int64), np.zeros(windows, np.int64)
     bits, kept = np.zeros(starts[-1] // 8, np.uint8), [np.empty(0, np.uint64)]
-    for choice in units.choose(scan, sum(sizes), windows, unit.max_windows):
-        seen += choice.seen
+    for choice in units.choose(found, int(starts[-1]), windows, unit.max_windows):
+        seen, named = seen + choice.seen, named + choice.considered
+        if live:
+            counts[0] += np.bincount(units.window_of(choice.pairs), minlength=windows)
+            kept.append(choice.pairs)
+            continue
         owners = np.searchsorted(starts[1:-1], choice.rows, side="right")
         np.add.at(counts.reshape(-1), owners * windows + units.window_of(choice.pairs), 1)
-        if live:
-            kept.append(choice.pairs)
-        else:
-            np.add.at(bits, choice.rows >> 3, np.uint8(1) << (choice.rows & 7).astype(np.uint8))
+        np.add.at(bits, choice.rows >> 3, np.uint8(1) << (choice.rows & 7).astype(np.uint8))
     if live:
         return [replace(shards[0], counts=counts[0], kept_pairs=np.sort(np.concatenate(kept)))], seen, named
-    own_bits = np.split(bits, starts[1:-1] // 8)
-    return (
-        [replace(s, counts=c, kept_rows=b) for s, c, b in zip(shards, counts, own_bits, strict=True)],
-        seen,
-        named,
-    )
+    each = zip(shards, counts, np.split(bits, starts[1:-1] // 8), strict=True)
+    return [replace(shard, counts=own, kept_rows=flags) for shard, own, flags in each], seen, named
 
 
 @sealed
@@ -130,13 +122,15 @@ def take_census(table: Table, now: datetime | None = None) -> Census:
     """`now` decides which windows of time are complete."""
     data = table.data
     survey = Survey(windowing_for(data.window) if data.window else None)
-    for source in table.sources:
-        survey.add(source)
-    notes, placement = survey.notes(), Placement(survey.windowing, survey.keys())
-    shards = list(_shards(table, survey, placement))
+    sightings = side_by_side(survey.sight, table.sources)
+    notes, placement = (
+        survey.notes(chain.from_iterable(sightings)),
+        Placement(survey.windowing, survey.keys()),
+    )
+    shards = list(_shards(table, sightings, placement))
     earlier = np.zeros(len(placement.keys), np.int64)
     if data.unit and (placed := sum(int(shard.counts.sum()) for shard in shards)):
-        shards, seen, named = _one_row_each(table, shards, placement)
+        shards, seen, named = _one_row_each(shards, data.unit)
         if named < placed:
             notes.append(f"Rows left out, since their {data.unit.column} is missing: {placed - named:,}.")
         if data.unit.max_windows:

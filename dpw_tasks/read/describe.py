@@ -26,7 +26,7 @@ def _header(lines: Iterable[list[str]], file: File) -> list[str]:
     header = next((names for names in filled if len(names) > 1), filled[0] if filled else [])
     if any(BROKEN in name or "\0" in name for name in header):
         raise InputError(
-            f"The header of {file.path} is in another encoding: name it, such as cp1252 or utf-16."
+            f"{file.path} is in another encoding: name it with --encoding, such as cp1252 or utf-16."
         )
     if not header or len(set(header)) < len(header) or any(map(_LIKE_A_VALUE.search, header)):
         raise InputError(

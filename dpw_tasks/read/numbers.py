@@ -14,6 +14,8 @@ from dpw_tasks.rows import Numbers
 DecimalMark = Literal[".", ",", ".?", ",?"]
 
 _SPACES = "[ '\u2019\u00a0\u202f\u2009]"
+# The minus sign, and the full-width forms that East Asian keyboards type.
+_LOOKALIKES = {"\u2212": "-"} | {chr(0xFEE0 + ord(plain)): plain for plain in "0123456789+-.,"}
 
 
 def _grouped(separator: str) -> str:
@@ -41,7 +43,7 @@ def _read_carefully(cells: pl.Series, decimal: DecimalMark) -> pl.Series:
     words = {"true": 1.0, "false": 0.0}
     words |= {sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")}
     number = number.fill_null(text.replace_strict(words, default=None, return_dtype=pl.Float64))
-    tidy = cells.str.to_lowercase().str.replace("\u2212", "-", literal=True)
+    tidy = cells.str.to_lowercase().str.replace_many(_LOOKALIKES)
     return tidy.to_frame("text").select(number).to_series()
 
 

@@ -7,25 +7,29 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dpw_tasks.read.cells import as_text, column_of
+from dpw_tasks.config.data import WindowSettings
+from dpw_tasks.read.cells import as_text, column_of, kind_of
+from dpw_tasks.read.distinct import map_distinct
 from dpw_tasks.read.numbers import DecimalMark
-from dpw_tasks.read.windowing import ByLabel, Key, Windowing
+from dpw_tasks.read.periods import ByTime
+from dpw_tasks.read.windowing import ByLabel, ByNumber, Key, Windowing
 
 NOWHERE = -1
 Indexes = NDArray[np.int32]
 
 
+def windowing_for(settings: WindowSettings) -> Windowing:
+    return (ByLabel if settings.every is None else ByTime if settings.timed else ByNumber)(settings)
+
+
 def few_valued(cells: pl.Series, windowing: Windowing) -> pl.Series | None:
     """The cells, if it is quicker to find the key of each distinct one than that of each row."""
-    if cells.dtype.is_integer() or cells.dtype in (pl.String, pl.Date):
-        return cells if isinstance(windowing, ByLabel) or not cells.dtype.is_integer() else None
-    typed = cells.dtype.is_numeric() or cells.dtype == pl.Datetime
-    return None if typed and not isinstance(windowing, ByLabel) else as_text(cells)
-
-
-def constant(cells: pl.Series) -> bool:
-    first = cells.head(1)
-    return bool(cells.tail(1).eq_missing(first).all() and cells.eq_missing(first).all())
+    if isinstance(windowing, ByLabel):
+        return cells if cells.dtype.is_integer() or cells.dtype == pl.Date else as_text(cells)
+    if kind_of(cells.dtype) in ("number", "time"):
+        return None
+    text = as_text(cells)
+    return text if text.head(2000).n_unique() < 1000 else None
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,14 +47,12 @@ class Placement:
     def indexes(self, frame: pl.DataFrame, decimal: DecimalMark) -> Indexes:
         if self.windowing is None:
             return np.zeros(frame.height, np.int32)
-        cells = column_of(frame, self.windowing.settings.column)
-        values = few_valued(cells, self.windowing)
-        keyed = values is None
+        windowing = self.windowing
+        cells = column_of(frame, windowing.settings.column)
+        values = few_valued(cells, windowing)
         if values is None:
-            values = self.windowing.keys(cells, decimal)
-        distinct = values.head(1) if constant(values) else values.unique()
-        keys = distinct if keyed else self.windowing.keys(distinct, decimal)
-        indexes = pl.Series([self.index_of(key) for key in keys.to_list()], dtype=pl.Int32)
-        if len(distinct) == 1:
-            return np.full(frame.height, indexes.item(), np.int32)
-        return values.replace_strict(distinct, indexes).to_numpy()
+            return map_distinct(windowing.keys(cells, decimal), self._indexes_of)
+        return map_distinct(values, lambda distinct: self._indexes_of(windowing.keys(distinct, decimal)))
+
+    def _indexes_of(self, keys: pl.Series) -> Indexes:
+        return np.array([self.index_of(key) for key in keys.to_list()], np.int32)

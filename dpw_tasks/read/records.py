@@ -18,7 +18,7 @@ _QUOTE, _SPACE, _TAB, _LF, _CR, _NO, _YES = b'" \t\n\r01'
 _STRAY, _UNFINISHED = -1, -2
 TOO_LONG = -1
 
-_compiled = numba.njit(cache=True, nogil=True, inline="always")
+_compiled = numba.njit(inline="always")
 
 
 @_compiled
@@ -30,7 +30,7 @@ def _at(text: Bytes, place: int) -> int:
 def _past_blanks(text: Bytes, place: int, separator: int, line_end: int) -> int:
     while place < len(text):
         byte = _at(text, place)
-        if byte in (separator, line_end) or not (byte == _SPACE or byte == _TAB or byte == _CR):  # noqa: SIM109
+        if byte > _SPACE or byte in (separator, line_end) or byte not in (_SPACE, _TAB, _CR):
             break
         place += 1
     return place
@@ -132,7 +132,31 @@ def _row(
     return place, filled + 1, spans_lines and stray and field != len(wanted)
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, _nrt=False)  # it allocates nothing, and counting references is slow
+def _rows(
+    text: Bytes,
+    separator: int,
+    line_end: int,
+    multiline: bool,
+    final: bool,
+    wanted: NDArray[np.bool_],
+    out: Bytes,
+) -> tuple[int, int]:
+    place = filled = 0
+    spanning = multiline
+    while place < len(text) and len(out) - filled >= len(text) - place + len(wanted) + 3:
+        end, written, suspect = _row(text, place, separator, line_end, spanning, final, wanted, out, filled)
+        if end == _UNFINISHED:
+            break
+        if suspect:  # a stray quote was closed by a later row's opening one: read this line alone
+            spanning = False
+        elif end - place > LINE_BYTES:
+            return TOO_LONG, 0
+        else:
+            place, filled, spanning = end, written, multiline
+    return place, filled
+
+
 def split_rows(
     text: Bytes, separator: int, line_end: int, multiline: bool, final: bool, wanted: NDArray[np.bool_]
 ) -> tuple[int, Bytes]:
@@ -141,18 +165,6 @@ def split_rows(
     A line is 1 if the row has text past the header's last column and else 0, and then the wanted fields.
     `final` says that no text follows. The caller passes what was not used again, with more after it.
     """
-    padding = wanted.sum() + 3
-    out = np.empty(len(text) + len(text) // 2 + padding, np.uint8)
-    place = filled = 0
-    spanning = multiline
-    while place < len(text) and len(out) - filled >= len(text) - place + padding:
-        end, written, suspect = _row(text, place, separator, line_end, spanning, final, wanted, out, filled)
-        if end == _UNFINISHED:
-            break
-        if suspect:  # a stray quote was closed by a later row's opening one: read this line alone
-            spanning = False
-        elif end - place > LINE_BYTES:
-            return TOO_LONG, out[:0]
-        else:
-            place, filled, spanning = end, written, multiline
-    return place, out[:filled]
+    out = np.empty(len(text) + len(text) // 2 + len(wanted) + 3, np.uint8)
+    used, filled = _rows(text, separator, line_end, multiline, final, wanted, out)
+    return used, out[:filled]

@@ -1,6 +1,6 @@
 """A part of a table that one thread or worker can read alone."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +29,11 @@ class Stretch:
     windows: Indexes  # those that it has rows of, and NOWHERE if some of its rows have none
 
 
+def span_of(stretches: Sequence[Stretch]) -> Span | None:
+    first, last = stretches[0].span, stretches[-1].span
+    return (first[0], last[1]) if first and last else None
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Shard:
     source: Source
@@ -40,6 +45,11 @@ class Shard:
     # With `unit`: a bit for each row of a file that says whether it is kept, or a query's kept pairs.
     kept_rows: NDArray[np.uint8] | None = None
     kept_pairs: Pairs | None = None
+
+    @property
+    def rows(self) -> int:
+        """All of its rows, kept or not."""
+        return sum(stretch.rows for stretch in self.stretches)
 
     def batches(self, wanted: Set[int]) -> Iterator[tuple[Rows, int | Indexes]]:
         """The rows of the wanted windows, each batch with its window's index, or with one for each row.
@@ -103,8 +113,7 @@ class Shard:
             names = [*self.columns]
             names += [data.window.column] if data.window and only is None else []
             names += [data.unit.column] if data.unit and chooser else []
-            span = (run[0].span[0], run[-1].span[1]) if run[0].span and run[-1].span else None
-            for batch in source.read(list(dict.fromkeys(names)), span):
+            for batch in source.read(list(dict.fromkeys(names)), span_of(run)):
                 cells = batch.cells
                 if only is not None and not data.unit:
                     yield cells, only

@@ -1,10 +1,12 @@
 """What every reader offers: the cells of named columns, a batch at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
+from typing import TypeVar
 
 import polars as pl
 
@@ -17,6 +19,8 @@ from dpw_tasks.read.numbers import DecimalMark
 # name can clash with it, since names hold no control characters.
 DOUBTFUL = "\x01doubtful"
 
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 Span = tuple[int, int]  # two positions in a source, in the reader's own measure: rows or bytes
 
 
@@ -52,6 +56,14 @@ class Source(ABC):
 
     def batch_rows(self, names: Sequence[str], cells: int) -> int:
         return max(1024, cells // max(len(names), 8))
+
+
+def side_by_side(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    """`function` of each item, in order, on a few threads."""
+    if len(items) == 1:
+        return [function(items[0])]
+    with ThreadPoolExecutor(min(pl.thread_pool_size(), 4)) as pool:
+        return list(pool.map(function, items))
 
 
 def driver(module: str, extra: str, purpose: str) -> ModuleType:

@@ -98,7 +98,7 @@ class Query(Source):
         else:
             others = [window.label for window, chosen in zip(windows, is_wanted, strict=True) if not chosen]
             marks = ", ".join(self._mark(number + 1) for number in range(len(others)))
-            narrow._condition = f"{text} NOT IN ({marks})", others
+            narrow._condition = f"{text} || '' NOT IN ({marks})", others  # || drops a NOCASE collation
         return narrow
 
 

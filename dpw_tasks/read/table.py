@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from dpw_tasks.config import Column, Data, Monitor
 from dpw_tasks.config.data import Format
-from dpw_tasks.errors import sealed
+from dpw_tasks.errors import InputError, sealed
 from dpw_tasks.read.columnar import Columnar
 from dpw_tasks.read.delimited import Delimited
 from dpw_tasks.read.excel import Excel
 from dpw_tasks.read.files import File, find_files
 from dpw_tasks.read.ndjson import Ndjson, require_keys
-from dpw_tasks.read.source import Request, Source
+from dpw_tasks.read.source import Request, Source, side_by_side
 from dpw_tasks.read.sql import open_query
 
 _READERS: dict[Format, Callable[[File, Request], Source]] = {
@@ -51,8 +51,10 @@ def open_table(data: Data, columns: Mapping[str, Column]) -> Table:
         return Table(data, dict(columns), (open_query(request),), ())
     files = find_files(data)
     # Writers leave empty files for empty partitions.
-    filled = [file for file in files if file.stamp[0]] or files
-    sources = tuple(_READERS[file.format](file, request) for file in filled)
+    filled = [file for file in files if file.stamp[0]]
+    if not filled:
+        raise InputError(f"{data.path} is empty: it has no header.")
+    sources = tuple(side_by_side(lambda file: _READERS[file.format](file, request), filled))
     require_keys([source for source in sources if isinstance(source, Ndjson)], data.path)
     return Table(data, dict(columns), sources, tuple(files))
 

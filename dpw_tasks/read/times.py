@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from dpw_tasks.errors import InputError
-from dpw_tasks.read.cells import in_calendar, kind_of, trimmed
+from dpw_tasks.read.cells import as_text, in_calendar, kind_of, trimmed
 
 _ISO = (
     r"^(?<year>[0-9]{4})[-/.](?<month>[0-9]{1,2})(?:[-/.](?<day>[0-9]{1,2})"
@@ -58,23 +58,20 @@ def parse_times(cells: pl.Series, format: str | None) -> pl.DataFrame:
     if kind_of(cells.dtype) == "time":
         zoned = isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone is not None
         return _usable(cells).to_frame("time").with_columns(zoned=zoned)
-    text = trimmed(cells)
     if format is None:
         # The commonest forms have a parser that is many times faster than the pattern.
-        quick = text.str.replace("T", " ", literal=True).str.to_datetime(
-            "%F %T", time_unit="us", strict=False
-        )
+        text = as_text(cells)
+        spaced = text.str.replace("T", " ", literal=True)
+        quick = spaced.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
     else:
+        text = trimmed(cells)
         quick = _formatted(text.str.strip_suffix(".0") if cells.dtype.is_float() else text, format)
-    times = (
-        _usable(quick)
-        .to_frame("time")
-        .with_columns(zoned=bool(format and re.search("%[:#]*z|%[s+]", format)))
-    )
-    left = times["time"].is_null().arg_true()
+    zoned = bool(format and re.search("%[:#]*z|%[s+]", format))
+    times = _usable(quick).to_frame("time").with_columns(zoned=zoned)
+    left = (times["time"].is_null() & text.is_not_null()).arg_true()
     if left.is_empty():
         return times
-    rest = _iso(text.gather(left))
+    rest = _iso(trimmed(text.gather(left)))
     return pl.DataFrame(
         [times["time"].scatter(left, _usable(rest["time"])), times["zoned"].scatter(left, rest["zoned"])]
     )

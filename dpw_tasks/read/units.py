@@ -5,8 +5,11 @@ windows kept are the earliest that the person appears in. Neither choice moves w
 windows arrive, and no value in any other column takes part in it.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from io import BytesIO
+from tempfile import TemporaryFile
 
 import numpy as np
 import polars as pl
@@ -20,10 +23,13 @@ from dpw_tasks.read.placement import NOWHERE, Indexes
 # A pair is a hash of the person, with the window's index in its low bits. Two people who share the remaining
 # bits count as one, which drops a row and never admits one: about once in a table of 30 million people.
 Pairs = NDArray[np.uint64]
+Found = tuple[NDArray[np.int64], Pairs]  # rows' places in the table, and their pairs
 _WINDOW_BITS = np.uint64(limits.WINDOWS.bit_length())
 _WINDOW_MASK = (np.uint64(1) << _WINDOW_BITS) - np.uint64(1)
-# People are taken in groups of about this many rows, one pass over the two columns each, to bound memory.
-ROWS_A_PASS = 12_000_000
+# People are sorted in groups of about this many rows. If there are several, they wait in unnamed temporary
+# files, which hold pairs and row numbers and no cell.
+GROUP_ROWS = 2_000_000
+_MOST_GROUPS = 200
 
 
 def _people(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
@@ -49,11 +55,6 @@ def window_of(pairs: Pairs) -> NDArray[np.int64]:
     return (pairs & _WINDOW_MASK).view(np.int64)
 
 
-def _starts(values: NDArray) -> NDArray[np.intp]:
-    """Where each run of equal values begins."""
-    return np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
-
-
 @dataclass(frozen=True, repr=False)
 class Choice:
     """The outcome for one group of people."""
@@ -61,26 +62,34 @@ class Choice:
     pairs: Pairs  # those kept, sorted
     rows: NDArray[np.int64]  # the place in the table of each one's first row
     seen: NDArray[np.int64]  # for each window, its pairs, kept or not
+    considered: int  # the group's rows
 
 
-def choose(
-    scan: Callable[[], Iterable[tuple[NDArray[np.int64], Pairs]]], rows: int, windows: int, most: int | None
-) -> Iterator[Choice]:
-    """`scan` passes over the table, and gives rows' places in it with their pairs."""
-    groups = np.uint64(-(-rows // ROWS_A_PASS))
-    for group in range(groups):
-        place_parts, pair_parts = [np.empty(0, np.int64)], [np.empty(0, np.uint64)]
-        for places, pairs in scan():
-            ours = (pairs >> _WINDOW_BITS) % groups == group if groups > 1 else slice(None)
-            place_parts.append(places[ours])
-            pair_parts.append(pairs[ours])
-        places, pairs = np.concatenate(place_parts), np.concatenate(pair_parts)
-        del place_parts, pair_parts
-        if not len(pairs):
-            continue
-        places = places[np.argsort(pairs)]
-        pairs.sort()
-        starts = _starts(pairs)
+def _grouped(found: Iterable[Found], rows: int) -> Iterator[NDArray[np.uint64]]:
+    """Rows' places and their pairs, side by side, in groups that each hold all the rows of their people."""
+    groups = min(-(-rows // GROUP_ROWS), _MOST_GROUPS)
+    with ExitStack() as stack:
+        files = [stack.enter_context(TemporaryFile() if groups > 1 else BytesIO()) for _ in range(groups)]
+        for places, pairs in found:
+            group = ((pairs >> np.uint64(32)) * np.uint64(groups) >> np.uint64(32)).astype(np.uint8)
+            entries = np.column_stack([places.view(np.uint64), pairs]).take(
+                np.argsort(group, stable=True), axis=0
+            )
+            ends = np.cumsum(np.bincount(group, minlength=groups))
+            for file, part in zip(files, np.split(entries, ends[:-1]), strict=True):
+                file.write(part.data if len(part) else b"")
+        for file in files:
+            if file.tell():
+                file.seek(0)
+                yield np.frombuffer(file.read(), np.uint64).reshape(-1, 2)
+            file.close()
+
+
+def choose(found: Iterable[Found], rows: int, windows: int, most: int | None) -> Iterator[Choice]:
+    """`rows` is about how many will be found."""
+    for entries in _grouped(found, rows):
+        places, pairs = entries.take(np.argsort(entries[:, 1]), axis=0).T
+        starts = np.flatnonzero(np.concatenate([[True], pairs[1:] != pairs[:-1]]))
         places, pairs = np.minimum.reduceat(places, starts), pairs[starts]
         seen = np.bincount(window_of(pairs), minlength=windows)
         if most is not None and most < len(pairs):
@@ -88,7 +97,7 @@ def choose(
             early = np.ones(len(pairs), bool)
             early[most:] = (pairs[most:] ^ pairs[:-most]) > _WINDOW_MASK
             places, pairs = places[early], pairs[early]
-        yield Choice(pairs, places, seen)
+        yield Choice(pairs, places.view(np.int64), seen, len(entries))
 
 
 class FirstOfEach:

@@ -21,7 +21,7 @@ _alembic = threading.Lock()  # Alembic keeps its context in module variables
 
 class Database:
     def __init__(self, url: URL) -> None:
-        self._url = url
+        self._url, self._migrated = url, False
         self._file = Path(url.database or "") if url.drivername == "sqlite" else None
         self._engine = _sqlite(url) if self._file else _postgresql(url)
 
@@ -54,6 +54,8 @@ class Database:
             else:
                 db.exec_driver_sql("SET LOCAL synchronous_commit = on")
                 _advisory_lock(db, "write", WRITE_WAIT_SECONDS)
+            if self._migrated:  # a newer dpw may have upgraded the store under a long-running one
+                self._format(db)
             yield db
 
     @contextmanager
@@ -90,17 +92,18 @@ class Database:
             with self._translating(OSError):
                 self._file.parent.mkdir(parents=True, exist_ok=True)
         with self.reading() as db:
-            if self._format(db) == FORMAT:
-                return False
-        from dpw_tasks.record.migrations import upgrade
+            found = self._format(db)
+        if found != FORMAT:
+            from dpw_tasks.record.migrations import upgrade
 
-        with _alembic, self.writing() as db:
-            found = self._format(db)  # another process may have won the race
-            upgrade(db)
+            with _alembic, self.writing() as db:
+                found = self._format(db)  # another process may have won the race
+                upgrade(db)
+        self._migrated = True
         return found is None
 
     def _format(self, db: Connection) -> str | None:
-        if not inspect(db).has_table(VERSION_TABLE):
+        if not self._migrated and not inspect(db).has_table(VERSION_TABLE):
             return None
         found = db.scalar(select(column("version_num")).select_from(table(VERSION_TABLE)))
         if found is not None and found > FORMAT:

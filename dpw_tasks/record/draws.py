@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, case, func, insert, select
 
 from dpw_tasks.record.tables import draws, profiles, results
 from dpw_tasks.results import Profile, Result
@@ -59,14 +59,17 @@ def newest_drawn(db: Connection, monitor: str, subject: str | None) -> Drawn | N
     return None if found is None else Drawn(Result.model_validate(found.body), found[1], found[2])
 
 
-def newest_statuses(db: Connection, monitor: str) -> dict[str | None, str]:
-    """The status last stored for each subject. The subject of the newest result of all comes last."""
-    query = select(results.c.subject, results.c.status).filter_by(monitor=monitor).order_by(results.c.id)
-    statuses: dict[str | None, str] = {}
-    for subject, status in db.execute(query):
-        statuses.pop(subject, None)
-        statuses[subject] = status
-    return statuses
+def last_words(db: Connection, monitor: str) -> dict[str | None, list[str] | None]:
+    """For each subject, the notes of its newest result, which say why it was not tested; None if it was.
+
+    The subject of the newest result of all comes last.
+    """
+    query = select(results.c.subject, case((results.c.draw.is_(None), results.c.body)))
+    words: dict[str | None, list[str] | None] = {}
+    for subject, body in db.execute(query.where(results.c.monitor == monitor).order_by(results.c.id)):
+        words.pop(subject, None)
+        words[subject] = body and body["notes"]
+    return words
 
 
 def save_result(db: Connection, result: Result, subject: Subject, draw: int | None) -> None:

@@ -6,7 +6,6 @@ or an expression.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any
 
 import altair as alt
@@ -18,6 +17,8 @@ from dpw_tasks.results import Bar
 
 # Text in a scaled drawing becomes unreadable, so charts over time are drawn once at each width.
 WIDE, NARROW = 880, 330
+HALF = 370  # two charts side by side
+LETTER = 7  # pixels, on average
 
 INK, MUTED, GRID, TRACK, BLUE = "#1d2733", "#566270", "#dde1e6", "#eef0f3", "#86aed6"
 FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
@@ -34,25 +35,20 @@ class Lane:
 
 def timeline(windows: Sequence[str], lanes: Sequence[Lane], width: int) -> Markup:
     """Windows from left to right. The lane that a mark lies in says what it means; colour only repeats it."""
-    lane_height, thickness = 38, 13
+    lane_height, thickness = 40, 14
     height, step = len(lanes) * lane_height, width / len(windows)
-    middles = [row * lane_height + 25 for row in range(len(lanes))]
+    middles = [row * lane_height + 26 for row in range(len(lanes))]
 
     def strip(marked: Sequence[bool], y: int, colour: str) -> alt.Chart:
-        # One broken line for the whole lane takes a fraction of the bytes of a rectangle a window.
-        points = [
-            {"x": round(x, 1), "y": height_or_break}
-            for start, end in _spans(marked, step)
-            for x, height_or_break in ((start, y), (end, y), (end, None))
-        ]
+        spans = [{"x": round(start, 1), "end": round(end, 1)} for start, end in _spans(marked, step)]
         return (
-            _chart(points)
-            .mark_line(color=colour, strokeWidth=thickness, order=False, invalid="break-paths-show-domains")
-            .encode(x=_pixels(alt.X, "x"), y=_pixels(alt.Y, "y"))
+            _chart(spans)
+            .mark_rect(color=colour, y=y - thickness // 2, y2=y + thickness // 2)
+            .encode(x=_pixels(alt.X, "x"), x2="end:Q")
         )
 
     layers = [
-        _labels([(0, y - 15, lane.label) for y, lane in zip(middles, lanes, strict=True)], "left", width)
+        _labels([(0, y - 16, lane.label) for y, lane in zip(middles, lanes, strict=True)], "left", width)
     ]
     for y, lane in zip(middles, lanes, strict=True):
         layers += [strip([True] * len(windows), y, TRACK), strip(lane.marked, y, lane.colour)]
@@ -62,31 +58,44 @@ def timeline(windows: Sequence[str], lanes: Sequence[Lane], width: int) -> Marku
 
 def distribution(bars: Sequence[Bar]) -> Markup:
     """Each range's share of rows, in the reference (outlined) and the window (filled), with intervals."""
-    row_height, thickness, gutter, right = 26, 9, 112, 16
+    row_height, thickness, right = 28, 10, 18
+    gutter = 14 + LETTER * min(max(len(bar.label) for bar in bars), 22)
     rows = [
         {
             "side": side,
             "y": row * row_height + offset,
+            "top": row * row_height + offset - thickness // 2,
+            "bottom": row * row_height + offset + thickness // 2,
             **{part: as_share(share) for part, share in estimate.model_dump().items()},
         }
         for row, bar in enumerate(bars)
-        for side, estimate, offset in (("reference", bar.reference, 8), ("current", bar.current, 18))
+        for side, estimate, offset in (("reference", bar.reference, 9), ("current", bar.current, 19))
     ]
     axis = alt.Axis(format="~%", tickCount=4, title="Share of rows, noised", titleFontWeight="normal")
     top = max(0.01, *(row[part] for row in rows for part in ("value", "high")))
-    scale = alt.Scale(domain=[0, top], nice=True)
-    base = _chart(rows).encode(y=_pixels(alt.Y, "y"))
+    scale = alt.Scale(domain=[0, top * 1.02], nice=False)
     sides = ["reference", "current"]
-    shares = base.mark_bar(height=thickness, orient="horizontal", strokeWidth=0.8).encode(
-        x=alt.X("value:Q", scale=scale, axis=axis, stack=None),
-        fill=alt.Fill("side:N", scale=alt.Scale(domain=sides, range=["white", BLUE]), legend=None),
-        stroke=alt.Stroke("side:N", scale=alt.Scale(domain=sides, range=["#8a94a0", BLUE]), legend=None),
+    shares = (
+        _chart(rows)
+        .mark_rect(strokeWidth=0.8)
+        .encode(
+            x=alt.X("value:Q", scale=scale, axis=axis),
+            x2=alt.datum(0),
+            y=_pixels(alt.Y, "top"),
+            y2="bottom:Q",
+            fill=alt.Fill("side:N", scale=alt.Scale(domain=sides, range=["white", BLUE]), legend=None),
+            stroke=alt.Stroke("side:N", scale=alt.Scale(domain=sides, range=["#8a94a0", BLUE]), legend=None),
+        )
     )
-    intervals = base.mark_rule(color=INK, strokeWidth=1.5, strokeCap="round").encode(x="low:Q", x2="high:Q")
+    intervals = (
+        _chart(rows)
+        .mark_rule(color=INK, strokeWidth=1.5, strokeCap="round")
+        .encode(x="low:Q", x2="high:Q", y=_pixels(alt.Y, "y"))
+    )
     names = [(-8, (row + 0.5) * row_height, bar.label) for row, bar in enumerate(bars)]
     return _draw(
         [shares, intervals, _labels(names, "right", gutter - 10)],
-        NARROW - gutter - right,
+        HALF - gutter - right,
         len(bars) * row_height,
         left=gutter,
         right=right,
@@ -106,7 +115,7 @@ def spending(days: Sequence[str], spent: Sequence[float], caps: Sequence[float],
         for entry, level in enumerate(levels)
         if entry in (0, len(days)) or level != levels[entry - 1]
     ]
-    axis = alt.Axis(tickCount=4, title="epsilon", titleFontWeight="normal", format="~g", titleX=-34)
+    axis = alt.Axis(tickCount=4, title="epsilon", titleFontWeight="normal", format=".6~g", titleX=-34)
     scale = alt.Scale(domain=[0, max(*caps, *spent)], nice=False)
     base = _chart(corners).encode(x=_pixels(alt.X, "x"))
     layers = [
@@ -125,19 +134,25 @@ def _spans(marked: Sequence[bool], step: float) -> list[tuple[float, float]]:
     """Where marks lie, in pixels: a tile for each window where they fit, else one for each run."""
     if step >= 7:
         return [(index * step + 1, (index + 1) * step - 1) for index, mark in enumerate(marked) if mark]
-    runs = [list(run) for mark, run in groupby(range(len(marked)), marked.__getitem__) if mark]
-    return [(run[0] * step, max((run[-1] + 1) * step, run[0] * step + 2)) for run in runs]
+    spans: list[tuple[float, float]] = []
+    for start in (index * step for index, mark in enumerate(marked) if mark):
+        # Runs too close to tell apart are joined, which also bounds the drawing's size.
+        first = spans.pop()[0] if spans and start - spans[-1][1] < 0.5 else start
+        spans.append((first, max(start + step, first + 1.5)))
+    return spans
 
 
 def _axis_labels(names: Sequence[str], width: int, y: float) -> list[alt.Chart]:
     """As many of the evenly spaced names as fit, always with the first and the last."""
+    names = names[:1] if len(set(names)) == 1 else names
     step = width / len(names)
-    room = min(max(len(name) for name in names), 22) * 7 + 8
+    room = min(max(len(name) for name in names), 22) * LETTER + 8
     if room <= step:
         return [_labels([((at + 0.5) * step, y, name) for at, name in enumerate(names)], "center", step)]
     gaps = max(1, int(width / (1.6 * room)))
     between = sorted({round(gap * (len(names) - 1) / gaps) for gap in range(gaps)} - {0, len(names) - 1})
-    inner = [((at + 0.5) * step, y, names[at]) for at in between]
+    firsts = {names[at]: at for at in reversed(between) if names[at] not in (names[0], names[-1])}
+    inner = [((at + 0.5) * step, y, name) for name, at in firsts.items()]
     return [
         _labels([(0, y, names[0])], "left", room),
         _labels([label for label in inner if 1.5 * room <= label[0] <= width - 1.5 * room], "center", room),

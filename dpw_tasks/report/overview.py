@@ -46,7 +46,12 @@ LOOKS: dict[str, Look] = {
     ),
     Status.STALE: Look("Stale", "Not tested: the data has not arrived.", "#8a5a00", _DASH),
     Status.INSUFFICIENT: Look("Too few rows", "Not tested: there are too few rows to say.", "#8a5a00", _DASH),
-    Status.OK: Look("No evidence of drift", "That is not proof that nothing changed.", "#2f5f8f", _RING),
+    Status.OK: Look(
+        "No evidence of drift",
+        "No change past the tolerances was found. That is not proof that there is none.",
+        "#2f5f8f",
+        _RING,
+    ),
     "waiting": Look("No verdict yet", "No window has been audited.", "#566270", _DASH),
 }
 
@@ -104,7 +109,7 @@ class DatasetView:
     @property
     def decisions(self) -> list[Entry]:
         """What people decided, as opposed to routine audits; newest first."""
-        return [entry for entry in reversed(self.entries) if entry.kind != "audit"]
+        return [entry for entry in reversed(self.entries) if entry.kind not in ("open", "audit")]
 
 
 @dataclass(frozen=True)
@@ -127,7 +132,7 @@ class Overview:
         total = len(self.monitors)
         urgent = sum(monitor.status not in (Status.OK, "waiting") for monitor in self.monitors)
         if urgent and total == 1:
-            return f"{self.monitors[0].state.name} needs attention"
+            return f"Monitor {self.monitors[0].state.name} needs attention"
         if urgent:
             return f"{urgent} of {counted(total, 'monitor')} {'needs' if urgent == 1 else 'need'} attention"
         if any(monitor.status == Status.OK for monitor in self.monitors):

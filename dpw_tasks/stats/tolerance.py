@@ -22,10 +22,13 @@ _FEW_CATEGORIES = 24
 
 def margin(sides: Sides, level: Level) -> float:
     """Sensitivity 1, as the largest of margins that each have it."""
+    return float(np.max(margins(sides, level)))
+
+
+def margins(sides: Sides, level: Level) -> tuple[float, float]:
+    """That of the column's values, and that of its missing and invalid cells."""
     values = _category_margin if sides.nodes is None else _number_margin
-    return max(
-        values(sides, level.share(_VALUES_SHARE)), _absent_margin(sides, level.share(1 - _VALUES_SHARE))
-    )
+    return values(sides, level.share(_VALUES_SHARE)), _absent_margin(sides, level.share(1 - _VALUES_SHARE))
 
 
 def _profile_noise(reference: Side, level: Level) -> float:

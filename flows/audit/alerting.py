@@ -21,7 +21,13 @@ def run_lock(monitor: Monitor) -> str:
 
 
 def deliver(monitor: Monitor, store: Store, hooks: Hooks) -> None:
-    _announce(monitor, deliver_pending(store, monitor), "waits, and is tried again with the next run", hooks)
+    """Whatever goes wrong here, the results stand."""
+    try:
+        problems = deliver_pending(store, monitor)
+    except StoreError as error:
+        hooks.announce(f"The alerts of {monitor.name} wait. {error}")
+    else:
+        _announce(monitor, problems, "waits, and is tried again with the next run", hooks)
 
 
 def retry_alerts(monitor: Monitor, store: StoreOrUrl, *, hooks: Hooks = SILENT) -> None:

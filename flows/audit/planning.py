@@ -44,6 +44,7 @@ class Item:
     index: int | None = None  # in the census
     note: str | None = None
     charges: tuple[Charge, ...] = ()
+    unfinished: bool = False  # charged by a run that never stored its result
 
 
 @dataclass
@@ -187,7 +188,7 @@ class _Planner:
         if self._replays(item.subject):
             return replace(item, action="replay")
         if not self.plan.rerun and item.subject.key in self._claimed:
-            return replace(item, action="refused", note=_unfinished("this window"))
+            return replace(item, action="refused", note=_unfinished("this window"), unfinished=True)
         if note := self._too_few_rows(index):
             return replace(item, action="insufficient", note=note)
         if not self.plan.rerun and self._unreleased in self._claimed:

@@ -35,12 +35,12 @@ class Recorder:
     def __init__(self, store: Store, plan: Plan) -> None:
         self._store, self._plan, self._survey = store, plan, plan.survey
         self._monitor, self._settings = plan.survey.monitor, Settings(plan.survey.monitor)
-        self._charged = False
+        self.charged = False
         with store.reading() as db:
-            self._statuses = draws.newest_statuses(db, self._monitor.name)
+            self._said = draws.last_words(db, self._monitor.name)
         windows = plan.survey.census.windows
         placer = Placer(self._monitor, windows)
-        known = (i for i in reversed(range(len(windows))) if placer.subject(i).key in self._statuses)
+        known = (i for i in reversed(range(len(windows))) if placer.subject(i).key in self._said)
         self._newest = next(known, 0)
 
     def begin(self) -> list[str]:
@@ -67,7 +67,7 @@ class Recorder:
                 settings=settings,
                 reason=f"{'for' if kind == 'release' else 'against'} {reference}",
             )
-        self._charged = True
+        self.charged = True
         return draw
 
     def profile(self, draw: int, profile: Profile) -> Profile:
@@ -87,9 +87,9 @@ class Recorder:
     def is_known(self, item: Item) -> bool:
         """Whether the store already says this, so that a run which finds nothing new adds nothing."""
         key = item.subject.key
-        if item.action == "stale" and key != next(reversed(self._statuses), None):
+        if item.action == "stale" and key != next(reversed(self._said), None):
             return False
-        repeated = key is not None and self._statuses.get(key) == item.action
+        repeated = key is not None and self._said.get(key) == [item.note]
         return item.action == "replay" or (repeated and not self._plan.rerun)
 
     def untested(self, item: Item) -> Result:
@@ -125,7 +125,7 @@ class Recorder:
             if not self._warnings(db, alarming=True):
                 alarms.end(db, self._monitor, [BUDGET], tell=False)
             alarms.repeat_due(db, self._monitor)
-            return self._warnings(db, alarming=False) if self._charged else []
+            return self._warnings(db, alarming=False) if self.charged else []
 
     def _left(self, db: Connection) -> float | None:
         balance = ledger.balance(db, self._monitor.dataset)
@@ -146,10 +146,10 @@ class Recorder:
 
     def _save(self, db: Connection, item: Item, result: Result, draw: int | None) -> None:
         draws.save_result(db, result, item.subject, draw)
-        self._statuses.pop(item.subject.key, None)
-        self._statuses[item.subject.key] = result.status
+        self._said.pop(item.subject.key, None)
+        self._said[item.subject.key] = result.notes
         newest = item.index is None or item.subject.key is None or item.index >= self._newest
-        alarms.post(db, self._monitor, Notice.of(result), newest=newest)
+        alarms.post(db, self._monitor, Notice.of(result), newest=newest, urgent=item.unfinished)
 
     def _warnings(self, db: Connection, alarming: bool) -> list[str]:
         """For each budget near its end. Only one that every run draws on is `alarming`."""

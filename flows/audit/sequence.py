@@ -55,20 +55,28 @@ def _audit(
 ) -> Iterator[Result]:
     monitor = loaded(config)
     waiting = f"Waiting for another run of {monitor.name} to end."
+    audit = None
     with ExitStack() as stack:
         try:
             given = store = stack.enter_context(opened(given, hooks))
             # Runs of one monitor take turns, so the loser of a race finds the winner's result and replays it.
             with store.locked(run_lock(monitor), lambda: hooks.announce(waiting)):
-                plan = make_plan(monitor, store, request, hooks)
-                yield from _Audit(store, plan, hooks).results(request, replay)
+                audit = _Audit(store, make_plan(monitor, store, request, hooks), hooks)
+                yield from audit.results(request, replay)
         except WrongWindow:
             raise
         except Exception as error:
             report_failure(monitor, given, error, hooks=hooks)
+            if isinstance(error, StoreError) and audit and audit.charged:
+                raise _after_charge(error) from None
             raise
         if monitor.alerts:
             hooks.run("alert", None, lambda: deliver(monitor, store, hooks))
+
+
+def _after_charge(error: InputError) -> Fault:
+    """The exit code of an `InputError` would promise that nothing was spent."""
+    return Fault(f"{error} What this run was charged stays spent.")
 
 
 class _Audit:
@@ -78,6 +86,10 @@ class _Audit:
         self._profile = plan.survey.profile
         self._counted = self._count_windows()
         self._next: tuple[Tally, Tally | None] | None = None
+
+    @property
+    def charged(self) -> bool:
+        return self._recorder.charged
 
     def results(self, request: Request, replay: bool) -> Iterator[Result]:
         for note in (*self._recorder.begin(), *self._plan.notes):
@@ -138,9 +150,8 @@ class _Audit:
             return count_for_profile(survey.design, sample, dask=survey.monitor.dask, progress=hooks.progress)
 
         tally = hooks.run("count", None, count_reference)
-        self._count(
-            next(window for window in self._plan.items if window.action == "draw")
-        )  # may be unreadable
+        # The windows are counted before this charge too, since they may prove unreadable.
+        self._count(next(window for window in self._plan.items if window.action == "draw"))
         outcome = self._paid_for(
             item,
             lambda: self._recorder.charge(item, sample.rows, "release"),
@@ -176,9 +187,8 @@ class _Audit:
             try:
                 released = self._hooks.run("draw", window, draw_noise)
                 return self._hooks.run("record", window, lambda: record(claim, released))
-            except InputError as error:  # its exit code would promise that nothing was spent
-                cause = "the store failed" if isinstance(error, StoreError) else "the test failed"
-                raise Fault(f"The charge stays spent, but {cause} after it. {error}") from None
+            except InputError as error:
+                raise _after_charge(error) from None
 
     def _sample(self, item: Item) -> "Sample":
         from dpw_tasks.count.passes import Sample

@@ -58,7 +58,7 @@ class Survey:
             before = () if index is None else self.reference_of(index)
             return f"window {self.census.windows[before[0]].label}" if before else None
         if reference.path:
-            words = f"the file {Path(Settings(self.monitor).body['reference']['path']).name}"
+            words = f"the file {Path(reference.path).name}"
         else:
             words = (
                 f"window {reference.window}"

@@ -86,18 +86,19 @@ def _between(result: Result, first: str | None, last: str | None) -> bool:
 
 
 def _print_table(results: Sequence[Result]) -> None:
-    table = new_table("audited", "monitor", "window", "status", "epsilon", "what happened", right=["epsilon"])
-    for result in results:
-        table.add_row(
-            plain(f"{result.audited_at.astimezone(UTC):%Y-%m-%d}", "dim"),
-            plain(result.monitor),
-            plain(window_name(result)),
-            plain(result.status, STATUS_STYLES[result.status]),
-            plain(f"{result.epsilon_spent:g}"),
-            plain("\n".join(findings(result) or result.notes)),
-        )
-    out.print(table)
-    say()
+    for monitor in dict.fromkeys(result.monitor for result in results):
+        table = new_table("window", "status", "audited", "epsilon", "what happened", right=["epsilon"])
+        for result in (result for result in results if result.monitor == monitor):
+            table.add_row(
+                plain(window_name(result)),
+                plain(result.status, STATUS_STYLES[result.status]),
+                plain(f"{result.audited_at.astimezone(UTC):%Y-%m-%d}", "dim"),
+                plain(f"{result.epsilon_spent:g}"),
+                plain("\n".join(findings(result) or result.notes)),
+            )
+        say(monitor, "bold")
+        out.print(table)
+        say()
     for line in caveats(results):
         say(line, "dim")
 

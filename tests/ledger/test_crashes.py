@@ -1,9 +1,11 @@
 """A process killed at each step leaves no result without its charge, no overspend and no lost alert."""
 
 import signal
+from fractions import Fraction
 
 import pytest
 
+from dpw_tasks.record import ledger
 from flows.audit import check
 from tests.ledger.sites import DRIFT
 from tests.ledger.workers import draws_in, noting_draws, run_and_die
@@ -70,3 +72,14 @@ def test_sigterm_after_the_charge_waits_for_the_result(sqlite_site, receiver):
     config = prepare(sqlite_site, receiver)
     assert run_and_die(config, sqlite_site.store.url, "after charge", signal.SIGTERM) == -signal.SIGTERM
     assert standing(sqlite_site, receiver) == (1, 1, 1, 0)
+
+
+def test_a_lost_draw_is_told_though_the_window_was_refused_before(sqlite_site, receiver):
+    config = prepare(sqlite_site, receiver, cap=0.5)
+    assert sqlite_site.statuses(config) == ["refused"]
+    with sqlite_site.store.writing() as db:
+        ledger.raise_cap(db, "d", Fraction(1), "approved")
+    run_and_die(config, sqlite_site.store.url, "after draw")
+    for _ in range(2):
+        sqlite_site.backfill(config, replay=False)
+    assert ["--rerun" in message["message"] for message in receiver.messages] == [False, True]

@@ -78,8 +78,9 @@ def test_a_newer_store_is_refused_unchanged(site):
     with site.store.writing() as db:
         db.exec_driver_sql(f"UPDATE {tables.VERSION_TABLE} SET version_num = '9999'")
     before = snapshot()
-    with pytest.raises(StoreError, match="newer dpw"):
-        audit_window(site.monitor(), site.store.url)
+    for store in (site.store.url, site.store):  # opened now, and open since before the upgrade
+        with pytest.raises(StoreError, match="newer dpw"):
+            audit_window(site.monitor(), store)
     assert snapshot() == before
 
 

@@ -74,7 +74,7 @@ def test_a_null_that_is_mostly_clipped_or_lies_on_edges_keeps_its_level(method):
 
 @pytest.mark.parametrize("name", VARIANTS)
 def test_power_at_a_monitors_share_of_epsilon(name):
-    assert rejection_rate(variant(name, epsilon=0.55), betas(2000, 2.8), betas(2000), runs=5) > 0.95
+    assert rejection_rate(variant(name, epsilon=0.5), betas(2000, 2.8), betas(2000), runs=5) > 0.95
 
 
 @pytest.mark.parametrize("name", VARIANTS)

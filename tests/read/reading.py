@@ -68,3 +68,16 @@ def saved(folder: Path, content: str | bytes, name: str = "table.csv") -> Path:
 
 def read(where: Path | str | None, columns: Mapping[str, Any] = COLUMNS, **data: Any) -> list[tuple]:
     return [row for rows in by_window(census_of(where, columns, **data)).values() for row in rows]
+
+
+def monitor_file(folder: Path, **sections: str) -> Path:
+    """A valid config, but for the sections given as YAML."""
+    usual = {
+        "name": "m",
+        "data": "{path: table.csv}",
+        "columns": "{x: {bounds: [0, 100]}, kind: {categories: [a, b, c]}}",
+        "reference": "{path: table.csv, public: true}",
+        "test": "{epsilon: 1}",
+        "budget": "{epsilon: 10}",
+    }
+    return saved(folder, "".join(f"{key}: {value}\n" for key, value in (usual | sections).items()), "m.yaml")

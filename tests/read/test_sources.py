@@ -144,7 +144,8 @@ def test_sqlite(tmp_path):
 def test_postgres(postgres):
     connection, url = postgres
     connection.execute(
-        "CREATE TABLE t (person int, wave text, seen timestamp, x float8, kind varchar, code numeric(9,1), flag bool)"
+        "CREATE TABLE t (person int, wave text, seen timestamp, x float8, "
+        "kind varchar, code numeric(9,1), flag bool)"
     )
     connection.cursor().executemany("INSERT INTO t VALUES (%s, %s, %s, %s, %s, %s, %s)", TABLE.rows())
     assert_same_rows(url=url, query="SELECT * FROM t WHERE wave::text LIKE 'w%';")
@@ -176,8 +177,9 @@ def test_a_table_of_the_wrong_shape_is_refused(table, message):
 
 
 def test_postgres_cells_that_python_lacks(postgres):
-    query = """SELECT x::numeric, 'a' AS kind, seen::timestamptz FROM (VALUES ('NaN', '2024-01-31 23:30-02'),
-        ('1e999', '2024-02-02Z'), ('1', '2024-02-02Z'), ('1', '2024-02-02Z'), ('2', 'infinity')) AS v (x, seen)"""
+    query = """SELECT x::numeric, 'a' AS kind, seen::timestamptz FROM (VALUES
+        ('NaN', '2024-02-02 23:30-02'), ('1e999', '2024-02-02Z'), ('1', '2024-02-02Z'), ('1', '2024-02-02Z'),
+        ('2', 'infinity')) AS v (x, seen)"""
     taken = census_of(None, url=postgres[1], query=query, window={"column": "seen", "every": "1mo"})
     assert by_window(taken) == {"2024-02-01": [(MISSING, "a"), (np.inf, "a"), (1, "a"), (1, "a")]}
 

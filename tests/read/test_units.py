@@ -26,7 +26,7 @@ def taken(tmp_path, table, most):
 def test_the_first_row_of_the_earliest_windows_is_kept(tmp_path, monkeypatch, most):
     monkeypatch.setattr(columnar, "_BATCH_CELLS", 8 * 1027)
     monkeypatch.setattr(census, "SHARD_ROWS", 2000)
-    monkeypatch.setattr(units, "ROWS_A_PASS", 2500)
+    monkeypatch.setattr(units, "GROUP_ROWS", 2500)
     table, expected, windows_of = visits(7000), {str(w): [] for w in range(12)}, {}
     for person, window, number in sorted(table.rows(), key=lambda row: row[1]):
         seen = windows_of.setdefault(person, set())

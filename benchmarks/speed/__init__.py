@@ -1,0 +1,1 @@
+"""The speed benchmark. From the repository's root: python -m benchmarks.speed"""

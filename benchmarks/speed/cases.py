@@ -1,0 +1,117 @@
+"""What is timed: a table, and the monitor that audits it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from benchmarks.speed.tables import CATEGORIES, Table
+
+MILLION = 1_000_000
+# So few rows that a run on them is all start-up, and enough for it to reach a verdict.
+START_UP_ROWS = 4000
+
+
+@dataclass(frozen=True)
+class Case:
+    table: Table
+    categories: bool = False  # two of the columns are text
+    tolerances: bool = False
+    window: str | None = None  # the column that tells windows apart; otherwise each file is one sample
+    unit: bool = False
+    workers: int = 0
+    evidently: bool = False
+
+    @property
+    def backfill(self) -> bool:
+        return self.window == "day"
+
+    @property
+    def label(self) -> str:
+        features = {
+            "2 are categories": self.categories,
+            "tolerances": self.tolerances,
+            "window column": self.window == "side",
+            "backfill of 365 days": self.backfill,
+            "`unit`": self.unit,
+            f"Dask, {self.workers} workers": self.workers,
+        }
+        return ", ".join(name for name, present in features.items() if present)
+
+    def start_up(self) -> "Case":
+        """The same command with next to nothing to read."""
+        window = "side" if self.window else None
+        return replace(self, table=replace(self.table, rows=START_UP_ROWS), window=window, evidently=False)
+
+    def columns(self) -> dict[str, dict]:
+        texts = 2 if self.categories else 0
+        tolerance = {"tolerance": 0.1} if self.tolerances else {}
+        return {
+            f"x{column}": {"tail": {"center": 0, "scale": 1}, **tolerance}
+            for column in range(self.table.width - texts)
+        } | {f"c{column}": {"categories": CATEGORIES, **tolerance} for column in range(texts)}
+
+    def columns_read(self) -> list[str]:
+        return [*self.columns(), *([self.window] if self.window else []), *(["person"] if self.unit else [])]
+
+    def monitor(self, name: str, folder: Path) -> dict:
+        reference_file, current_file = self.table.files(folder)
+        data: dict = {"path": str(current_file)}
+        reference = {"path": str(reference_file)}
+        if self.window:
+            data["path"] = str(current_file.with_stem("*"))
+            data["window"] = {"column": self.window}
+            reference = {"window": "0" if self.backfill else "reference"}
+        if self.unit:
+            data["unit"] = {"column": "person"}
+        return {
+            "name": name,
+            "data": data,
+            "columns": self.columns(),
+            "reference": {**reference, "public": True},
+            "test": {"epsilon": 1, "alpha": 0.01},
+            "budget": {"epsilon": 10},
+        } | ({"dask": {"workers": self.workers}} if self.workers else {})
+
+    def command(self, config: Path) -> list[str]:
+        if self.backfill:
+            return ["backfill", str(config), "--json"]
+        return ["run", str(config), "--json", *(["--window", "current"] if self.window else [])]
+
+
+AGAINST_EVIDENTLY = Case(Table(2 * MILLION), evidently=True)
+TENTH = Case(Table(10 * MILLION))
+AGAINST_READ = Case(Table(20 * MILLION))
+LARGEST = Case(Table(100 * MILLION))
+
+SMOKE = [
+    Case(Table(100_000)),
+    Case(Table(100_000), categories=True, tolerances=True, window="side", unit=True),
+    Case(Table(100_000, format="csv")),
+]
+STANDARD = [
+    Case(Table(100_000), evidently=True),
+    AGAINST_EVIDENTLY,
+    TENTH,
+    AGAINST_READ,
+    LARGEST,
+    replace(AGAINST_READ, categories=True),
+    replace(AGAINST_READ, tolerances=True),
+    replace(AGAINST_READ, window="side"),
+    replace(AGAINST_READ, window="side", unit=True),
+    replace(AGAINST_READ, workers=2),
+    replace(AGAINST_READ, window="day"),
+    Case(Table(100_000, 100)),
+    Case(Table(2 * MILLION, 100)),
+    Case(Table(100_000, format="csv")),
+    Case(Table(2 * MILLION, format="csv")),
+    Case(Table(20 * MILLION, format="csv")),
+    Case(Table(MILLION, 100, "csv")),
+]
+FULL = [
+    *STANDARD,
+    replace(LARGEST, window="side"),
+    replace(LARGEST, window="side", unit=True),
+    replace(LARGEST, tolerances=True),
+    Case(Table(20 * MILLION, 100)),
+    Case(Table(100 * MILLION, format="csv")),
+]
+SUITES = {"smoke": SMOKE, "standard": STANDARD, "full": FULL}

@@ -1,0 +1,103 @@
+"""Run each tool in a new process, and take its time and its peak memory."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from statistics import median
+
+from benchmarks.speed.cases import Case
+from benchmarks.speed.tables import DAYS
+
+EVIDENTLY = "0.7.23"
+_EVIDENTLY_PINS = (f"evidently=={EVIDENTLY}", "pandas<3")  # it does not import with the newest pandas
+_HERE = Path(__file__).parent
+_NO_TELEMETRY = {"DO_NOT_TRACK": "1", "EVIDENTLY_DISABLE_TELEMETRY": "1"}
+_VERDICTS = (0, 3)  # the exit codes of ok and drift
+_SECONDS_WORTH_REPEATING = 20
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    mebibytes: float
+
+
+def _run(command: list, environment: dict[str, str], exits: tuple[int, ...] = (0,)) -> tuple[Cost, str]:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, env=environment, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode not in exits:
+            sys.exit(f"{command} ended with {process.returncode}:\n{output.read()}{errors.read()}")
+        peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return Cost(seconds, peak), output.read()
+
+
+def typical(measure: Callable[[], Cost], repeats: int) -> Cost:
+    """The median time and the highest peak. Repeats stop early once they have taken long."""
+    costs = [measure()]
+    while len(costs) < repeats and sum(cost.seconds for cost in costs) < _SECONDS_WORTH_REPEATING:
+        costs.append(measure())
+    return Cost(median(cost.seconds for cost in costs), max(cost.mebibytes for cost in costs))
+
+
+class Tools:
+    """The three tools. Tables and Evidently stay in `folder`; the store and dpw's caches go in `scratch`."""
+
+    def __init__(self, folder: Path, scratch: Path) -> None:
+        self._folder, self._scratch = folder, scratch
+        self._evidently = folder / f"evidently-{EVIDENTLY}" / "bin" / "python"
+        self._runs = count()
+        # Every tool gets all cores and its compiled bytecode, and dpw no Prefect server.
+        dropped = ("PREFECT_", "OMP_", "OPENBLAS_", "POLARS_", "PYTHONDONTWRITEBYTECODE")
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
+        self._environment = inherited | _NO_TELEMETRY
+        self._environment |= {
+            "DPW_STORE": f"sqlite:///{scratch / 'store.db'}",
+            "PREFECT_HOME": str(scratch / "prefect"),
+            "XDG_CACHE_HOME": str(scratch / "cache"),
+            "XDG_CONFIG_HOME": str(scratch / "config"),
+            "NUMBA_CACHE_DIR": str(scratch / "numba"),
+        }
+
+    def install_evidently(self) -> None:
+        if not self._evidently.exists():
+            subprocess.run([sys.executable, "-m", "venv", self._evidently.parents[1]], check=True)
+        install = [self._evidently, "-m", "pip", "install", "--quiet", *_EVIDENTLY_PINS]
+        _run(install, dict(os.environ))
+
+    def dpw(self, case: Case) -> Cost:
+        # A new name each time, since a window that was audited before would only be replayed.
+        name = f"speed-{next(self._runs)}"
+        config = self._scratch / "monitor.yaml"
+        config.write_text(json.dumps(case.monitor(name, self._folder)))
+        command = [Path(sys.executable).with_name("dpw"), *case.command(config)]
+        cost, output = _run(command, self._environment, _VERDICTS)
+        results = [json.loads(line) for line in output.splitlines()]
+        drawn = sum(result["status"] in ("ok", "drift") and not result["replayed"] for result in results)
+        if drawn != (DAYS - 1 if case.backfill else 1):
+            sys.exit(f"{case} drew {drawn} verdicts")
+        return cost
+
+    def bare_read(self, case: Case) -> Cost:
+        cost, output = self._script(sys.executable, "bare_read.py", case)
+        return replace(cost, seconds=float(output))
+
+    def evidently(self, case: Case) -> Cost:
+        return self._script(self._evidently, "evidently_report.py", case)[0]
+
+    def _script(self, python: str | Path, script: str, case: Case) -> tuple[Cost, str]:
+        files = [str(file) for file in case.table.files(self._folder)]
+        arguments = json.dumps([files, case.columns_read(), case.table.rows])
+        return _run([python, "-P", _HERE / script, arguments], self._environment)

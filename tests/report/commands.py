@@ -1,0 +1,13 @@
+"""Runs `dpw` in this process."""
+
+from typer.testing import CliRunner
+
+from flows.cli import app
+
+HOSTILE = ["<script>alert(1)</script>", "[red]x[/red]", "{{7*7}}", "=1+1", "\"'><img src=x> &amp;"]
+
+
+def dpw(*arguments, code=0):
+    outcome = CliRunner().invoke(app, [str(argument) for argument in arguments], env={"COLUMNS": "200"})
+    assert outcome.exit_code == code, outcome.output
+    return outcome
