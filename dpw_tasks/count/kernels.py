@@ -25,7 +25,7 @@ def nearby_nodes(
     The leading bits of the float 1 + distance number the nodes, and the rest say how far the value lies
     towards the next. It moves on to that node if this and the row's fraction add up to one.
     """
-    cells = np.empty(len(values), np.uint16)
+    cells: NDArray = np.empty(len(values), np.uint16)
     dropped = 52 - octave_bits
     for row in range(len(values)):
         value = values[row]

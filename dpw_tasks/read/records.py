@@ -132,7 +132,8 @@ def _row(
     return place, filled + 1, spans_lines and stray and field != len(wanted)
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)  # it allocates nothing, and counting references is slow
+# It allocates nothing, and counting references is slow.
+@numba.njit(cache=True, nogil=True, _nrt=False)  # type: ignore[call-overload]
 def _rows(
     text: Bytes,
     separator: int,

@@ -69,7 +69,8 @@ def _grouped(found: Iterable[Found], rows: int) -> Iterator[NDArray[np.uint64]]:
     """Rows' places and their pairs, side by side, in groups that each hold all the rows of their people."""
     groups = min(-(-rows // GROUP_ROWS), _MOST_GROUPS)
     with ExitStack() as stack:
-        files = [stack.enter_context(TemporaryFile() if groups > 1 else BytesIO()) for _ in range(groups)]
+        new_file = TemporaryFile if groups > 1 else BytesIO
+        files = [stack.enter_context(new_file()) for _ in range(groups)]
         for places, pairs in found:
             group = ((pairs >> np.uint64(32)) * np.uint64(groups) >> np.uint64(32)).astype(np.uint8)
             entries = np.column_stack([places.view(np.uint64), pairs]).take(

@@ -72,7 +72,7 @@ def distribution(bars: Sequence[Bar]) -> Markup:
         for side, estimate, offset in (("reference", bar.reference, 9), ("current", bar.current, 19))
     ]
     axis = alt.Axis(format="~%", tickCount=4, title="Share of rows, noised", titleFontWeight="normal")
-    top = max(0.01, *(row[part] for row in rows for part in ("value", "high")))
+    top = max(0.01, *(as_share(side.high) for bar in bars for side in (bar.reference, bar.current)))
     scale = alt.Scale(domain=[0, top * 1.02], nice=False)
     sides = ["reference", "current"]
     shares = (

@@ -54,7 +54,8 @@ def name_high(scores: NDArray, epsilon: float, rate: float, fine_enough: float =
 
 
 def _name_in_rounds(scores: NDArray, epsilon: float, rate: float) -> Named:
-    left, named, spent = list(range(len(scores))), [], 0.0
+    left, spent = list(range(len(scores))), 0.0
+    named: list[int] = []
     for share in _ROUNDS:
         place = pick_one(scores[left], share * epsilon, share * rate)
         spent += share

@@ -48,7 +48,7 @@ def release_profile(design: Design, tally: Tally, epsilon: float) -> Profile:
     variance = 2 * noise.laplace_scale(sensitivity, float(epsilon)) ** 2
     # As many nodes as leave the noise in a CDF near its sampling error; odd, so that one is in the middle.
     count = int(np.clip(tally.rows / (2 * variance), _FEWEST_NODES, _MOST_NODES)) | 1
-    exact = []
+    exact: list[NDArray] = []
     for name, totals in tally.totals().items():
         column = design.columns[name]
         if column.categories:

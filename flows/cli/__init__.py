@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+from collections.abc import Callable
 from importlib.metadata import version as installed_version
 from typing import Annotated, Any
 
@@ -71,11 +72,12 @@ def _root(
     """
 
 
-for _panel, _commands in {
+_PANELS: dict[str, list[Callable[..., None]]] = {
     "Start": [demo.demo, init.init, validate.validate, inspect.inspect, plan.plan, schema.schema],
     "Audit": [run.run, backfill.backfill, serve.serve, accept.accept],
     "Review": [history.history, report.report],
-}.items():
+}
+for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
 app.add_typer(budget.app, name="budget", rich_help_panel="Review")

@@ -88,9 +88,11 @@ def test_each_limit_is_read_up_to_and_refused_past(tmp_path):
         "workbook": (limits.WORKBOOK_BYTES, {"data": "{path: ../book.xlsx}"}),
     }
     saved(tmp_path, endless_line, "line.gz")
-    with zipfile.ZipFile(tmp_path / "book.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
-        with book.open("sheet.xml", "w") as sheet:
-            sheet.writelines([b" " * 2**20] * (limits.WORKBOOK_BYTES // 2**20 + 1))
+    with (
+        zipfile.ZipFile(tmp_path / "book.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book,
+        book.open("sheet.xml", "w") as sheet,
+    ):
+        sheet.writelines([b" " * 2**20] * (limits.WORKBOOK_BYTES // 2**20 + 1))
     for name, (limit, sections) in extremes.items():
         monitor_file(tmp_path / name, **sections)
         refused[name] = limit

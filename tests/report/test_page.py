@@ -20,7 +20,7 @@ DESKTOP, PHONE = 1280, 360
 
 @contextmanager
 def opened(browser, path, width=DESKTOP):
-    """The page with every fold open. It fails on a console message, a dialog, or a request beyond the file."""
+    """The page with every fold open. It fails on a console message, a dialog, or any other request."""
     page, events = browser.new_page(viewport={"width": width, "height": 800}), []
     page.on("request", lambda request: events.append(request.url))
     for kind in ("console", "pageerror", "dialog"):

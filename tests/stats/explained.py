@@ -1,4 +1,4 @@
-"""Drifts whose true size is known, for measuring the explanation. `benchmarks.explanation` runs them at length."""
+"""Drifts of known size, for measuring the explanation. `benchmarks.explanation` runs them at length."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -44,8 +44,8 @@ def direction(signed: float) -> Literal["up", "down"]:
 class Noised:
     """One side's released shares. The last two are of missing and invalid cells."""
 
-    shares: NDArray[np.float64]
-    noise: NDArray[np.float64]  # each share's variance from noise
+    shares: NDArray
+    noise: NDArray  # each share's variance from noise
     rows: float
 
     def total(self, groups: NDArray | slice | list[int]) -> tuple[float, float, float]:
