@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 # A category column of k listed values has the codes 0..k-1, and then these, each added to k.
 UNLISTED, MISSING, INVALID = 0, 1, 2
+# The rule that a row has no more fields than the header has names. It is about no one column.
+LONG_ROWS = ("", 0)
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +30,7 @@ class Rows:
     size: int
     columns: dict[str, Numbers | Codes]  # in the config's order
     # Which rows fail each rule, by column name and the rule's position in that column's `expect`.
+    # Rows read from text also have LONG_ROWS here.
     failures: dict[tuple[str, int], NDArray[np.bool_]] = field(default_factory=dict)
 
     def __getitem__(self, chosen: slice | NDArray[np.intp]) -> "Rows":

@@ -15,3 +15,4 @@ class Window:
     # With `unit.max_windows`: how many (person, window) pairs lie in earlier windows, kept or not. Who is
     # kept here depends on those pairs alone, so a change in this number shows that the choice may have moved.
     earlier: int = 0
+    left_out: int = 0  # people who have had their `unit.max_windows` already

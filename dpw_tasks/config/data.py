@@ -121,6 +121,8 @@ class Data(Section):
     """Marks for a missing value, such as -200, beside an empty cell and NA and its kin."""
     multiline: bool = True
     """Whether a quoted cell may hold line breaks. If false, each line is one row, whatever it holds."""
+    skip_empty_rows: bool = True
+    """Whether a CSV or Excel row with no filled cell is padding. If false, it is a row of missing values."""
     sheet: str | None = None
     """Excel: the sheet's name. By default, the one that holds the columns."""
     storage: Storage = Storage()

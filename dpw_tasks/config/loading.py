@@ -15,6 +15,7 @@ from dpw_tasks.config.monitor import Monitor
 from dpw_tasks.errors import InputError
 
 _MOST_SHOWN = 200
+_TOO_DEEP = f"it is nested deeper than the limit of {limits.CONFIG_DEPTH} levels"
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 Key = tuple[str | int, ...]
 
@@ -86,7 +87,7 @@ class _Settings:
 
     def _within_limits(self, depth: int) -> None:
         if depth > limits.CONFIG_DEPTH:
-            raise ValueError(f"it is nested deeper than the limit of {limits.CONFIG_DEPTH} levels")
+            raise ValueError(_TOO_DEEP)
         if self._nodes > limits.CONFIG_NODES:
             raise ValueError(f"it holds more than the limit of {limits.CONFIG_NODES:,} values")
 
@@ -131,6 +132,8 @@ def _yaml_problem(error: yaml.YAMLError) -> str:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return "it holds a character that YAML does not allow"
     problem = re.sub(r" '[^']{2,}'", "", error.problem or "")
+    if "nesting depth" in problem:  # the parser looks ahead, and can meet its own limit before ours
+        return _TOO_DEEP
     return (
         f"it is not valid YAML at line {error.problem_mark.line + 1}: {problem}. "
         "Indent with spaces, and put quotes around values such as '%d/%m/%Y', '*.csv' and '${NAME}'"

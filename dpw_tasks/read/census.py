@@ -128,20 +128,22 @@ def take_census(table: Table, now: datetime | None = None) -> Census:
         Placement(survey.windowing, survey.keys()),
     )
     shards = list(_shards(table, sightings, placement))
-    earlier = np.zeros(len(placement.keys), np.int64)
+    earlier = left_out = np.zeros(len(placement.keys), np.int64)
     if data.unit and (placed := sum(int(shard.counts.sum()) for shard in shards)):
         shards, seen, named = _one_row_each(shards, data.unit)
         if named < placed:
             notes.append(f"Rows left out, since their {data.unit.column} is missing: {placed - named:,}.")
         if data.unit.max_windows:
-            earlier = np.cumsum(seen) - seen
+            earlier, left_out = np.cumsum(seen) - seen, seen - sum(shard.counts for shard in shards)
     counts = np.array([shard.counts for shard in shards], np.int64).reshape(len(shards), len(placement.keys))
     sizes, moment = counts.sum(axis=0).tolist(), now or datetime.now(UTC)
     windows = tuple(
-        replace(survey.windowing.window(key, rows, moment), earlier=before)
+        replace(survey.windowing.window(key, rows, moment), earlier=before, left_out=dropped)
         if survey.windowing
         else Window(None, rows)
-        for key, rows, before in zip(placement.keys, sizes, earlier.tolist(), strict=True)
+        for key, rows, before, dropped in zip(
+            placement.keys, sizes, earlier.tolist(), left_out.tolist(), strict=True
+        )
     )
     # Only a query needs the windows' edges, and a shard is sent to workers.
     shards = [

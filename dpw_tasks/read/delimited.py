@@ -14,7 +14,7 @@ from dpw_tasks.errors import InputError
 from dpw_tasks.read.filed import FileSource
 from dpw_tasks.read.files import File
 from dpw_tasks.read.numbers import DecimalMark
-from dpw_tasks.read.source import DOUBTFUL, Batch, Request, Span
+from dpw_tasks.read.source import SHAPE, Batch, Request, Span
 
 _BLOCK_BYTES = 1 << 23
 _NO_SEPARATOR = 256  # equal to no byte
@@ -113,6 +113,7 @@ class Delimited(FileSource):
                     self._separator,
                     self._line_end,
                     data.multiline,
+                    data.skip_empty_rows,
                     final,
                     wanted,
                 )
@@ -129,8 +130,8 @@ class Delimited(FileSource):
             has_header=False,
             separator="\x1f",
             quote_char=None,
-            schema={DOUBTFUL: pl.UInt8} | {str(place): pl.String for place in places},
+            schema={SHAPE: pl.UInt8} | {str(place): pl.String for place in places},
             encoding="utf8-lossy",
         )
         cells = {name: fields[str(self.places[name])] for name in names}
-        return pl.DataFrame(cells | {DOUBTFUL: fields[DOUBTFUL].cast(pl.Boolean)})
+        return pl.DataFrame(cells | {SHAPE: fields[SHAPE]})

@@ -20,10 +20,10 @@ from dpw_tasks.read.ndjson import objects_in
 _LIKE_A_VALUE = re.compile(r"^[\W\dTZ]*\d[\W\dTZ]*$|^[+-]?[\d.]+e[+-]?\d+$|\w@\w")
 
 
-def _header(lines: Iterable[list[str]], file: File) -> list[str]:
-    """The first line with several names, past any title; or in a file of one column, the first line."""
+def _header(lines: Iterable[list[str]], file: File, title_lines: int) -> list[str]:
+    """The first line past the title that is not blank. To search further would be to pick a private row."""
     filled = [names for line in lines if (names := [name.strip() for name in line if name.strip()])]
-    header = next((names for names in filled if len(names) > 1), filled[0] if filled else [])
+    header = filled[title_lines] if title_lines < len(filled) else []
     if any(BROKEN in name or "\0" in name for name in header):
         raise InputError(
             f"{file.path} is in another encoding: name it with --encoding, such as cp1252 or utf-16."
@@ -31,17 +31,18 @@ def _header(lines: Iterable[list[str]], file: File) -> list[str]:
     if not header or len(set(header)) < len(header) or any(map(_LIKE_A_VALUE.search, header)):
         raise InputError(
             f"{file.path} does not seem to begin with a header, so its first line is not shown. Add a line "
-            "of distinct column names, or write the monitor by hand."
+            "of distinct column names, skip a title with --title-lines, or write the monitor by hand."
         )
     return header
 
 
-def _names(file: File, data: Data) -> list[str]:
+def _names(file: File, data: Data, title_lines: int) -> list[str]:
     if file.format == "csv":
-        return _header((ways[0].fields for ways in first_lines(file, data) if ways), file)
+        return _header((ways[0].fields for ways in first_lines(file, data) if ways), file, title_lines)
     if file.format == "excel":
         with excel.workbook(file) as book:
-            return _header(excel.first_rows(book, excel.sheet_names(book, file, data.sheet)[0]), file)
+            rows = excel.first_rows(book, excel.sheet_names(book, file, data.sheet)[0])
+        return _header(rows, file, title_lines)
     _, objects = next(objects_in(file, data.encoding), ([], []))
     if not any(objects):
         raise InputError(f"{file.path} does not hold one JSON object a line.")
@@ -49,7 +50,7 @@ def _names(file: File, data: Data) -> list[str]:
 
 
 @sealed
-def describe_file(path: str | Path, **settings: Any) -> dict[str, Kind]:
+def describe_file(path: str | Path, title_lines: int = 0, **settings: Any) -> dict[str, Kind]:
     """The columns of the first file at `path`. `settings` are keys of `data`, such as encoding and sheet.
 
     Text files and spreadsheets declare no types, so their columns are "untyped".
@@ -64,5 +65,5 @@ def describe_file(path: str | Path, **settings: Any) -> dict[str, Kind]:
     if file.format in ("parquet", "ipc"):
         kinds = {name: kind_of(dtype) for name, dtype in schema_of(file).items()}
     else:
-        kinds = dict.fromkeys(_names(file, data), "untyped")
+        kinds = dict.fromkeys(_names(file, data, title_lines), "untyped")
     return kinds | {name: "untyped" for name in file.partitions if name not in kinds}

@@ -88,7 +88,7 @@ class Excel(FileSource):
                 cells = cells.str.replace(".", ",", literal=True).zip_with(exact.is_not_null(), cells)
             columns[name] = cells
         frame = pl.DataFrame(columns) if names else pl.DataFrame(height=text.height)
-        if text.width > 1:
+        if text.width > 1 and self.request.data.skip_empty_rows:
             filled = text.select(
                 pl.any_horizontal(pl.all().str.strip_chars().fill_null("") != "")
             ).to_series()

@@ -15,7 +15,7 @@ from dpw_tasks.read.cells import BROKEN, series_of
 from dpw_tasks.read.delimited import too_long
 from dpw_tasks.read.filed import FileSource
 from dpw_tasks.read.files import File
-from dpw_tasks.read.source import DOUBTFUL, Batch, Request, Span
+from dpw_tasks.read.source import BROKEN_LINE, SHAPE, Batch, Request, Span
 
 _BLOCK_BYTES = 1 << 21
 # A key with a simple value that is whole, to find a broken line's window and person.
@@ -87,7 +87,7 @@ class Ndjson(FileSource):
         for lines, objects in objects_in(self.file, data.encoding):
             broken = [record is None for record in objects]
             records = [_salvaged(line) if r is None else r for line, r in zip(lines, objects, strict=True)]
-            columns = {DOUBTFUL: pl.Series(broken)}
+            columns = {SHAPE: pl.Series(broken).cast(pl.UInt8) * BROKEN_LINE}
             for name in names:
                 cells = [record[name] if name in record else cell(record, name) for record in records]
                 if name not in structural and any(broken):

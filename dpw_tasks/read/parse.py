@@ -10,7 +10,8 @@ from dpw_tasks.config import Column
 from dpw_tasks.read.categories import Categories
 from dpw_tasks.read.cells import column_of
 from dpw_tasks.read.numbers import DecimalMark, parse_numbers
-from dpw_tasks.rows import Codes, Numbers, Rows
+from dpw_tasks.read.source import LONG, SHAPE
+from dpw_tasks.rows import LONG_ROWS, Codes, Numbers, Rows
 from dpw_tasks.validate.rules import Cells, failing_rows
 
 _categories = lru_cache(maxsize=1024)(Categories)
@@ -39,6 +40,8 @@ def parse_rows(
         for name, column in columns.items()
         for place, rule in enumerate(column.expect)
     }
+    if SHAPE in frame:
+        failures[LONG_ROWS] = (frame[SHAPE] == LONG).to_numpy()
     values = {
         name: _log1p(c.parsed) if isinstance(c.parsed, Numbers) and c.column.transform else c.parsed
         for name, c in read.items()

@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpw_tasks.limits import LINE_BYTES
+from dpw_tasks.read.source import LONG, SHORT, WHOLE
 
 Bytes = NDArray[np.uint8]
 
 FIELD_END = 0x1F  # in the output; a cell that holds it gets a space instead
-_QUOTE, _SPACE, _TAB, _LF, _CR, _NO, _YES = b'" \t\n\r01'
+_QUOTE, _SPACE, _TAB, _LF, _CR = b'" \t\n\r'
+_WHOLE, _LONG, _SHORT = (ord(str(shape)) for shape in (WHOLE, LONG, SHORT))
 _STRAY, _UNFINISHED = -1, -2
 TOO_LONG = -1
 
@@ -70,6 +72,7 @@ def _row(
     separator: int,
     line_end: int,
     multiline: bool,
+    skip_empty: bool,
     final: bool,
     wanted: NDArray[np.bool_],
     out: Bytes,
@@ -77,7 +80,7 @@ def _row(
 ) -> tuple[int, int, bool]:
     """Copy one row. Gives the next place in `text`, the next in `out`, and whether its quotes look wrong."""
     flag, field = filled, 0
-    out[flag] = _NO
+    out[flag] = _WHOLE
     filled += 1
     blank, stray, spans_lines = True, False, False
     while True:
@@ -114,7 +117,7 @@ def _row(
         if place > first:
             blank = False
             if field >= len(wanted):
-                out[flag] = _YES
+                out[flag] = _LONG
         field += 1
         if place == len(text) and not final:
             return _UNFINISHED, flag, False
@@ -122,8 +125,11 @@ def _row(
         if place > len(text) or _at(text, place - 1) == line_end:
             break
     place = min(place, len(text))
-    if blank and len(wanted) > 1:  # with one column, an empty line is how a missing value is written
+    # With one column, an empty line is how a missing value is written.
+    if blank and len(wanted) > 1 and (skip_empty or field == 1):
         return place, flag, False
+    if field < len(wanted):
+        out[flag] = _SHORT
     for absent in range(field, len(wanted)):
         if wanted[absent]:
             out[filled] = FIELD_END
@@ -139,6 +145,7 @@ def _rows(
     separator: int,
     line_end: int,
     multiline: bool,
+    skip_empty: bool,
     final: bool,
     wanted: NDArray[np.bool_],
     out: Bytes,
@@ -146,7 +153,9 @@ def _rows(
     place = filled = 0
     spanning = multiline
     while place < len(text) and len(out) - filled >= len(text) - place + len(wanted) + 3:
-        end, written, suspect = _row(text, place, separator, line_end, spanning, final, wanted, out, filled)
+        end, written, suspect = _row(
+            text, place, separator, line_end, spanning, skip_empty, final, wanted, out, filled
+        )
         if end == _UNFINISHED:
             break
         if suspect:  # a stray quote was closed by a later row's opening one: read this line alone
@@ -159,13 +168,19 @@ def _rows(
 
 
 def split_rows(
-    text: Bytes, separator: int, line_end: int, multiline: bool, final: bool, wanted: NDArray[np.bool_]
+    text: Bytes,
+    separator: int,
+    line_end: int,
+    multiline: bool,
+    skip_empty: bool,
+    final: bool,
+    wanted: NDArray[np.bool_],
 ) -> tuple[int, Bytes]:
     """How many bytes of `text` were used, or TOO_LONG, and a line for each row among them.
 
-    A line is 1 if the row has text past the header's last column and else 0, and then the wanted fields.
+    A line is the row's shape, and then the wanted fields. A row is long if it has text past the last column.
     `final` says that no text follows. The caller passes what was not used again, with more after it.
     """
     out = np.empty(len(text) + len(text) // 2 + len(wanted) + 3, np.uint8)
-    used, filled = _rows(text, separator, line_end, multiline, final, wanted, out)
+    used, filled = _rows(text, separator, line_end, multiline, skip_empty, final, wanted, out)
     return used, out[:filled]

@@ -15,9 +15,10 @@ from dpw_tasks.errors import InputError
 from dpw_tasks.read.cells import Kind
 from dpw_tasks.read.numbers import DecimalMark
 
-# A Boolean column that a reader may add: the row's cells may have slipped out of their columns. No configured
-# name can clash with it, since names hold no control characters.
-DOUBTFUL = "\x01doubtful"
+# A column that a reader of text adds: each row's shape. In any row that is not whole, cells may have slipped
+# out of their columns. No configured name can clash with it, since names hold no control characters.
+SHAPE = "\x01shape"
+WHOLE, LONG, SHORT, BROKEN_LINE = range(4)
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")

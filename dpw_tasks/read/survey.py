@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from statistics import median
 from threading import Lock
 
 import polars as pl
@@ -12,11 +13,15 @@ from dpw_tasks.errors import InputError
 from dpw_tasks.read.cells import column_of
 from dpw_tasks.read.distinct import tally
 from dpw_tasks.read.placement import few_valued
-from dpw_tasks.read.source import DOUBTFUL, Batch, Source, Span
-from dpw_tasks.read.windowing import ByLabel, Key, Windowing
+from dpw_tasks.read.source import SHAPE, SHORT, WHOLE, Batch, Source, Span
+from dpw_tasks.read.windowing import Key, Windowing
 
 # Past this share of window cells that cannot be read, the settings are taken to be wrong.
 _MOST_UNREADABLE = 0.25
+# Fewer are enough if they could be a window of their own, such as a new month in another date format.
+_FEW_UNREADABLE, _FEW_UNREADABLE_ROWS = 0.01, 30
+# Some writers leave out empty fields at the end of every row. A piece of a broken row does not repeat so.
+_SHORT_ROWS_TO_NAME = 10
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,10 +34,27 @@ class Sighting:
     unreadable: int  # rows with no key whose cell is not blank
 
 
+def _by_key(cells: pl.Series, windowing: Windowing, source: Source) -> tuple[dict[Key, int], int]:
+    """The rows of each key, and how many have no key though their cell is not blank."""
+    if cells.is_empty():
+        return {}, 0
+    values = few_valued(cells, windowing)
+    if values is None:
+        each = windowing.keys(cells, source.decimal)
+        keys, rows = tally(each)
+        unreadable = each.null_count() and (~windowing.blank(cells.filter(each.is_null()))).sum()
+    else:
+        distinct, rows = tally(values)
+        keys = windowing.keys(distinct, source.decimal)
+        unreadable = rows.filter(keys.is_null() & ~windowing.blank(distinct)).sum()
+    return dict(pl.DataFrame({"key": keys, "rows": rows}).group_by("key").sum().iter_rows()), int(unreadable)
+
+
 @dataclass(repr=False)
 class Survey:
     windowing: Windowing | None
     _keys: set[Key] = field(default_factory=set)
+    _short: Counter[Key] = field(default_factory=Counter)
     _lock: Lock = field(default_factory=Lock)
 
     def sight(self, source: Source) -> list[Sighting]:
@@ -44,29 +66,24 @@ class Survey:
         if self.windowing is None:
             return Sighting(batch.span, batch.cells.height, {0: batch.cells.height}, 0)
         cells = column_of(batch.cells, self.windowing.settings.column)
-        values = few_valued(cells, self.windowing)
-        if values is None:
-            each = self.windowing.keys(cells, source.decimal)
-            keys, rows = tally(each)
-            unreadable = each.null_count() and (~self.windowing.blank(cells.filter(each.is_null()))).sum()
-        else:
-            distinct, rows = tally(values)
-            keys = self.windowing.keys(distinct, source.decimal)
-            unreadable = rows.filter(keys.is_null() & ~self.windowing.blank(distinct)).sum()
-        counts = dict(pl.DataFrame({"key": keys, "rows": rows}).group_by("key").sum().iter_rows())
-        named = set(counts)
-        if isinstance(self.windowing, ByLabel) and DOUBTFUL in batch.cells and batch.cells[DOUBTFUL].any():
+        counts, unreadable = _by_key(cells, self.windowing, source)
+        named, short = counts, {}
+        if SHAPE in batch.cells and ((shapes := batch.cells[SHAPE]) != WHOLE).any():
             # Where cells may have slipped, a private one may stand in the window's column. Labels are
             # public, so such a row may join a window but not name one.
-            named = set(self.windowing.keys(cells.filter(~batch.cells[DOUBTFUL]).unique(), source.decimal))
+            named, short = (
+                _by_key(cells.filter(shapes == shape), self.windowing, source)[0] for shape in (WHOLE, SHORT)
+            )
         with self._lock:
-            self._keys.update(k for k in named - self._keys - {None} if not self.windowing.before_start(k))
+            self._short.update(short)
+            keys = {*named, *(key for key in short if self._short[key] >= _SHORT_ROWS_TO_NAME)}
+            self._keys.update(k for k in keys - self._keys - {None} if not self.windowing.before_start(k))
         if len(self._keys) > limits.WINDOWS:
             raise InputError(
                 f"The column {self.windowing.settings.column} gives more than the limit of "
                 f"{limits.WINDOWS:,} windows. Set a longer data.window.every, or a later data.window.start."
             )
-        return Sighting(batch.span, len(cells), counts, int(unreadable))
+        return Sighting(batch.span, len(cells), counts, unreadable)
 
     def keys(self) -> tuple[Key, ...]:
         """The windows' keys, in order."""
@@ -85,15 +102,16 @@ class Survey:
         slipped = sum(
             n for key, n in totals.items() if key not in self._keys and not self.windowing.before_start(key)
         )
-        most = _MOST_UNREADABLE * (totals.total() + unreadable)
+        rows, typical = totals.total() + unreadable, median([totals[key] for key in self._keys] or [0])
+        most = min(_MOST_UNREADABLE * rows, max(_FEW_UNREADABLE * rows, _FEW_UNREADABLE_ROWS, typical / 2))
         if unreadable > most:
             raise InputError(
                 f"Many cells of the window column {column} cannot be read. {self.windowing.unreadable}"
             )
         if slipped > most:
             raise InputError(
-                f"Many rows have more fields than the header has names, or are broken, so their {column} "
-                "cannot be trusted as a label. Name every column, and quote cells that hold the separator."
+                f"Many rows have more or fewer fields than the header, or are broken, so their {column} "
+                "cannot be trusted. Name every column, and quote cells that hold the separator."
             )
         left_out = keyless + slipped
         return [f"Rows in no window, since their {column} is missing or unreadable: {left_out:,}."] * bool(

@@ -24,13 +24,15 @@ def write_starter(
     columns: Sequence[str] = (),
     public: bool = False,
     dialect: Mapping[str, str] | None = None,
-) -> None:
+    title_lines: int = 0,
+) -> int:
     """Write a monitor for the table at `data`, with TODO for what its user must declare.
 
     `dialect` holds keys of the config's `data` section, such as encoding. An existing file is left alone.
+    Returns how many columns the table has.
     """
     dialect = dialect or {}
-    kinds = describe_file(data, **dialect)
+    kinds = describe_file(data, title_lines, **dialect)
     window = window and _as_in_header(window, kinds)
     chosen = [_as_in_header(name, kinds) for name in columns]
     entries = [from_type(name, kinds[name]) for name in dict.fromkeys(chosen or kinds) if name != window]
@@ -69,6 +71,7 @@ def write_starter(
         ) from None
     except OSError as error:
         raise InputError(f"The monitor cannot be written to {output}: {error.strerror}.") from None
+    return len(kinds)
 
 
 def _as_in_header(name: str, kinds: Mapping[str, Kind]) -> str:

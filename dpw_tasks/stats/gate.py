@@ -8,7 +8,7 @@ import numpy as np
 from dpw_tasks.count.grid import INVALID_CELL
 from dpw_tasks.count.tally import Tally
 from dpw_tasks.results import Finding, Status
-from dpw_tasks.rows import UNLISTED
+from dpw_tasks.rows import LONG_ROWS, UNLISTED
 from dpw_tasks.stats import noise
 from dpw_tasks.stats.decision import SLACK
 from dpw_tasks.stats.design import Design
@@ -16,11 +16,12 @@ from dpw_tasks.stats.naming import name_high
 
 FALSE_ALARM_RATE = 1e-6  # when every count is at its limit; below it, far less
 _WRONG_NAME_RATE = 1e-3
+_MOST_LONG_ROWS = 0.25
 
 
 @dataclass(frozen=True, repr=False)
 class Check:
-    column: str
+    column: str | None
     failure: str  # in words, from the config alone
     excess: float  # rows past the limit, which is a share of the public row count: sensitivity 1
 
@@ -41,6 +42,13 @@ def checks(design: Design, current: Tally, reference: Tally | None) -> list[Chec
             excess = current.failures.get((name, place), 0) - rule.max_failures * current.rows
             limit = f"over {100 * rule.max_failures:g}% of rows" if rule.max_failures else "rows"
             found.append(Check(name, f"{name}: {limit} fail {rule.name}.", excess))
+    if texts := [tally for tally in (current, reference) if tally and LONG_ROWS in tally.failures]:
+        excess = max(tally.failures[LONG_ROWS] - _MOST_LONG_ROWS * tally.rows for tally in texts)
+        failure = (
+            f"Over {_MOST_LONG_ROWS:.0%} of rows{where} have more fields than the header has names, so cells "
+            "may be in the wrong columns. Name every column, and quote cells that hold the separator."
+        )
+        found.append(Check(None, failure, excess))
     return found
 
 
@@ -55,6 +63,6 @@ def name_failures(found: list[Check], epsilon: float) -> Finding:
     failed = [found[place] for place in named.places]
     return Finding(
         status=Status.INVALID,
-        invalid_columns=list(dict.fromkeys(check.column for check in failed)),
+        invalid_columns=list(dict.fromkeys(check.column for check in failed if check.column)),
         failed_checks=[check.failure for check in failed] or ["A check failed, and the noise hides which."],
     )

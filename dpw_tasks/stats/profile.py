@@ -67,7 +67,13 @@ def release_profile(design: Design, tally: Tally, epsilon: float) -> Profile:
 def profile_key(design: Design) -> str:
     """A profile can be reused while this is unchanged. Tolerances, alpha and epsilon are not part of it."""
     cells = {
-        name: [c.bounds, c.tail and (c.tail.center, c.tail.scale, c.tail.c1), c.categories, c.transform]
+        name: [
+            c.bounds,
+            c.tail and (c.tail.center, c.tail.scale, c.tail.c1),
+            c.categories,
+            c.transform,
+            *c.missing,
+        ]
         for name, c in design.columns.items()
     }
     return hashlib.sha256(json.dumps(cells, sort_keys=True).encode()).hexdigest()

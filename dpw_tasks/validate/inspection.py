@@ -8,7 +8,7 @@ import numpy as np
 from dpw_tasks.config import TestSettings
 from dpw_tasks.errors import sealed
 from dpw_tasks.read.census import Census
-from dpw_tasks.rows import INVALID, MISSING, UNLISTED, Codes, Numbers
+from dpw_tasks.rows import INVALID, LONG_ROWS, MISSING, UNLISTED, Codes, Numbers
 from dpw_tasks.stats.radius import clip_range
 
 
@@ -27,6 +27,7 @@ class CellCounts:
 @dataclass(frozen=True, repr=False)
 class Inspection:
     rows: int
+    long_rows: int  # with more fields than the header has names
     columns: dict[str, CellCounts]
 
 
@@ -52,6 +53,7 @@ def inspect_rows(census: Census, wanted: Set[int], test: TestSettings) -> Inspec
     # A tail is clipped further out as the samples grow: here, as for two of the largest window.
     compared = 2 * max([1, *sizes])
     found = {name: CellCounts([0] * len(column.expect)) for name, column in columns.items()}
+    long_rows = 0
     for shard in census.shards:
         for rows, _ in shard.batches(wanted):
             for name, cells in rows.columns.items():
@@ -60,6 +62,9 @@ def inspect_rows(census: Census, wanted: Set[int], test: TestSettings) -> Inspec
                 else:
                     _add_codes(found[name], cells, len(columns[name].categories or ()))
             for (name, place), failed in rows.failures.items():
-                found[name].failures[place] += int(failed.sum())
+                if (name, place) == LONG_ROWS:
+                    long_rows += int(failed.sum())
+                else:
+                    found[name].failures[place] += int(failed.sum())
     census.verify_unchanged()
-    return Inspection(sum(sizes), found)
+    return Inspection(sum(sizes), long_rows, found)

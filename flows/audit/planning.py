@@ -95,16 +95,19 @@ def datasets_of(monitor: Monitor) -> list[str]:
     return [monitor.dataset, *([reference.dataset] if reference.dataset and not reference.public else [])]
 
 
+def require_unit(db: Connection, monitor: Monitor, dataset: str) -> None:
+    if ledger.protects(db, dataset) == "person" and not monitor.data.unit:
+        raise InputError(
+            f"The budget of {dataset} protects people, and a run without data.unit could charge a person "
+            "once for each of their rows. Set data.unit."
+        )
+
+
 def _budget_notes(db: Connection, monitor: Monitor, accounts: dict[str, Account]) -> list[str]:
     notes = []
     for name in accounts:
-        kept = ledger.protects(db, name)
-        if kept == "person" and not monitor.data.unit:
-            raise InputError(
-                f"The budget of {name} protects people, and a run without data.unit could charge a person "
-                "once for each of their rows. Set data.unit."
-            )
-        if kept == "row" and monitor.data.unit:
+        require_unit(db, monitor, name)
+        if ledger.protects(db, name) == "row" and monitor.data.unit:
             notes.append(
                 f"The budget of {name} was opened without data.unit: its cap is for a row, not a person."
             )
@@ -215,7 +218,8 @@ class _Planner:
         self, own: tuple[int, ...], reference: tuple[int, ...], epsilon: Decimal
     ) -> tuple[Charge, ...]:
         other = self._monitor.reference.dataset if reference else None
-        windows = own if other else own + reference
+        # A reference's file may also be one of the table's own. Then its rows are in both budgets.
+        windows = own + (self._survey.fixed if other else reference)
         return (
             *([self._placer.charge(windows, epsilon)] if windows else []),
             *([Charge(other, Fraction(epsilon), Extent())] if other else []),

@@ -16,7 +16,7 @@ from dpw_tasks.record.placer import Placer
 from dpw_tasks.record.settings import Settings
 from dpw_tasks.record.views import EntryKind
 from dpw_tasks.results import Finding, Profile, Result, Status
-from flows.audit.planning import Item, Plan, datasets_of
+from flows.audit.planning import Item, Plan, datasets_of, require_unit
 
 NEAR_END = Fraction(1, 5)  # of the cap
 
@@ -24,6 +24,8 @@ NEAR_END = Fraction(1, 5)  # of the cap
 def open_budgets(db: Connection, monitor: Monitor) -> list[str]:
     """Open those of the monitor's budgets that are new. Returns what to announce."""
     cap, unit = Fraction(monitor.budget.epsilon), "person" if monitor.data.unit else "row"
+    for name in datasets_of(monitor):
+        require_unit(db, monitor, name)  # another monitor may have opened it since this one planned
     return [
         f"Opened a new budget for the dataset {name}: epsilon {as_text(cap)} a {unit}."
         for name in datasets_of(monitor)
@@ -77,8 +79,11 @@ class Recorder:
         return profile
 
     def finding(self, item: Item, draw: int, finding: Finding) -> Result:
+        epsilon = float(self._monitor.test.epsilon)
         with self._store.writing() as db:
-            result = self._result(db, item, epsilon_spent=float(self._monitor.test.epsilon), **dict(finding))
+            result = self._result(
+                db, item, epsilon_spent=epsilon, notes=self._survey.caveats(item.index), **dict(finding)
+            )
             self._save(db, item, result, draw)
             for warning in self._warnings(db, alarming=True):
                 alarms.post(db, self._monitor, Notice(status=BUDGET, details=(warning,)))
@@ -180,4 +185,4 @@ class Recorder:
         if dataset != self._monitor.dataset:
             return reused
         unbounded = data.window is None or (data.unit is not None and data.unit.max_windows is None)
-        return unbounded or (reused and not reference.path)
+        return unbounded or (reused and bool(self._survey.fixed))

@@ -67,6 +67,17 @@ class Survey:
             )
         return f"the released profile of {words}" if reference.release else words
 
+    def caveats(self, index: int | None) -> list[str]:
+        """What the reader of this window's verdict should know."""
+        window = None if index is None else self.census.windows[index]
+        share = window.left_out / (window.left_out + window.rows) if window else 0
+        if share < 0.01:
+            return []
+        return [
+            f"unit.max_windows left out {share:.0%} of this window's people. If those who return differ from "
+            "newcomers, that alone can look like drift."
+        ]
+
     def auditable(self) -> list[int]:
         """The complete windows that are no part of the reference, from the first that a lag can reach."""
         fixed, indexes = set(self.fixed), range(len(self.census.windows))

@@ -34,6 +34,9 @@ def init(
         str | None, typer.Option(metavar="NAME", help="A text file's encoding, if not UTF-8.")
     ] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="An Excel file's sheet.")] = None,
+    title_lines: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Lines above the header, not counting blank ones.")
+    ] = 0,
 ) -> None:
     """Write a starter monitor from column names and types alone. TODO marks what you must declare.
 
@@ -43,9 +46,19 @@ def init(
 
     output = output or Path(f"{_table_name(data)}.yaml")
     dialect = {key: value for key, value in (("encoding", encoding), ("sheet", sheet)) if value is not None}
-    write_starter(data, output, window=window, columns=columns or (), public=public, dialect=dialect)
+    width = write_starter(
+        data,
+        output,
+        window=window,
+        columns=columns or (),
+        public=public,
+        dialect=dialect,
+        title_lines=title_lines,
+    )
     source = "the values of a file that you declared public" if public else "column names and types alone"
     say(f"Wrote {output}, from {source}.")
+    if width == 1:
+        say("It found one column. If that name is really a title, start again with --title-lines.", "yellow")
     say(f"Replace each TODO in it, then run: dpw validate {shlex.quote(str(output))}")
 
 

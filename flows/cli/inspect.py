@@ -30,6 +30,8 @@ def _show(title: str, found: "Inspection", monitor: "Monitor") -> None:
         for rule, failed in zip(monitor.columns[name].expect, counts.failures, strict=True):
             style = "red" if failed > rule.max_failures * found.rows else ""
             say(f"{name}: {failed:,} rows fail {rule.name} (allowed share: {rule.max_failures:g})", style)
+    if found.long_rows:
+        say(f"Rows with more fields than the header has names: {found.long_rows:,}.", "yellow")
     for warning in warnings:
         say(warning, "red")
 

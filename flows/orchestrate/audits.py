@@ -6,16 +6,20 @@ public options, a task takes and returns nothing, and every error that Prefect s
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from prefect import flow, get_run_logger, task
+from prefect import Flow, State, flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas import FlowRun
 
+from dpw_tasks.config import load_monitor
 from dpw_tasks.errors import Fault, InputError
 from dpw_tasks.results import Result
 from dpw_tasks.wording import counted, findings, window_name
+from flows.audit import report_failure
 from flows.cli.common import announce, plain
 from flows.cli.results import log_result
 from flows.faults import describe_fault, safe_error
@@ -59,9 +63,24 @@ def dpw_batch(configs: list[str]) -> None:
         raise Fault(f"{counted(len(failed), 'monitor')} of {len(jobs)} failed: {', '.join(failed)}.")
 
 
-@_dpw_flow
+def _alert_crash(flow: Flow, flow_run: FlowRun, state: State) -> None:
+    """A run that was killed, say for its memory, cannot tell anyone. The process that started it does."""
+    config = flow_run.parameters["config"]
+    error = Fault("The run's process was killed. Check its memory, and Prefect's page for the run.")
+    announce(f"{config} failed: {error}", "red")
+    with suppress(InputError):  # a config that does not load names nobody to tell
+        if os.environ.get("DPW_STORE"):
+            report_failure(load_monitor(Path(config)), None, error)
+
+
+@flow(retries=0, persist_result=False, log_prints=False, on_crashed=[_alert_crash])
 def dpw_monitor(config: str) -> None:
     """A scheduled run: audit every complete window that has not been audited."""
+    # Prefect pickles this function by value, with the globals that it names, and `_call` cannot be pickled.
+    _run_scheduled(config)
+
+
+def _run_scheduled(config: str) -> None:
     if not os.environ.get("DPW_STORE"):
         # On a worker, the default store could be new on every run, and the budget with it.
         raise InputError("Set DPW_STORE in the worker's environment. Nothing was spent.")

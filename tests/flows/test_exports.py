@@ -22,3 +22,15 @@ def test_a_european_export_needs_no_dialect_keys(tmp_path, shift, code):
     )
     (result,) = json_lines(dpw("run", config, "--json", code=code).stdout)
     assert result["drifted_columns"] == (["x"] if shift else [])
+
+
+def test_rows_with_a_field_before_the_header_are_invalid(tmp_path):
+    """R writes row names so, and every value then stands under the wrong name."""
+    rows = "".join(f"{row},{row % 5}\n" for row in range(ROWS))
+    for name in ("before", "after"):
+        (tmp_path / f"{name}.csv").write_text(f"x,y\n{rows}".replace("\n", "\n0,").removesuffix("0,"))
+    config = write_monitor(
+        tmp_path, data={"path": "after.csv"}, reference={"path": "before.csv", "public": True}
+    )
+    (result,) = json_lines(dpw("run", config, "--json", code=5).stdout)
+    assert "more fields than the header" in result["failed_checks"][0]

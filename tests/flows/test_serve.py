@@ -21,7 +21,7 @@ def serving(folder, alert_url):
         process = psutil.Popen([DPW, "serve", str(folder)], env=env, stdout=output, stderr=subprocess.STDOUT)
 
     def wait_for(condition):
-        deadline = time.monotonic() + 400
+        deadline = time.monotonic() + 200
         while not condition():
             assert process.poll() is None, log.read_text()
             assert time.monotonic() < deadline, log.read_text()

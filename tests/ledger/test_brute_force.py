@@ -90,6 +90,7 @@ class World:
 
     def new_monitor(self, name, window, unit):
         pick = self.random.choice
+        unit = unit if window or not unit else {"column": unit["column"]}  # max_windows needs windows
         settings = {
             "data": {"window": window, "unit": unit},
             "columns": {"id": {"categories": IDS, "tolerance": 0.1}},

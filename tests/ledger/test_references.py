@@ -69,6 +69,14 @@ def test_other_bounds_need_another_release(sqlite_site):
     ]
 
 
+def test_another_mark_for_missing_needs_another_release(sqlite_site):
+    sqlite_site.write(0, 0, 0)
+    for window, marks in (("w1", []), ("w2", [999])):
+        columns = {"x": {"bounds": [-6, 6], "tolerance": 0.5, "missing": marks}}
+        sqlite_site.run(sqlite_site.monitor(reference=RELEASED, columns=columns), window)
+    assert [entry.kind for entry in sqlite_site.charges()].count("release") == 2
+
+
 def test_no_release_is_paid_for_if_no_window_can_follow(sqlite_site):
     sqlite_site.write(0, 0)
     config = sqlite_site.monitor(data=PERSON, reference=RELEASED, cap=2)
@@ -97,6 +105,15 @@ def test_a_reference_file_inside_the_data_is_not_audited_against_itself(sqlite_s
     settings["data"]["window"] = None
     with pytest.raises(InputError, match="may not overlap"):
         sqlite_site.run(sqlite_site.monitor(**settings))
+
+
+def test_a_private_reference_file_inside_the_data_is_charged_to_both_budgets(sqlite_site):
+    (folder := sqlite_site.folder / "parts").mkdir()
+    for (label,), part in table([0, 0, 0]).group_by("label"):
+        part.write_parquet(folder / f"{label}.parquet")
+    reference = {"path": "parts/w0.parquet", "dataset": "base"}
+    sqlite_site.backfill(sqlite_site.monitor(data={"path": "parts"}, reference=reference))
+    assert (sqlite_site.spent(), sqlite_site.spent("base")) == (2, 2)
 
 
 def test_an_accepted_window_is_the_reference_and_is_private(site):
@@ -150,7 +167,9 @@ def test_a_persons_windows_add_up(site, max_windows, spent):
     step = pl.col("label").str.slice(1).cast(int) * 750
     table([0] * 4).with_columns(pl.col("person") + step).write_parquet(site.folder / "table.parquet")
     unit = {"column": "person", **({"max_windows": max_windows} if max_windows else {})}
-    assert (site.statuses(site.monitor(data={"unit": unit})), site.spent()) == (["ok"] * 3, spent)
+    results = site.backfill(site.monitor(data={"unit": unit}))
+    assert ([result.status for result in results], site.spent()) == (["ok"] * 3, spent)
+    assert any("left out 50%" in note for note in results[-1].notes) == (max_windows == 1)
 
 
 def test_a_budget_for_people_takes_no_run_on_rows(sqlite_site):

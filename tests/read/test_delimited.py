@@ -134,11 +134,31 @@ def test_block_and_shard_edges_change_nothing(tmp_path, monkeypatch, block):
     assert by_window(taken, {1, 4}) == {f"w{w}": [(i, "a") for i in range(7 * w, 7 * w + 7)] for w in (1, 4)}
 
 
-def test_a_slipped_cell_never_becomes_a_label(tmp_path):
-    path = saved(tmp_path, "note,w,x,kind\n" + "n,w1,1,a\n" * 9 + "has,SECRET,w1,1,a\nn,w1,2,b,surplus\n")
-    taken = census_of(path, window={"column": "w"})
-    assert [(window.label, window.rows) for window in taken.windows] == [("w1", 10)]
-    assert "SECRET" not in str(taken.notes)
+@pytest.mark.parametrize("every", [None, 1])
+@pytest.mark.parametrize("slipped", ["has,187345,7,1,a", "piece of a note,187345"])
+def test_a_slipped_cell_never_becomes_a_label(tmp_path, slipped, every):
+    path = saved(tmp_path, "note,w,x,kind\n" + "n,7,1,a\n" * 8 + f"{slipped}\nn,7,2,b,surplus\nn,7\n")
+    taken = census_of(path, window={"column": "w", "every": every})
+    assert [(window.label, window.rows) for window in taken.windows] == [("7", 10)]
+    assert "187345" not in str(taken.notes)
+
+
+def test_short_rows_that_agree_name_their_window(tmp_path):
+    taken = census_of(saved(tmp_path, "w,x,kind,note\n" + "w1,1,a\n" * 10), window={"column": "w"})
+    assert by_window(taken) == {"w1": [(1, "a")] * 10}
+
+
+def test_empty_rows_can_be_kept_as_missing_values(tmp_path):
+    path = saved(tmp_path, "x,kind\n1,a\n,\n\n")
+    assert read(path, skip_empty_rows=False) == [(1, "a"), (MISSING, MISSING)]
+
+
+def test_a_month_in_another_date_format_asks_for_the_format(tmp_path):
+    months = "".join(f"2024-{month:02}-10,1,a\n" * 50 for month in range(1, 7))
+    window = {"column": "day", "every": "1mo"}
+    assert len(read(saved(tmp_path, f"day,x,kind\n{months}10/07/2024,1,a\n"), window=window)) == 300
+    with pytest.raises(InputError, match=r"data\.window\.format"):
+        read(saved(tmp_path, f"day,x,kind\n{months}" + "10/07/2024,1,a\n" * 50), window=window)
 
 
 def test_a_file_with_no_header_is_refused_without_quoting_it(tmp_path):
@@ -165,4 +185,9 @@ def test_names_are_never_patterns(tmp_path):
 
 def test_describe_gives_names_past_a_title(tmp_path):
     path = saved(tmp_path, "Visits in 2024\n\nid;x;kind;\n1;2;a;\n", "year=2024/t.csv")
-    assert describe_file(path) == dict.fromkeys(["id", "x", "kind", "year"], "untyped")
+    assert describe_file(path, title_lines=1) == dict.fromkeys(["id", "x", "kind", "year"], "untyped")
+
+
+@pytest.mark.parametrize("text", ["diagnosis\nflu\n\nSECRET; treated\n", ",diagnosis\nSECRET,flu\n"])
+def test_describe_never_takes_a_row_for_the_header(tmp_path, text):
+    assert list(describe_file(saved(tmp_path, text))) == ["diagnosis"]

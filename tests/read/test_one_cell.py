@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from dpw_tasks.read.frames import rows_from_table
+from dpw_tasks.rows import LONG_ROWS
 from tests.read.reading import NUMBER, cells_of, census_of, declared, read, saved
 
 RULES = [
@@ -70,7 +71,7 @@ def as_excel(folder, rows):
 def outcomes(batches):
     """Each row's cells, and the rules that it fails."""
     return [
-        (cells, [bool(failed[number]) for failed in rows.failures.values()])
+        (cells, [bool(failed[number]) for rule, failed in rows.failures.items() if rule != LONG_ROWS])
         for rows in batches
         for number, cells in enumerate(cells_of(rows, declared(COLUMNS)))
     ]

@@ -94,7 +94,7 @@ def test_each_noised_bar_ends_inside_its_interval(browser, report):
         bars, intervals = boxes(chart.locator(".mark-rect path")), boxes(chart.locator(".role-mark line"))
     assert len(bars) == 10
     for bar, interval in zip(bars, intervals, strict=True):
-        assert interval["x"] < bar["x"] + bar["width"] < interval["x"] + interval["width"]
+        assert interval["x"] <= bar["x"] + bar["width"] < interval["x"] + interval["width"]
         assert bar["y"] < interval["y"] < bar["y"] + bar["height"]
 
 

@@ -75,14 +75,14 @@ def noise_halved():
 
 @contextmanager
 def weight_from_data():
-    """The shift score, divided by its own standard deviation: what a textbook rank test does."""
+    """The shift score, divided by the range that the rows are seen to span."""
     real = ranks.mid_ranks
 
-    def standardised(counts, rows):
-        scores = real(counts, rows)
-        return scores / np.sqrt(12 * max(counts @ scores**2 / rows, 1e-6))
+    def rescaled(counts, rows):
+        filled = np.flatnonzero(counts)
+        return real(counts, rows) * (len(counts) / (np.ptp(filled) + 1) if len(filled) else 1)
 
-    with patch.object(ranks, "mid_ranks", standardised):
+    with patch.object(ranks, "mid_ranks", rescaled):
         yield
 
 

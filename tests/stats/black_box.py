@@ -75,7 +75,7 @@ APART = [1.0] * 200
 PAIRS = {
     "omnibus": Pair(two_samples([0] * 200), APART, 0.0),
     "omnibus, union bounds": Pair(two_samples([0] * 200, alpha=1e-4), APART, 0.0),
-    "omnibus, one tie broken": Pair(two_samples([0] * 200, alpha=1e-4), [0.0] * 200, 1.0),
+    "omnibus, one outlier": Pair(two_samples([0.4] * 200, alpha=1e-4), [0.5] * 200, 0.0),
     "omnibus, goodness of fit": Pair(fit(), [np.nan] * 30 + list(np.linspace(0, 1, 170)), 0.5),
     "tolerance": Pair(two_samples([0] * 200, UNIT | {"tolerance": 0.01}), APART, 0.0),
     "minimax": Pair(two_samples([0] * 200, method="minimax"), APART, 0.0),
@@ -88,5 +88,5 @@ PAIRS = {
 # For each planted fault, the neighbours that show it, and the runs that it takes.
 SHOWS = {
     "noise halved": ("omnibus, union bounds", 2000),
-    "a weight read from the data": ("omnibus, one tie broken", 300),
+    "a weight read from the data": ("omnibus, one outlier", 300),
 }

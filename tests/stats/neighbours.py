@@ -38,7 +38,7 @@ class Recorder:
         self.calls.append(call)
         return call.released
 
-    def laplace_vector(self, values, sensitivity, epsilon):
+    def laplace(self, values, sensitivity, epsilon):
         values = np.asarray(values, float)
         fresh = values + self.rng.laplace(0, sensitivity / epsilon, values.shape)
         return np.array(self._record(Call("sum", values, sensitivity, epsilon), fresh))
@@ -51,8 +51,8 @@ class Recorder:
 
 def record(design, counted, recorder, seed):
     with (
-        patch.object(noise, "laplace_vector", recorder.laplace_vector),
-        patch.object(noise, "noisy_max", recorder.noisy_max),
+        patch.object(noise, "_laplace", lambda *cost: lambda values: recorder.laplace(values, *cost)),
+        patch.object(noise, "_noisy_max", lambda *cost: lambda scores: recorder.noisy_max(scores, *cost)),
         patch("numpy.random.default_rng", return_value=np.random.default_rng(seed)),
     ):
         assess(design, *counted)

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy import stats
@@ -92,9 +93,11 @@ def test_the_whole_run_has_one_alpha(rng):
 
 def test_a_tolerance_lets_drift_past_it_through(rng):
     columns = {"x0": TAIL | {"tolerance": 0.1}}
-    current = pl.DataFrame({"x0": rng.normal(0.17, 1, 100_000)})
-    assert two_sample_test(normals(rng, 100_000), current, columns=columns, epsilon=1).reject
-    assert goodness_of_fit_test(current.to_pandas(), {"x0": stats.norm()}, columns=columns, epsilon=1).reject
+    current = {"x0": rng.normal(0.17, 1, 100_000)}
+    assert two_sample_test(normals(rng, 100_000), pl.DataFrame(current), columns=columns, epsilon=1).reject
+    assert goodness_of_fit_test(
+        pd.DataFrame(current), {"x0": stats.norm()}, columns=columns, epsilon=1
+    ).reject
 
 
 def test_a_result_carries_its_settings(rng):
