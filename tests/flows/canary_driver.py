@@ -23,12 +23,12 @@ def failing(cell, kind):
     return fail
 
 
-def exit_code(arguments, fault=None, cell=None, panic=False, unsealed=None):
+def exit_code(arguments, fault=None, cell=None, panic=False, unsealed=()):
     with ExitStack() as patches:
         if fault:
             patches.enter_context(mock.patch(fault, failing(cell, Panic if panic else RuntimeError)))
-        if unsealed:
-            patches.enter_context(mock.patch(unsealed, lambda error: error))
+        for seal in unsealed:
+            patches.enter_context(mock.patch(seal, lambda error: error))
         try:
             app(arguments)
         except SystemExit as end:

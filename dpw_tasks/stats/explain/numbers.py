@@ -16,6 +16,7 @@ from dpw_tasks.stats.omnibus.sizes import Sizes
 from dpw_tasks.stats.sides import Sides
 
 _STRETCH, _BARS, _SHAPE, _DISTANCE = 0.1, 0.27, 0.23, 0.4  # shares of the column's epsilon
+_ONE_WAY = 0.7  # of a distance: so large a change in the mean makes it a shift
 _TAIL = 0.03  # a tail holds at most this share of one side's rows
 _WORDS = {
     ("shift", "up"): "moved up",
@@ -36,6 +37,12 @@ def number_changes(name: str, sides: Sides, epsilon: float) -> list[Change]:
     kind, signed = _kind(sides, histogram, _SHAPE * epsilon)
     size = distance(sides, bins, histogram, stretch, (_DISTANCE + (0 if searched else _STRETCH)) * epsilon)
 
+    if (
+        kind == "spread"
+        and size
+        and abs(mean := _mean_change(bins, histogram, stretch)) > _ONE_WAY * size.high
+    ):
+        kind, signed = "shift", mean  # a skewed column that grows also spreads, but nearly all of it one way
     changes = histogram.absent_changes(name)
     if not changes or (kind != "unclear" and size and size.low > (sides.column.tolerance or 0)):
         way = direction(signed) if signed else None
@@ -52,6 +59,13 @@ def number_changes(name: str, sides: Sides, epsilon: float) -> list[Change]:
         )
     bars = [histogram.bar(label, [place]) for place, label in enumerate(bins.labels())]
     return [changes[0].model_copy(update={"bars": bars + histogram.absent_bars()}), *changes[1:]]
+
+
+def _mean_change(bins: Bins, histogram: Histogram, stretch: tuple[float, float]) -> float:
+    """From the released bars. The outer ones count at the stretch's ends, which keeps their noise small."""
+    middles = np.clip((bins.edges[:-1] + bins.edges[1:]) / 2, *stretch)
+    ours, theirs = (np.maximum(side.shares[:-2], 1e-9) for side in (histogram.current, histogram.reference))
+    return float(np.average(middles, weights=ours) - np.average(middles, weights=theirs))
 
 
 def _shape(sides: Sides) -> list[float]:
