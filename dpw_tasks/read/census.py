@@ -123,10 +123,8 @@ def take_census(table: Table, now: datetime | None = None) -> Census:
     data = table.data
     survey = Survey(windowing_for(data.window) if data.window else None)
     sightings = side_by_side(survey.sight, table.sources)
-    notes, placement = (
-        survey.notes(chain.from_iterable(sightings)),
-        Placement(survey.windowing, survey.keys()),
-    )
+    placement = Placement(survey.windowing, survey.keys())
+    notes = survey.notes(chain.from_iterable(sightings))
     shards = list(_shards(table, sightings, placement))
     earlier = left_out = np.zeros(len(placement.keys), np.int64)
     if data.unit and (placed := sum(int(shard.counts.sum()) for shard in shards)):

@@ -87,7 +87,19 @@ class Survey:
 
     def keys(self) -> tuple[Key, ...]:
         """The windows' keys, in order."""
-        return tuple(sorted(self._keys, key=self.windowing.order)) if self.windowing else (0,)
+        if self.windowing is None:
+            return (0,)
+        if self.windowing.settings.every and self._keys:
+            self._continue_series()
+        return tuple(sorted(self._keys, key=self.windowing.order))
+
+    def _continue_series(self) -> None:
+        """A few short rows may name a period among or right after the others: that label tells nothing."""
+        first, last = min(self._keys), max(self._keys)
+        for key in sorted(self._short.keys() - {None}):
+            if first <= key <= last + 1:
+                self._keys.add(key)
+                last = max(last, key)
 
     def notes(self, sightings: Iterable[Sighting]) -> list[str]:
         """What was left out. Raises InputError if so much is unreadable that the settings must be wrong."""

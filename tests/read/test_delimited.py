@@ -148,6 +148,12 @@ def test_short_rows_that_agree_name_their_window(tmp_path):
     assert by_window(taken) == {"w1": [(1, "a")] * 10}
 
 
+def test_a_short_row_may_name_the_next_period(tmp_path):
+    path = saved(tmp_path, "day,x,kind,note\n2024-01-01,1,a,n\n2024-01-02,2,a\n2024-01-03,3\n1961-05-04,4\n")
+    rows = read(path, window={"column": "day", "every": "1d"})
+    assert rows == [(1, "a"), (2, "a"), (3, MISSING)]
+
+
 def test_empty_rows_can_be_kept_as_missing_values(tmp_path):
     path = saved(tmp_path, "x,kind\n1,a\n,\n\n")
     assert read(path, skip_empty_rows=False) == [(1, "a"), (MISSING, MISSING)]
