@@ -1,6 +1,7 @@
 """Drift tests for sensitive tables, under differential privacy.
 
-The names in `__all__` are the Python interface. Every other module is internal.
+The Python interface is the names in `__all__`, with `dpw_tasks.spaces` and `dpw_tasks.stats.rates`. Every
+other module is internal.
 """
 
 from importlib import import_module

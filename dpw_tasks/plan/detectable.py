@@ -11,7 +11,7 @@ from dpw_tasks.plan.trials import Trial
 
 POWER = 0.8
 MOST_ROWS, MOST_EPSILON = 10**10, 100.0
-_BISECTIONS, _TRIALS_A_BISECTION, _REFINEMENTS = 7, 8, 200
+_BISECTIONS, _TRIALS_A_BISECTION, _REFINEMENTS = 7, 8, 600
 
 Chance = Callable[[float, np.random.Generator], float]
 

@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import io
+import sys
 from collections.abc import Callable
 from importlib.metadata import version as installed_version
 from typing import Annotated, Any
@@ -88,4 +90,6 @@ def main() -> None:
     # Imports make half a million lasting objects. Searching them for cycles, then and at exit, is slow.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale lacks must not hide a result
+        sys.stdout.reconfigure(errors="backslashreplace")
     app()
