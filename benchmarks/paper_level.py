@@ -1,6 +1,6 @@
-"""False alarms and power of `minimax` and `fourier`, on two columns of 2,000 rows at alpha 0.05.
+"""False alarms and power of every method, on two columns of 2,000 rows at alpha 0.05.
 
-    python benchmarks/paper_level.py
+    python -m benchmarks.paper_level
 
 The nulls are uniform and Beta(2, 2), at epsilon 1. The drift is to Beta(2.8, 2) in one column, at epsilon 1
 and at the half of it that a monitor gives the verdict.
@@ -18,6 +18,8 @@ ROWS = 2_000
 COLUMNS = {"x": {"bounds": (0, 1)}, "y": {"bounds": (0, 1)}}
 # The method, and `independent` for goodness of fit.
 TESTS = {
+    "`omnibus`, two samples": ("omnibus", None),
+    "`omnibus`, fit of each column": ("omnibus", False),
     "`minimax`, two samples": ("minimax", None),
     "`minimax`, fit of each column": ("minimax", False),
     "`minimax`, joint fit": ("minimax", True),

@@ -1,6 +1,6 @@
 """The distance that `minimax` detects, against rows and epsilon, beside the paper's slopes.
 
-    python benchmarks/rates.py
+    python -m benchmarks.rates
 
 The reference is uniform on [0, 1]^d. The current sample has density 1 + a s(x), where s is the product over
 the axes of the sign of cos(pi k x): a checkerboard, like the paper's lower bounds. Moving each surplus point

@@ -2,7 +2,7 @@
 
 Every column drifts on every other day, which gives the most alarms that come and go.
 
-    python benchmarks/report_size.py 1000 10000    # rows a window
+    python -m benchmarks.report_size 1000 10000    # rows a window
 """
 
 import sys

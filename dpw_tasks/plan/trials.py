@@ -105,10 +105,10 @@ class Trial:
         """Where copies under the null would put it. It moves little with the rate, so a high one serves."""
         if self._level.strict:
             return 0.0
-        level, rng = (
-            replace(self._level, rate=max(self._level.rate, _LOWEST_SIMULATED_RATE)),
-            np.random.default_rng(0),
-        )
+        # Two samples have one threshold, for the largest margin of all columns.
+        columns = len(self.design.exact) if self.reference_rows else 1
+        rate = max(self._level.rate, min(_LOWEST_SIMULATED_RATE, 0.1 / columns))
+        level, rng = replace(self._level, rate=rate), np.random.default_rng(0)
         if not self.reference_rows:
             return threshold(self._fit.simulated(level, _COPIES, rng), level.noise, level.rate)
         ours, theirs = self._totals(self.rows, 0, rng), self._totals(self.reference_rows, 0, rng)
@@ -123,7 +123,8 @@ class Trial:
             excess = rng.normal(size=(200, len(pooled))) * np.sqrt(pooled * sizes.variance)
             excess -= excess.sum(axis=1, keepdims=True) * pooled
             statistics.append(scores.margin(scores.sums(excess), level))
-        return threshold(np.concatenate(statistics), level.noise, level.rate)
+        largest = rng.choice(np.concatenate(statistics), (columns, 5 * _COPIES)).max(axis=0)
+        return threshold(largest, level.noise, columns * level.rate)
 
     def _from_rows(self, drift: float, rng: np.random.Generator) -> list[RawMargin]:
         """A large table is simulated as a small one, with drift and epsilon scaled to keep both ratios."""

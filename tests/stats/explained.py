@@ -58,6 +58,6 @@ PLANTED = {
         lambda table, rng: table["x0"] + 0.5, "shift", 0.5, declared=TAIL | {"tolerance": 0.1}
     ),
     "correlation 0.6": Planted(
-        lambda table, rng: 0.8 * table["x0"] + 0.6 * table["x1"], "relation", 0.572, columns=("x0", "x1")
+        lambda table, rng: 0.8 * table["x0"] + 0.6 * table["x1"], "relation", 0.567, columns=("x0", "x1")
     ),
 }

@@ -47,6 +47,7 @@ PLANNED = {
     "one column": Planned({"x": TAIL}),
     "five columns, alpha 0.01": Planned(like("abcde", AGE), settings={"alpha": 0.01}),
     "epsilon 0.2, unequal sizes": Planned({"x": TAIL, "y": AGE}, (1500, 9000), settings={"epsilon": 0.2}),
+    "12 columns, epsilon 0.2": Planned(like("abcdefghijkl"), settings={"epsilon": 0.2}),
     "100,000 rows, alpha 1e-4": Planned({"x": TAIL}, (100_000, 100_000), settings={"alpha": 1e-4}),
     "a tolerance": Planned({"x": AGE | {"tolerance": 3}, "y": TAIL | {"tolerance": 0.2}}),
     "categories": Planned({"c": {"categories": list("abcd")}}, (1000, 1000)),
