@@ -48,7 +48,10 @@ class Windowing(ABC):
 
 
 class ByLabel(Windowing):
-    unreadable = f"A label is text of up to {limits.LABEL_CHARACTERS} characters. Check data.encoding."
+    unreadable = (
+        f"A label has up to {limits.LABEL_CHARACTERS} characters, and no control characters. "
+        "Check data.encoding."
+    )
 
     def keys(self, cells: pl.Series, decimal: DecimalMark) -> pl.Series:
         # A year stored as a float, or a day stored as its midnight, is the same label in any source.

@@ -110,12 +110,18 @@ def test_validate_checks_the_schema_and_opens_no_store(tmp_path, config):
 def test_names_are_printed_as_typed_and_cannot_drive_the_terminal(tmp_path):
     column = "[red]x :smile:"
     three_weeks(tmp_path, column)
-    write_window(tmp_path, "w4\x1b[2J", column=column)
     name = " ".join(HOSTILE)
-    printed = dpw("backfill", write_monitor(tmp_path, name, "m.yaml", column), code=3).stdout
+    monitor = write_monitor(tmp_path, name, "m.yaml", column)
+    printed = dpw("backfill", monitor, code=3).stdout
     assert name in printed
     assert f"{column} moved up" in printed
-    assert "\x1b" not in printed
+
+    write_window(tmp_path, "w4\x1b[2J", column=column)
+    refused = dpw("backfill", monitor, code=2).output
+    assert "no control characters" in refused
+    absent = dpw("validate", tmp_path / "absent\x1b[2J.yaml", code=2).output
+    assert "absent" in absent
+    assert "\x1b" not in refused + absent
 
 
 def test_a_progress_bar_is_drawn_on_a_terminal_only(config):
