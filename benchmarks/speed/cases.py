@@ -97,6 +97,8 @@ STANDARD = [
     replace(AGAINST_READ, tolerances=True),
     replace(AGAINST_READ, window="side"),
     replace(AGAINST_READ, window="side", unit=True),
+    replace(LARGEST, tolerances=True),
+    replace(LARGEST, window="side", unit=True),
     replace(AGAINST_READ, workers=2),
     replace(AGAINST_READ, window="day"),
     Case(Table(100_000, 100)),
@@ -108,9 +110,6 @@ STANDARD = [
 ]
 FULL = [
     *STANDARD,
-    replace(LARGEST, window="side"),
-    replace(LARGEST, window="side", unit=True),
-    replace(LARGEST, tolerances=True),
     Case(Table(20 * MILLION, 100)),
     Case(Table(100 * MILLION, format="csv")),
 ]
