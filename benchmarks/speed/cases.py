@@ -110,6 +110,7 @@ STANDARD = [
 ]
 FULL = [
     *STANDARD,
+    replace(LARGEST, window="side"),
     Case(Table(20 * MILLION, 100)),
     Case(Table(100 * MILLION, format="csv")),
 ]
