@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 from benchmarks.tables import in_parallel, print_table
-from tests.stats.explained import PLANTED
+from testkit.explained import PLANTED
 
 
 def outcomes(name, runs):

@@ -4,8 +4,8 @@ import argparse
 import sys
 
 from benchmarks.tables import in_parallel, print_table
-from tests.stats.nulls import NULLS
-from tests.stats.running import most_events
+from testkit.nulls import NULLS
+from testkit.running import most_events
 
 
 def rejections(name, runs, alpha, epsilon):

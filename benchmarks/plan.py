@@ -3,7 +3,7 @@
 import argparse
 
 from benchmarks.tables import in_parallel, print_table
-from tests.stats.planned import PLANNED
+from testkit.planned import PLANNED
 
 
 def caught(name, runs):

@@ -5,8 +5,8 @@ import sys
 from contextlib import nullcontext
 
 from benchmarks.tables import in_parallel, print_table
-from tests.stats.audited import AUDITED, FAULTS
-from tests.stats.black_box import PAIRS, SHOWS, loss_at_least
+from testkit.audited import AUDITED, FAULTS
+from testkit.black_box import PAIRS, SHOWS, loss_at_least
 
 RISK = 0.001
 

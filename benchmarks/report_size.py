@@ -15,9 +15,9 @@ import numpy as np
 import polars as pl
 
 from dpw_tasks.config import Monitor
-from dpw_tasks.record import Store
+from dpw_tasks.engine import backfill
 from dpw_tasks.report import write_report
-from flows.audit import backfill
+from dpw_tasks.store import Store
 
 COLUMNS = [f"measurement_{number}" for number in range(65)]
 WINDOWS = 365

@@ -10,13 +10,14 @@ from pydantic import ValidationError
 from dpw_tasks.config import TestSettings
 from dpw_tasks.config.columns import Columns
 from dpw_tasks.config.loading import describe_problems
-from dpw_tasks.count.deal import count_rows
 from dpw_tasks.errors import InputError, sealed
-from dpw_tasks.read.frames import rows_from_table
-from dpw_tasks.stats.decision import RawMargin, release
-from dpw_tasks.stats.design import Design
-from dpw_tasks.stats.nulls import nulls_for
-from dpw_tasks.stats.verdict import raw_margins
+from dpw_tasks.exact.count.shuffle import count_rows
+from dpw_tasks.exact.scores.design import Design
+from dpw_tasks.exact.scores.margins import raw_margins
+from dpw_tasks.exact.scores.nulls import nulls_for
+from dpw_tasks.exact.scores.thresholds import release
+from dpw_tasks.exact.sources.frames import rows_from_table
+from dpw_tasks.privacy.noise import RawMargin
 
 
 @dataclass(frozen=True)

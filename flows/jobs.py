@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dpw_tasks.config import Monitor, load_monitor
-from dpw_tasks.errors import Fault, InputError
+from dpw_tasks.engine import Hooks, audit_window, backfill
+from dpw_tasks.errors import Fault, InputError, safe_error
 from dpw_tasks.results import Result
-from flows.audit import Hooks, audit_window, backfill
-from flows.faults import safe_error
 
 # One monitor's pass already uses every core. A few at once hide each other's waits.
 MONITORS_AT_ONCE = 4

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 from dpw_tasks.alert.notice import BUDGET, FAILED, RESUMED, Notice
 from dpw_tasks.config import Monitor
 from dpw_tasks.config.monitor import Alert
-from dpw_tasks.record.tables import alarms, outbox
+from dpw_tasks.store.tables import alarms, outbox
 
 _NOT_TESTED = (FAILED, "stale", "insufficient", "refused")
 # A window that could not be tested is no evidence that a drift is over.

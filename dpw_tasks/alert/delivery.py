@@ -15,10 +15,10 @@ from dpw_tasks.config import Monitor
 from dpw_tasks.config.base import reveal
 from dpw_tasks.config.monitor import Alert
 from dpw_tasks.errors import InputError
-from dpw_tasks.record import Store, ledger
-from dpw_tasks.record.amounts import as_text
-from dpw_tasks.record.tables import outbox
 from dpw_tasks.results import Released
+from dpw_tasks.store import Store, ledger
+from dpw_tasks.store.amounts import as_text
+from dpw_tasks.store.tables import outbox
 
 if TYPE_CHECKING:
     from apprise import Apprise

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from dpw_tasks.config import Column
-from dpw_tasks.rows import Codes, Numbers
-from dpw_tasks.stats.nulls import CategoryNull, Null, NumberNull
+from dpw_tasks.exact.rows import Codes, Numbers
+from dpw_tasks.exact.scores.nulls import CategoryNull, Null, NumberNull
 
 
 @dataclass(frozen=True)

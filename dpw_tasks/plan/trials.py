@@ -8,19 +8,20 @@ from decimal import Decimal
 import numpy as np
 from numpy.typing import NDArray
 
-from dpw_tasks.count.deal import count_rows
-from dpw_tasks.count.tally import Recipe, Tally
+from dpw_tasks.exact.count.shuffle import count_rows
+from dpw_tasks.exact.count.tally import Recipe, Tally
+from dpw_tasks.exact.rows import Rows
+from dpw_tasks.exact.scores import tolerance
+from dpw_tasks.exact.scores.allowance import Level
+from dpw_tasks.exact.scores.comparison import compare, null_shares
+from dpw_tasks.exact.scores.design import Design
+from dpw_tasks.exact.scores.margins import raw_margins
+from dpw_tasks.exact.scores.omnibus import fit, two_sample
+from dpw_tasks.exact.scores.omnibus.sizes import Sizes
+from dpw_tasks.exact.scores.thresholds import chance_of_rejecting, threshold
 from dpw_tasks.plan.assumed import Assumed
-from dpw_tasks.rows import Rows
-from dpw_tasks.stats import tolerance
-from dpw_tasks.stats.allowance import Level
-from dpw_tasks.stats.decision import SLACK, RawMargin, chance_of_rejecting, threshold
-from dpw_tasks.stats.design import Design
-from dpw_tasks.stats.omnibus import fit, two_sample
-from dpw_tasks.stats.omnibus.sizes import Sizes
-from dpw_tasks.stats.profile import release_profile
-from dpw_tasks.stats.sides import null_shares, sides_of
-from dpw_tasks.stats.verdict import raw_margins
+from dpw_tasks.privacy.noise import SLACK, RawMargin
+from dpw_tasks.releases.profile import release_profile
 
 _MOST_SIMULATED_ROWS = 10_000
 _COPIES, _LOWEST_SIMULATED_RATE = 4000, 0.005
@@ -79,7 +80,7 @@ class Trial:
             tally = Tally(Recipe(alone.columns, np.array([rows])), {name: reference[name][None]})
             profile = release_profile(alone, tally, self.release_epsilon / len(design.columns))
         level = Level(design.test.alpha / len(design.columns), SLACK / self._epsilon)
-        margin = tolerance.margin(sides_of(design, name, {name: current}, profile or reference), level)
+        margin = tolerance.margin(compare(design, name, {name: current}, profile or reference), level)
         return RawMargin(margin, SLACK, self._epsilon)
 
     @property

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from dpw_tasks.record import Store
-from dpw_tasks.record.views import Budget, Entry, MonitorState
 from dpw_tasks.results import Change, Result, Status
+from dpw_tasks.store import Store
+from dpw_tasks.store.views import Budget, Entry, MonitorState
 from dpw_tasks.wording import counted
 
 DETAILED_ALARMS = 12

@@ -10,10 +10,10 @@ from markupsafe import Markup
 
 from dpw_tasks import wording
 from dpw_tasks.errors import InputError
-from dpw_tasks.record import Store
 from dpw_tasks.report import charts, overview, text
 from dpw_tasks.report.overview import LOOKS, DatasetView, MonitorView, Overview
 from dpw_tasks.results import Status
+from dpw_tasks.store import Store
 
 
 def write_report(store: Store, path: Path) -> None:

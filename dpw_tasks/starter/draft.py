@@ -10,8 +10,8 @@ import jinja2
 from dpw_tasks.config import Data
 from dpw_tasks.config.base import fold
 from dpw_tasks.errors import InputError
-from dpw_tasks.read import describe_file
-from dpw_tasks.read.cells import Kind
+from dpw_tasks.exact.parse.cells import Kind
+from dpw_tasks.exact.sources.describe import describe_file
 from dpw_tasks.starter.entries import Entry, from_type, is_identifier, scalar
 from dpw_tasks.starter.public import from_public_cells
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import yaml
 
-from dpw_tasks.read.cells import Kind
+from dpw_tasks.exact.parse.cells import Kind
 
 _LIKE_AN_IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|ssn|mrn))$|[a-z]I[dD]$")
 _PLAIN = re.compile(r"(?!(?i:null|true|false)$)([^\W\d]|\.\.?/|/)[\w./-]*")

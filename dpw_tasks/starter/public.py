@@ -9,9 +9,9 @@ import polars as pl
 
 from dpw_tasks.config import Column, Data
 from dpw_tasks.errors import sealed
-from dpw_tasks.read import open_table
-from dpw_tasks.read.cells import BROKEN, Kind, is_missing, trimmed
-from dpw_tasks.read.numbers import DecimalMark, parse_numbers
+from dpw_tasks.exact.parse.cells import BROKEN, Kind, is_missing, trimmed
+from dpw_tasks.exact.parse.numbers import DecimalMark, parse_numbers
+from dpw_tasks.exact.sources.table import open_table
 from dpw_tasks.starter import entries
 from dpw_tasks.starter.entries import Entry
 

@@ -1,1 +1,1 @@
-"""The private tests: exact counts go in, and only noised values come out."""
+"""The paper's separation rates, in `rates`. They read no data."""

@@ -28,7 +28,7 @@ from flows.cli import (
     serve,
     validate,
 )
-from flows.cli.common import announce_error, say
+from flows.terminal.console import announce_error, say
 
 
 class _Commands(TyperGroup):

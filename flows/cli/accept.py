@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from flows.cli.common import ConfigArgument, JsonOption, StoreOption, announce, print_json, say
+from flows.cli.options import ConfigArgument, JsonOption, StoreOption
+from flows.terminal.console import announce, print_json, say
 
 
 def accept(
@@ -23,7 +24,7 @@ def accept(
 
     Example: dpw accept adults.yaml --window 2015-2016 --reason "The question was reworded"
     """
-    from flows.audit import Hooks, accept_window
+    from dpw_tasks.engine import Hooks, accept_window
 
     hooks = Hooks(announce=announce)
     monitor = accept_window(config, store, window, reason, public=public, release=release, hooks=hooks)

@@ -6,17 +6,8 @@ from typing import TYPE_CHECKING
 import typer
 
 from dpw_tasks.errors import InputError
-from flows.cli.common import (
-    ConfigArgument,
-    JsonOption,
-    StoreOption,
-    announce,
-    new_table,
-    out,
-    plain,
-    print_json,
-    say,
-)
+from flows.cli.options import ConfigArgument, JsonOption, StoreOption
+from flows.terminal.console import announce, new_table, out, plain, print_json, say
 
 if TYPE_CHECKING:
     from dpw_tasks.config import Monitor
@@ -53,7 +44,7 @@ def send(config: ConfigArgument, store: StoreOption = None, as_json: JsonOption 
     """
     from dpw_tasks.alert import deliver_pending
     from dpw_tasks.config import load_monitor
-    from dpw_tasks.record import Store
+    from dpw_tasks.store import Store
 
     monitor = load_monitor(config)
     with Store.open(store, announce) as opened:
@@ -70,7 +61,7 @@ def list_alerts(store: StoreOption = None, as_json: JsonOption = False) -> None:
     Example: dpw alerts list
     """
     from dpw_tasks.alert.delivery import queued
-    from dpw_tasks.record import Store
+    from dpw_tasks.store import Store
 
     with Store.open(store, announce) as opened:
         alerts = queued(opened)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from dpw_tasks.engine.signals import unwinding_on_sigterm
 from dpw_tasks.results import Result
-from flows.cli.common import announce, announce_error, print_json
 from flows.cli.progress import Bars, progress_bars
-from flows.cli.results import print_results
 from flows.jobs import Job, Outcome, Session, Watcher, run_job, run_side_by_side
 from flows.orchestrate import server_is_configured
-from flows.stopping import unwinding_on_sigterm
+from flows.terminal.console import announce, announce_error, print_json
+from flows.terminal.results import print_results
 
 
 class _Terminal(Watcher):

@@ -2,7 +2,7 @@
 
 import typer
 
-from flows.cli.common import (
+from flows.cli.options import (
     ConfigsArgument,
     DryRunOption,
     JsonOption,

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dpw_tasks.errors import InputError
-from flows.cli.common import JsonOption, StoreOption, announce, new_table, out, plain, print_json, say
+from flows.cli.options import JsonOption, StoreOption
+from flows.terminal.console import announce, new_table, out, plain, print_json, say
 
 if TYPE_CHECKING:
-    from dpw_tasks.record import Budget, Entry, Store
+    from dpw_tasks.store import Budget, Entry, Store
 
 app = typer.Typer()
 
 
 def _open(ctx: typer.Context, url: str | None) -> "Store":
     """--store counts on either side of the subcommand."""
-    from dpw_tasks.record import Store
+    from dpw_tasks.store import Store
 
     return Store.open(url or (ctx.parent or ctx).params.get("store"), announce)
 
@@ -48,7 +49,7 @@ def log(
 
     Example: dpw budget log survey
     """
-    from dpw_tasks.record import ledger
+    from dpw_tasks.store import ledger
 
     with _open(ctx, store) as opened:
         entries = opened.entries(dataset)
@@ -79,7 +80,7 @@ def raise_cap(
     from pydantic import TypeAdapter, ValidationError
 
     from dpw_tasks.config.base import Epsilon
-    from dpw_tasks.record import ledger
+    from dpw_tasks.store import ledger
 
     try:
         cap = Fraction(TypeAdapter(Epsilon).validate_python(epsilon))

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from dpw_tasks.engine import Cost, cost
 from dpw_tasks.errors import InputError
-from dpw_tasks.record import Store
-from dpw_tasks.record.ledger import Account
+from dpw_tasks.store import Store
+from dpw_tasks.store.ledger import Account
 from dpw_tasks.wording import counted
-from flows.audit import Cost, cost
-from flows.cli.common import announce, announce_error, new_table, out, plain, print_json, say
 from flows.jobs import Job
+from flows.terminal.console import announce, announce_error, new_table, out, plain, print_json, say
 
 
 def print_costs(jobs: Sequence[Job], store_url: str | None, as_json: bool) -> int:

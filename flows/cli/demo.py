@@ -8,8 +8,9 @@ from pathlib import Path
 import typer
 
 from dpw_tasks.errors import InputError
-from flows.cli.common import JsonOption, announce, say
+from flows.cli.options import JsonOption
 from flows.orchestrate import server_is_configured
+from flows.terminal.console import announce, say
 
 FOLDER = Path("dpw-demo")  # the demo's configs look for their data in a folder of this name
 CONFIGS = ("flights.yaml", "flights_fit.yaml", "monitor.schema.json")
@@ -35,8 +36,8 @@ def demo(as_json: JsonOption = False) -> None:
             f"Cannot write to {FOLDER.absolute()} ({error.strerror}). Use another folder."
         ) from None
 
-    from dpw_tasks.record import Store
     from dpw_tasks.report import write_report
+    from dpw_tasks.store import Store
     from flows.cli.auditing import audit, exit_code
     from flows.jobs import Job
 

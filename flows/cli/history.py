@@ -11,8 +11,9 @@ import typer
 from dpw_tasks.errors import InputError
 from dpw_tasks.results import Result, Status
 from dpw_tasks.wording import caveats, findings, window_name
-from flows.cli.common import JsonOption, StoreOption, announce, new_table, out, plain, print_json, say
-from flows.cli.results import STATUS_STYLES
+from flows.cli.options import JsonOption, StoreOption
+from flows.terminal.console import announce, new_table, out, plain, print_json, say
+from flows.terminal.results import STATUS_STYLES
 
 _DAY = {"formats": ["%Y-%m-%d"], "metavar": "DATE"}
 _CSV_COLUMNS = [
@@ -48,7 +49,7 @@ def history(
 
     Example: dpw history --monitor flights --status drift --from 2013-06 --csv > drift.csv
     """
-    from dpw_tasks.record import Store
+    from dpw_tasks.store import Store
 
     if as_csv and as_json:
         raise InputError("Give either --csv or --json.")
@@ -75,7 +76,7 @@ def history(
 
 
 def _between(result: Result, first: str | None, last: str | None) -> bool:
-    from dpw_tasks.record.store import natural_order
+    from dpw_tasks.store.store import natural_order
 
     if result.window is None:
         return first is None and last is None

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from flows.cli.common import say
+from flows.terminal.console import say
 
 
 def init(

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dpw_tasks.errors import InputError
-from flows.cli.common import ConfigArgument, JsonOption, announce, new_table, out, plain, print_json, say
+from flows.cli.options import ConfigArgument, JsonOption
+from flows.terminal.console import announce, new_table, out, plain, print_json, say
 
 if TYPE_CHECKING:
     from dpw_tasks.config import Monitor
-    from dpw_tasks.validate.inspection import Inspection
+    from dpw_tasks.exact.inspection import Inspection
 
 _COUNTS = ("read", "missing", "invalid", "unlisted", "clipped")
 
@@ -54,9 +55,10 @@ def inspect(
             "--not-private, and keep the output out of logs and tickets."
         )
     from dpw_tasks.config import load_monitor
-    from dpw_tasks.read import open_table, reference_data, take_census
-    from dpw_tasks.validate import check_schema
-    from dpw_tasks.validate.inspection import inspect_rows
+    from dpw_tasks.exact.inspection import inspect_rows
+    from dpw_tasks.exact.sources.schema import check_schema
+    from dpw_tasks.exact.sources.table import open_table, reference_data
+    from dpw_tasks.exact.windows.windowed import split_into_windows
 
     monitor = load_monitor(config)
     parts = {"data": monitor.data}
@@ -66,12 +68,14 @@ def inspect(
     for part, data in parts.items():
         table = open_table(data, monitor.columns)
         check_schema(table, monitor)
-        census = take_census(table)
-        for note in census.notes:
+        windowed = split_into_windows(table)
+        for note in windowed.notes:
             announce(note, "yellow")
-        chosen = range(len(census.windows)) if window is None else [census.index(window)]
-        found = inspect_rows(census, set(chosen), monitor.test)
-        sizes = {census.windows[index].label: census.windows[index].rows for index in chosen if data.window}
+        chosen = range(len(windowed.windows)) if window is None else [windowed.index(window)]
+        found = inspect_rows(windowed, set(chosen), monitor.test)
+        sizes = {
+            windowed.windows[index].label: windowed.windows[index].rows for index in chosen if data.window
+        }
         if as_json:
             print_json({"monitor": monitor.name, "part": part, "windows": sizes} | asdict(found))
             continue

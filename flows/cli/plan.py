@@ -4,20 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flows.cli.common import (
-    ConfigArgument,
-    JsonOption,
-    StoreOption,
-    announce,
-    new_table,
-    out,
-    plain,
-    print_json,
-    say,
-)
+from flows.cli.options import ConfigArgument, JsonOption, StoreOption
+from flows.terminal.console import announce, new_table, out, plain, print_json, say
 
 if TYPE_CHECKING:
-    from flows.forecast import Forecast, Need
+    from dpw_tasks.plan.forecast import Forecast, Need
 
 
 def plan(
@@ -39,8 +30,8 @@ def plan(
     Example: dpw plan monitor.yaml --drift age=4
     """
     from dpw_tasks.config import load_monitor
-    from dpw_tasks.record import Store
-    from flows.forecast import forecast, parse_drifts
+    from dpw_tasks.plan.forecast import forecast, parse_drifts
+    from dpw_tasks.store import Store
 
     monitor = load_monitor(config)
     drifts = parse_drifts(monitor, drift or [])

@@ -13,7 +13,7 @@ from rich.progress import (
     TimeElapsedColumn,
 )
 
-from flows.cli.common import err, out, plain
+from flows.terminal.console import err, out, plain
 
 
 class Bars:

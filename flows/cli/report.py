@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from flows.cli.common import StoreOption, announce, say
+from flows.cli.options import StoreOption
+from flows.terminal.console import announce, say
 
 
 def report(
@@ -18,8 +19,8 @@ def report(
 
     Example: dpw report --output drift.html
     """
-    from dpw_tasks.record import Store
     from dpw_tasks.report import write_report
+    from dpw_tasks.store import Store
 
     with Store.open(store, announce=announce) as opened:
         write_report(opened, output)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from flows.cli.common import ConfigArgument, DryRunOption, JsonOption, PrefectOption, StoreOption
+from flows.cli.options import ConfigArgument, DryRunOption, JsonOption, PrefectOption, StoreOption
 
 
 def run(

@@ -7,20 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dpw_tasks.engine.signals import unwinding_on_sigterm
 from dpw_tasks.errors import InputError
-from flows.cli.common import (
-    ConfigsArgument,
-    StoreOption,
-    announce,
-    announce_error,
-    config_files,
-    new_table,
-    out,
-    plain,
-    say,
-)
+from flows.cli.options import ConfigsArgument, StoreOption, config_files
 from flows.orchestrate import server_is_configured
-from flows.stopping import unwinding_on_sigterm
+from flows.terminal.console import announce, announce_error, new_table, out, plain, say
 
 if TYPE_CHECKING:
     from dpw_tasks.config import Monitor
@@ -99,16 +90,16 @@ def _deploy(monitors: "dict[Path, Monitor]", work_pool: str) -> None:
 
 
 def _serve(monitors: "dict[Path, Monitor]", store_url: str | None, port: int) -> None:
-    from dpw_tasks.record import Store
+    from dpw_tasks.store import Store
+    from flows.housekeeping import keeping_house
     from flows.orchestrate.connection import connected
-    from flows.upkeep import keeping_up
 
     with Store.open(store_url, announce=announce) as store:
         # Runs inherit the URL, so it is never a Prefect parameter.
         os.environ["DPW_STORE"] = store.url
         if not server_is_configured():
             announce("Starting a local Prefect server.")
-        with connected(port=port) as server, keeping_up(monitors, store, announce):
+        with connected(port=port) as server, keeping_house(monitors, store, announce):
             from flows.orchestrate.schedules import serve_schedules
 
             serve_schedules(monitors, ready=lambda: _print_schedules(monitors, server))

@@ -3,7 +3,8 @@
 import typer
 
 from dpw_tasks.errors import InputError
-from flows.cli.common import ConfigsArgument, JsonOption, announce_error, config_files, print_json, say
+from flows.cli.options import ConfigsArgument, JsonOption, config_files
+from flows.terminal.console import announce_error, print_json, say
 
 
 def validate(configs: ConfigsArgument, as_json: JsonOption = False) -> None:
@@ -14,8 +15,8 @@ def validate(configs: ConfigsArgument, as_json: JsonOption = False) -> None:
     Example: dpw validate monitor.yaml
     """
     from dpw_tasks.config import load_monitor
+    from dpw_tasks.engine import check
     from dpw_tasks.wording import counted
-    from flows.audit import check
 
     paths, valid = config_files(configs), True
     for path in paths:

@@ -1,4 +1,4 @@
-"""The Prefect flows. Their tasks are the steps of `flows.audit`.
+"""The Prefect flows. Their tasks are the steps of `dpw_tasks.engine`.
 
 Prefect stores parameters, states and pickled exceptions. So a flow's parameters are a config's path and
 public options, a task takes and returns nothing, and every error that Prefect sees is a new, safe one.
@@ -16,16 +16,15 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas import FlowRun
 
 from dpw_tasks.config import load_monitor
-from dpw_tasks.errors import Fault, InputError
+from dpw_tasks.engine import report_failure
+from dpw_tasks.engine.signals import unwinding_on_sigterm
+from dpw_tasks.errors import Fault, InputError, describe_fault, safe_error
 from dpw_tasks.results import Result
 from dpw_tasks.wording import counted, findings, window_name
-from flows.audit import report_failure
-from flows.cli.common import announce, plain
-from flows.cli.results import log_result
-from flows.faults import describe_fault, safe_error
 from flows.jobs import Job, Outcome, Session, Watcher, run_job, run_side_by_side
 from flows.orchestrate.publish import publish, slug
-from flows.stopping import unwinding_on_sigterm
+from flows.terminal.console import announce, plain
+from flows.terminal.results import log_result
 
 
 @dataclass(frozen=True)

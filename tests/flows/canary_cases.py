@@ -6,7 +6,7 @@ from contextlib import closing
 
 import numpy as np
 
-from tests.flows.scene import write_monitor
+from testkit.monitors import write_monitor
 
 TEXT = "KANARYQZX"  # begins every planted text
 VALID, HUGE = 0.7182818284, 31415926.5358  # one number within the bounds, and one that is clipped
@@ -26,13 +26,13 @@ COLUMNS = {"x": {"bounds": [-4, 6], "tolerance": 0.2}, "kind": {"categories": ["
 
 # For each step, something that it calls.
 STEP_PARTS = {
-    "read": "dpw_tasks.read.open_table",
-    "validate": "dpw_tasks.read.take_census",
-    "count": "dpw_tasks.count.tally.Tally.add",
-    "charge": "dpw_tasks.record.ledger.Ledger.charge",
-    "draw": "dpw_tasks.stats.assess.assess",
-    "record": "dpw_tasks.record.draws.save_result",
-    "alert": "flows.audit.sequence.deliver",
+    "read": "dpw_tasks.exact.sources.table.open_table",
+    "validate": "dpw_tasks.exact.windows.windowed.split_into_windows",
+    "count": "dpw_tasks.exact.count.tally.Tally.add",
+    "charge": "dpw_tasks.store.ledger.Ledger.charge",
+    "draw": "dpw_tasks.releases.assess.assess",
+    "record": "dpw_tasks.store.draws.save_result",
+    "alert": "dpw_tasks.engine.sequence.deliver",
 }
 
 

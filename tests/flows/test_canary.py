@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from testkit.monitors import run_process, three_weeks, write_monitor
+from testkit.webhook import TOKEN, Receiver
 from tests.flows.canary_cases import CANARIES, STEP_PARTS, TEXT, VALID, write_cases
 from tests.flows.canary_search import files_holding
-from tests.flows.scene import run_process, three_weeks, write_monitor
-from tests.ledger.receiving import TOKEN, Receiver
 
 pytestmark = pytest.mark.xdist_group("prefect")
 

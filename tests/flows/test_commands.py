@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from dpw_tasks.record import Store
-from tests.flows.scene import DPW, json_lines, statuses, three_weeks, write_monitor, write_window
-from tests.report.commands import HOSTILE, dpw
+from dpw_tasks.store import Store
+from testkit.commands import HOSTILE, dpw
+from testkit.monitors import DPW, json_lines, statuses, three_weeks, write_monitor, write_window
 
 
 @pytest.fixture

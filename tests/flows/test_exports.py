@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.flows.scene import ROWS, json_lines, write_monitor
-from tests.report.commands import dpw
+from testkit.commands import dpw
+from testkit.monitors import ROWS, json_lines, write_monitor
 
 
 @pytest.mark.parametrize(("shift", "code"), [(0.0, 0), (0.5, 3)])

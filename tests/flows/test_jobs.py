@@ -4,12 +4,12 @@ import threading
 import pytest
 
 from dpw_tasks.config import load_monitor
-from dpw_tasks.record import Store
+from dpw_tasks.engine.signals import Terminated, unwinding_on_sigterm
+from dpw_tasks.store import Store
+from flows.housekeeping import Housekeeping
 from flows.jobs import Job, Outcome, Session, Watcher, run_job, run_side_by_side
-from flows.stopping import Terminated, unwinding_on_sigterm
-from flows.upkeep import Upkeep
-from tests.flows.scene import three_weeks, write_monitor
-from tests.ledger.receiving import Receiver
+from testkit.monitors import three_weeks, write_monitor
+from testkit.webhook import Receiver
 
 
 def test_datasets_run_side_by_side_and_monitors_of_one_take_turns(tmp_path):
@@ -63,9 +63,9 @@ def test_sigterm_cleans_up_and_then_reaches_the_earlier_handler():
 def test_a_config_that_stops_loading_is_alerted_once_even_if_the_target_was_down(tmp_path):
     with Receiver() as receiver, Store.open() as store:
         config = write_monitor(tmp_path, alerts=[{"url": receiver.url}])
-        upkeep = Upkeep(config, load_monitor(config))
+        housekeeping = Housekeeping(config, load_monitor(config))
         config.write_text("name: [")
         for receiver.answer in (500, 200, 200):
-            upkeep.do_round(store, print)
+            housekeeping.do_round(store, print)
         (title,) = receiver.titles
     assert "failed" in title

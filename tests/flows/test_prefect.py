@@ -10,9 +10,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from dpw_tasks.errors import InputError
-from dpw_tasks.record import Store
+from dpw_tasks.store import Store
 from flows.orchestrate.connection import local_server
-from tests.flows.scene import DPW, json_lines, run_process, statuses, three_weeks, write_monitor, write_window
+from testkit.monitors import DPW, json_lines, run_process, statuses, three_weeks, write_monitor, write_window
 
 pytestmark = pytest.mark.xdist_group("prefect")
 

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 import psutil
 
-from dpw_tasks.record import Store
-from tests.flows.scene import DPW, write_monitor, write_window
-from tests.ledger.receiving import TOKEN, Receiver
+from dpw_tasks.store import Store
+from testkit.monitors import DPW, write_monitor, write_window
+from testkit.webhook import TOKEN, Receiver
 
 
 @contextmanager

@@ -4,8 +4,8 @@ import pytest
 import typer.main
 
 from flows.cli import app
-from tests.flows.scene import DPW, run_process
-from tests.report.commands import dpw
+from testkit.commands import dpw
+from testkit.monitors import DPW, run_process
 
 
 def command_paths(command, path=()):

@@ -6,12 +6,12 @@ from datetime import date, timedelta
 
 import pytest
 
-from dpw_tasks.record import Store
 from dpw_tasks.report import write_report
 from dpw_tasks.report.overview import DatasetView, MonitorView, Overview
 from dpw_tasks.report.page import render
-from tests.report.commands import HOSTILE, dpw
-from tests.report.stored import add_every_state, add_monitor, change, raise_cap, result
+from dpw_tasks.store import Store
+from testkit.commands import HOSTILE, dpw
+from testkit.stored import add_every_state, add_monitor, change, raise_cap, result
 
 pytestmark = pytest.mark.xdist_group("report-page")
 

@@ -1,0 +1,80 @@
+"""What an audit would do and cost, and whether it can run at all. Nothing here spends."""
+
+from dpw_tasks.alert import target_problems
+from dpw_tasks.engine.hooks import SILENT, Config, Hooks, StoreOrUrl, loaded, opened
+from dpw_tasks.engine.inputs import open_inputs
+from dpw_tasks.engine.planning import Request, make_plan
+from dpw_tasks.results import Released
+from dpw_tasks.store import ledger
+from dpw_tasks.store.views import Exact
+
+
+class DatasetCost(Released):
+    dataset: str
+    cap: Exact
+    spent: Exact
+    spent_after: Exact
+
+
+class Cost(Released):
+    """Windows are listed by label. Data with no window has none."""
+
+    monitor: str
+    to_audit: list[str | None]
+    audited: list[str | None]
+    insufficient: list[str | None]
+    refused: list[str | None]
+    datasets: list[DatasetCost]
+    notes: list[str]
+
+
+def cost(
+    config: Config,
+    store: StoreOrUrl,
+    *,
+    window: str | None = None,
+    rerun: bool = False,
+    every_window: bool = True,
+    hooks: Hooks = SILENT,
+    accounts: dict[str, ledger.Account] | None = None,
+) -> Cost:
+    """Pass one `accounts`, at first empty, for several monitors, and each is costed after those before it."""
+    monitor = loaded(config)
+    with opened(store, hooks) as ready:
+        plan = make_plan(monitor, ready, Request(every_window, window, rerun), hooks, accounts)
+    if accounts is not None:
+        accounts.update(plan.accounts)
+
+    def labels(action: str) -> list[str | None]:
+        return [item.subject.label for item in plan.items if item.action == action]
+
+    # A window that is refused for the budget says by how much; the first is enough.
+    reasons = {item.action: item.note for item in reversed(plan.items) if item.note}
+    release = ["The reference would first be released, and that is counted here."] if plan.release else []
+    return Cost(
+        monitor=monitor.name,
+        to_audit=labels("draw"),
+        audited=labels("replay"),
+        insufficient=labels("insufficient"),
+        refused=labels("refused"),
+        datasets=[
+            DatasetCost(dataset=name, cap=after.cap, spent=plan.spent[name], spent_after=after.spending.spent)
+            for name, after in plan.accounts.items()
+        ],
+        notes=[*plan.notes, *release, *reasons.values()],
+    )
+
+
+def check(config: Config, *, hooks: Hooks = SILENT) -> list[str]:
+    """Raise InputError unless the monitor can run; return what its owner should know. Opens no store."""
+    from dpw_tasks.exact.scores.design import Design
+
+    monitor = loaded(config)
+    inputs = open_inputs(monitor, Design.of(monitor), hooks)
+    windows, needed = inputs.auditable(), inputs.design.minimum_rows
+    notes = list(inputs.windowed.notes)
+    if not windows:
+        notes.append("There is no complete window to audit yet.")
+    elif small := sum(inputs.windowed.windows[index].rows < needed for index in windows):
+        notes.append(f"Windows with fewer than the {needed:,} rows needed: {small} of {len(windows)}.")
+    return [*notes, *(f"alerts.{target}: {problem}" for target, problem in target_problems(monitor).items())]

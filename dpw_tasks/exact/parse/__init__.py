@@ -1,0 +1,1 @@
+"""From cells to values, each cell alone and without raising."""

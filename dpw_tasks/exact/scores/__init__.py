@@ -1,0 +1,1 @@
+"""Statistics of exact counts, each with its sensitivity. Nothing here draws noise."""

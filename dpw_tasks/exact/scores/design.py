@@ -1,0 +1,131 @@
+"""All that a test needs to know before it sees a row: its columns, its null, and how epsilon is shared."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from dpw_tasks.config import Column, Monitor, TestSettings
+from dpw_tasks.errors import InputError
+from dpw_tasks.exact.count.method import Method
+from dpw_tasks.exact.count.tally import Recipe
+from dpw_tasks.exact.scores.nulls import Null, nulls_for
+from dpw_tasks.exact.scores.splits import Blocks
+
+_HEAD_ROWS, _HEAD_CELLS = 50_000, 1_000_000
+_FEWEST_ROWS = 30
+_EXPLANATION_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Shares:
+    """One run's epsilon, for one row."""
+
+    gate: float
+    verdict: float
+    explanation: float
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    columns: dict[str, Column]
+    test: TestSettings
+    nulls: dict[str, Null] | None = None  # against a known distribution
+    released: bool = False  # against a noised profile
+    rows_per_person: int = 1  # how many rows of a test can be one protected person's
+    verdict_only: bool = False  # no quality gate and no explanation
+    space: Any = None
+    independent: bool = False
+
+    def __post_init__(self) -> None:
+        if self.test.method == "omnibus":
+            if self.space is not None:
+                raise InputError("space applies to method minimax alone.")
+        elif self.released:
+            raise InputError(f"reference.release needs test.method: omnibus, not {self.test.method}.")
+        else:
+            self._module.check(self.columns, self.test, self.nulls, self.space, self.independent)
+
+    @classmethod
+    def of(cls, monitor: Monitor) -> "Design":
+        reference, columns = monitor.reference, dict(monitor.columns)
+        if monitor.data.unit and reference.first != reference.last:
+            raise InputError(
+                "With data.unit, the reference must be one window, not a range: a person's rows in several "
+                "windows are not independent, so the false-alarm rate would not hold."
+            )
+        private_rows = not (reference.public or reference.release or reference.distribution)
+        return cls(
+            columns,
+            monitor.test,
+            nulls_for(columns, reference.distribution) if reference.distribution else None,
+            released=reference.release is not None,
+            rows_per_person=2 if monitor.data.unit and private_rows else 1,
+            independent=reference.independent,
+        )
+
+    @property
+    def _module(self) -> ModuleType:
+        return import_module(f"dpw_tasks.exact.scores.{self.test.method}")
+
+    @property
+    def epsilon(self) -> float:
+        """For one row. Changing k rows costs at most k times as much, so a person costs `test.epsilon`."""
+        return float(self.test.epsilon) / self.rows_per_person
+
+    @property
+    def minimum_rows(self) -> int:
+        """With fewer, the quality gate's noise could hide a column that does not parse at all."""
+        return max(_FEWEST_ROWS, math.ceil(100 / self.epsilon))
+
+    def shares(self, rows: int) -> Shares:
+        """For a smaller sample of `rows`. The gate takes a tenth, and up to a quarter when rows are few."""
+        if self.verdict_only:
+            return Shares(0.0, self.epsilon, 0.0)
+        gate = min(max(80 / rows, 0.1 * self.epsilon), 0.25 * self.epsilon)
+        explanation = _EXPLANATION_SHARE * self.epsilon
+        return Shares(gate, self.epsilon - gate - explanation, explanation)
+
+    @property
+    def exact(self) -> tuple[str, ...]:
+        """The columns tested for any change at all. The others are tested on their distance."""
+        return () if self.released else tuple(name for name, c in self.columns.items() if not c.tolerant)
+
+    @property
+    def tolerant(self) -> tuple[str, ...]:
+        exact = set(self.exact)
+        return tuple(name for name in self.columns if name not in exact)
+
+    @property
+    def shares_counts(self) -> bool:
+        """Whether one tally can serve several partners."""
+        return self.test.method == "omnibus"
+
+    def method(self, current_rows: int, reference_rows: int | None) -> Method:
+        epsilon = self.shares(min(current_rows, reference_rows or current_rows)).verdict
+        return self._module.build(
+            self.columns, self.test, self.nulls, current_rows, reference_rows, epsilon, self.space,
+            self.independent,
+        )  # fmt: skip
+
+    def recipe(self, rows: int, partners: Iterable[int] = ()) -> Recipe:
+        """How to count a sample that will be compared with samples of these sizes."""
+        sizes = sorted(set(partners))
+        cuts = {rows}
+        for blocks in {Blocks.for_sizes(rows, partner) for partner in sizes}:
+            cuts.update(range(blocks.size, blocks.size * blocks.current + 1, blocks.size))
+        if not self.shares_counts:
+            method = self.method(rows, sizes[0] if sizes else None)
+            return Recipe(self.columns, np.diff([0, *sorted(cuts)]), method=method)
+        if not (sizes and self.exact):
+            return Recipe(self.columns, np.array([rows]), rounded_at_random=frozenset(self.tolerant))
+        head = min(rows, _HEAD_ROWS, _HEAD_CELLS // len(self.exact))
+        slices = np.diff([0, head, *sorted(cut for cut in cuts if cut > head)])
+        return Recipe(self.columns, slices, self.exact, frozenset(self.tolerant))
+
+    def profile_recipe(self, rows: int) -> Recipe:
+        return self.recipe(rows)

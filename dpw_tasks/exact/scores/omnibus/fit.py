@@ -1,0 +1,90 @@
+"""Does a sample fit a known distribution? The columns that have no tolerance are tested here.
+
+The null gives each column's own distribution and says nothing of their dependence, so each column is tested
+alone, at its share of alpha.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from dpw_tasks.exact.count.grid import PRESENT
+from dpw_tasks.exact.count.tally import Tally
+from dpw_tasks.exact.scores.allowance import Level
+from dpw_tasks.exact.scores.design import Design
+from dpw_tasks.exact.scores.nulls import cell_probabilities
+from dpw_tasks.exact.scores.omnibus.column import ColumnScores, Layout
+from dpw_tasks.exact.scores.omnibus.sizes import Sizes
+from dpw_tasks.exact.scores.splits import null_copies
+from dpw_tasks.exact.scores.thresholds import SMALLEST_RESAMPLED_ALPHA, simulated_margin
+from dpw_tasks.privacy.noise import SLACK, RawMargin
+
+# Cells end where the null's CDF passes these: evenly in the body, and ever closer in the tails.
+_CUTS = np.union1d(np.linspace(0, 1, 41)[1:-1], expit(np.r_[-14:-3.5:0.75, 14:3.5:-0.75, -30, 30]))
+_SIMULATED_CELLS = 2_000_000  # at a time
+
+
+class Fit:
+    """One column against its null, on cells that the null alone decides."""
+
+    def __init__(self, design: Design, name: str, rows: int) -> None:
+        assert design.nulls
+        column, self._rows = design.columns[name], rows
+        probabilities = cell_probabilities(column, design.nulls[name])
+        layout = Layout.of(column, rows, design.test.alpha)
+        self._merged = layout.ranked_as
+        if layout.numeric:
+            clipped = np.bincount(layout.ranked_as, probabilities, len(probabilities))[PRESENT]
+            ends = np.searchsorted(_CUTS, np.cumsum(clipped))
+            # An atom of the null stands alone, and so does the empty stretch below its support.
+            passes = np.diff(ends, prepend=0) > 0
+            starts = (
+                passes & ((clipped > 0.01) | (np.cumsum(clipped) - clipped == 0)) | np.r_[False, passes[:-1]]
+            )
+            starts[0] = True
+            merged = np.cumsum(starts) - 1
+            self._merged = np.concatenate([merged, merged[-1] + [1, 2]])[layout.ranked_as]
+            cells = np.arange(self._merged[-1] + 1)
+            atom_at_zero = layout.zero is not None and clipped[layout.zero] > 0.01
+            layout = Layout(cells, cells, True, int(merged[layout.zero]) if atom_at_zero else None)
+        self._probabilities = np.bincount(self._merged, probabilities)
+        self.scores = ColumnScores(layout, self._probabilities, Sizes(rows))
+
+    def excess(self, totals: NDArray) -> NDArray[np.float64]:
+        return self._excess(np.bincount(self._merged, totals)[None])
+
+    def _excess(self, counts: NDArray) -> NDArray[np.float64]:
+        return self.scores.sums(counts - self._rows * self._probabilities)
+
+    def simulated(self, level: Level, copies: int, rng: np.random.Generator) -> NDArray[np.float64]:
+        possible = np.flatnonzero(self._probabilities)
+        at_once = max(1, _SIMULATED_CELLS // len(self._probabilities))
+        found = []
+        for start in range(0, copies, at_once):
+            counts = np.zeros((min(at_once, copies - start), len(self._probabilities)))
+            chances = self._probabilities[possible] / self._probabilities.sum()
+            counts[:, possible] = rng.multinomial(self._rows, chances, size=len(counts))
+            found.append(self.scores.margin(self._excess(counts), level))
+        return np.concatenate(found)
+
+
+def column_level(design: Design, epsilon: float, alpha: float) -> Level:
+    each = alpha / len(design.exact)
+    return Level(each, SLACK / epsilon, strict=each < SMALLEST_RESAMPLED_ALPHA / 2)
+
+
+def margins(
+    design: Design, current: Tally, epsilon: float, alpha: float, rng: np.random.Generator
+) -> list[RawMargin]:
+    """One margin a column. Their false-alarm rates under one draw of noise sum to at most `alpha`."""
+    level = column_level(design, epsilon, alpha)
+    totals, found = current.totals(), []
+    for name in design.exact:
+        fit = Fit(design, name, current.rows)
+        observed = fit.scores.margin(fit.excess(totals[name]), level)
+        if level.strict:
+            found.append(RawMargin(float(observed[0]), SLACK, epsilon))
+        else:
+            statistics = np.concatenate([observed, fit.simulated(level, null_copies(level.rate), rng)])
+            found.append(simulated_margin(statistics, 1.0, epsilon, level.rate))
+    return found

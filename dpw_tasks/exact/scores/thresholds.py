@@ -1,0 +1,70 @@
+"""One decision rule: a statistic, less a threshold from its copies under the null, plus noise."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import brentq
+
+from dpw_tasks.privacy import noise
+from dpw_tasks.privacy.noise import SLACK, RawMargin
+
+_SOLVER_TOLERANCE = 1e-7
+# Below this, copies under the null would take too long, and omnibus uses union bounds.
+SMALLEST_RESAMPLED_ALPHA = 1e-3
+
+
+def release(margins: Sequence[RawMargin]) -> float:
+    """The largest noised margin, in units of its noise's scale. It costs the sum of their epsilons."""
+    return max(
+        noise.laplace(margin.value, margin.sensitivity, margin.epsilon) * margin.epsilon / margin.sensitivity
+        for margin in margins
+    )
+
+
+def chance_of_rejecting(margins: Sequence[RawMargin]) -> float:
+    """Over the noise of `release`. It is not private: it is for simulated rows."""
+    scaled = np.array([margin.value * margin.epsilon / margin.sensitivity for margin in margins])
+    tail = np.exp(-np.abs(scaled)) / 2
+    return float(1 - np.where(scaled > 0, tail, 1 - tail).prod())
+
+
+def threshold(statistics: NDArray, scale: float, alpha: float) -> float:
+    """The t at which the mean of P(T_i + Laplace(scale) > t) is alpha. It is not private.
+
+    t is symmetric in the T_i, so if they are exchangeable, T_0 + noise exceeds it with probability
+    alpha. It rises with each T_i and moves by c when all do, so it moves no more than they do.
+    """
+    scaled = np.asarray(statistics, dtype=float) / scale
+
+    def excess(t: float) -> float:
+        gap = t - scaled
+        tail = 0.5 * np.exp(-np.abs(gap))
+        return float(np.where(gap > 0, tail, 1 - tail).mean()) - alpha
+
+    reach = abs(math.log(2 * alpha)) + 1
+    tolerance = _SOLVER_TOLERANCE / max(scale, 1.0)
+    return scale * brentq(excess, scaled.min() - reach, scaled.max() + reach, xtol=tolerance, maxiter=500)
+
+
+def resplit_margin(statistics: NDArray, sensitivity: float, epsilon: float, alpha: float) -> RawMargin:
+    """T_0 against T_1..T_B from re-splits of the pooled rows.
+
+    Sensitivity: one row moves T_0 and the threshold by at most `sensitivity` each.
+    """
+    return _margin(statistics / sensitivity, 2 * SLACK, epsilon, alpha)
+
+
+def simulated_margin(statistics: NDArray, sensitivity: float, epsilon: float, alpha: float) -> RawMargin:
+    """T_0 against T_1..T_B simulated from a public null.
+
+    Sensitivity: only T_0 reads the rows, and the threshold follows it with a slope between 0 and 1,
+    so their difference moves by no more than T_0 does.
+    """
+    return _margin(statistics / sensitivity, SLACK, epsilon, alpha)
+
+
+def _margin(statistics: NDArray, sensitivity: float, epsilon: float, alpha: float) -> RawMargin:
+    scale = noise.laplace_scale(sensitivity, epsilon)
+    return RawMargin(float(statistics[0]) - threshold(statistics, scale, alpha), sensitivity, epsilon)

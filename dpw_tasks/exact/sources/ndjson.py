@@ -1,0 +1,107 @@
+"""One JSON object a line. Each line is parsed alone, so a broken one spoils only itself."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import polars as pl
+from pydantic_core import from_json
+
+from dpw_tasks import limits
+from dpw_tasks.config.base import fold
+from dpw_tasks.errors import InputError
+from dpw_tasks.exact.parse.cells import BROKEN, series_of
+from dpw_tasks.exact.rows import BROKEN_LINE, SHAPE
+from dpw_tasks.exact.sources.delimited import too_long
+from dpw_tasks.exact.sources.file_source import FileSource
+from dpw_tasks.exact.sources.files import File
+from dpw_tasks.exact.sources.source import Batch, Request, Span
+
+_BLOCK_BYTES = 1 << 21
+# A key with a simple value that is whole, to find a broken line's window and person.
+_PAIR = re.compile(r'[{,]\s*("[^"\\]{1,200}"\s*:\s*(?:"[^"\\]{0,200}"|-?[0-9.]{1,40}))(?=\s*[,}])')
+
+Record = dict[str, Any]
+
+
+def _object(line: str) -> Record | None:
+    try:
+        parsed = from_json(line, cache_strings="keys")
+    except ValueError:
+        return None
+    return parsed if isinstance(parsed, dict) else None
+
+
+def _salvaged(line: str) -> Record:
+    pairs: Record = {}
+    for pair in _PAIR.findall(line):
+        for key, value in (_object(f"{{{pair}}}") or {}).items():
+            pairs.setdefault(key, value)
+    return pairs
+
+
+def objects_in(file: File, encoding: str) -> Iterator[tuple[list[str], list[Record | None]]]:
+    """Blocks of the lines that are not blank, and what each holds: None if it is not a JSON object."""
+    with file.open(encoding) as stream:
+        rest, final = b"", False
+        while not final:
+            more = stream.read(_BLOCK_BYTES)
+            pieces, final = (rest + more).split(b"\n"), not more
+            if max(map(len, pieces)) > limits.LINE_BYTES:
+                raise too_long(file)
+            rest = b"" if final else pieces.pop()
+            lines = [
+                line for piece in pieces if (line := piece.decode(errors="replace").strip("\ufeff \t\r"))
+            ]
+            if lines:
+                yield lines, [_object(line) for line in lines]
+
+
+class Ndjson(FileSource):
+    """There is no header, so the columns are the keys that occur. A row without a key is missing there."""
+
+    def __init__(self, file: File, request: Request) -> None:
+        super().__init__(file, request)
+        keys: set[str] = set()
+        self.empty = True
+        for _, objects in objects_in(file, request.data.encoding):
+            keys.update(*filter(None, objects))
+            self.empty = False
+            if not self.lacking(list(keys)):
+                break
+            keys = (
+                {key for key in keys if fold(key) in map(fold, request.names)} if len(keys) > 10**5 else keys
+            )
+        self.absent = self.lacking(list(keys))
+        folded = set(map(fold, keys))
+        self.places = {name: 0 for name in request.names if fold(name) in folded or name in self.absent}
+
+    def read_own(self, names: Sequence[str], span: Span | None) -> Iterator[Batch]:
+        data = self.request.data
+        structural = {part.column for part in (data.window, data.unit) if part}
+        folded = lru_cache(maxsize=4096)(fold)
+
+        def cell(record: Record, name: str) -> Any:
+            return next((value for key, value in record.items() if folded(key) == folded(name)), None)
+
+        for lines, objects in objects_in(self.file, data.encoding):
+            broken = [record is None for record in objects]
+            records = [_salvaged(line) if r is None else r for line, r in zip(lines, objects, strict=True)]
+            columns = {SHAPE: pl.Series(broken).cast(pl.UInt8) * BROKEN_LINE}
+            for name in names:
+                cells = [record[name] if name in record else cell(record, name) for record in records]
+                if name not in structural and any(broken):
+                    cells = [BROKEN if bad else value for bad, value in zip(broken, cells, strict=True)]
+                columns[name] = series_of(cells, numeric=name in self.request.numeric, decimal=self.decimal)
+            yield Batch(pl.DataFrame(columns))
+
+
+def require_keys(sources: Sequence[Ndjson], where: str) -> None:
+    """Writers leave out null keys, so a key need only occur somewhere in the table."""
+    filled = [source for source in sources if not source.empty]
+    if filled and (absent := [n for n in filled[0].absent if all(n in source.absent for source in filled)]):
+        raise InputError(
+            f"There is no column {', '.join(absent)} in {where}: no line is a JSON object with that key. "
+            "dpw reads one object a line, not a JSON array. If the file is not UTF-8, set data.encoding."
+        )

@@ -1,0 +1,71 @@
+"""What every reader offers: the cells of named columns, a batch at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from typing import TypeVar
+
+import polars as pl
+
+from dpw_tasks.config import Data
+from dpw_tasks.errors import InputError
+from dpw_tasks.exact.parse.cells import Kind
+from dpw_tasks.exact.parse.numbers import DecimalMark
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+Span = tuple[int, int]  # two positions in a source, in the reader's own measure: rows or bytes
+
+
+@dataclass(frozen=True)
+class Request:
+    """The columns to find, by their configured names, and the settings that say how they are written."""
+
+    data: Data
+    names: tuple[str, ...]
+    numeric: frozenset[str]
+
+
+@dataclass(frozen=True, repr=False)
+class Batch:
+    cells: pl.DataFrame  # by configured name
+    span: Span | None = None  # where it lies, if the reader can go straight there
+
+
+class Source(ABC):
+    """One file or query whose header has been read. It can be pickled, and holds no cell."""
+
+    kinds: dict[str, Kind]
+    decimal: DecimalMark
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.decimal = request.data.decimal or "."
+        self.kinds = dict.fromkeys(request.names, "untyped")
+
+    @abstractmethod
+    def read(self, names: Sequence[str], span: Span | None = None) -> Iterator[Batch]:
+        """Every row, or those in a span that earlier batches have marked. With no names, only heights."""
+
+    def batch_rows(self, names: Sequence[str], cells: int) -> int:
+        return max(1024, cells // max(len(names), 8))
+
+
+def side_by_side(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    """`function` of each item, in order, on a few threads."""
+    if len(items) == 1:
+        return [function(items[0])]
+    with ThreadPoolExecutor(min(pl.thread_pool_size(), 4)) as pool:
+        return list(pool.map(function, items))
+
+
+def driver(module: str, extra: str, purpose: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(
+            f"Reading {purpose} needs a driver. Install it: pip install 'dpw[{extra}]'"
+        ) from None

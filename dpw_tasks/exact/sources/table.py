@@ -1,0 +1,68 @@
+"""Open a table: find its files or query, and read their headers and types."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from dpw_tasks.config import Column, Data, Monitor
+from dpw_tasks.config.data import Format
+from dpw_tasks.errors import InputError, sealed
+from dpw_tasks.exact.sources.columnar import Columnar
+from dpw_tasks.exact.sources.delimited import Delimited
+from dpw_tasks.exact.sources.excel import Excel
+from dpw_tasks.exact.sources.files import File, find_files
+from dpw_tasks.exact.sources.ndjson import Ndjson, require_keys
+from dpw_tasks.exact.sources.source import Request, Source, side_by_side
+from dpw_tasks.exact.sources.sql import open_query
+
+_READERS: dict[Format, Callable[[File, Request], Source]] = {
+    "csv": Delimited,
+    "parquet": Columnar,
+    "ipc": Columnar,
+    "ndjson": Ndjson,
+    "excel": Excel,
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Table:
+    data: Data
+    columns: dict[str, Column]
+    sources: tuple[Source, ...]
+    files: tuple[File, ...]
+
+    @property
+    def where(self) -> str:
+        """The table's name in messages."""
+        return self.data.path or "the query's result"
+
+    @property
+    def kinds(self) -> set[tuple[str, str]]:
+        """Each column with each kind of type that it is stored as. Files may differ."""
+        return {pair for source in self.sources for pair in source.kinds.items()}
+
+
+@sealed
+def open_table(data: Data, columns: Mapping[str, Column]) -> Table:
+    """Raises InputError if the data cannot be opened or lacks a column."""
+    structural = [part.column for part in (data.window, data.unit) if part]
+    numeric = frozenset(name for name, column in columns.items() if not column.categories)
+    request = Request(data, tuple(dict.fromkeys([*columns, *structural])), numeric - set(structural))
+    if data.path is None:
+        return Table(data, dict(columns), (open_query(request),), ())
+    files = find_files(data)
+    # Writers leave empty files for empty partitions.
+    filled = [file for file in files if file.stamp[0]]
+    if not filled:
+        raise InputError(f"{data.path} is empty: it has no header.")
+    sources = tuple(side_by_side(lambda file: _READERS[file.format](file, request), filled))
+    require_keys([source for source in sources if isinstance(source, Ndjson)], data.path)
+    return Table(data, dict(columns), sources, tuple(files))
+
+
+def reference_data(monitor: Monitor) -> Data:
+    """`reference.path` as one window, read with the monitor's dialect. Public rows need no `unit` column."""
+    data, reference = monitor.data, monitor.reference
+    unit = None if reference.public else data.unit
+    return data.model_copy(
+        update={"path": reference.path, "unit": unit} | dict.fromkeys(("url", "query", "window", "max_age"))
+    )

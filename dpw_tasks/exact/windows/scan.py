@@ -1,0 +1,132 @@
+"""The first pass over a table: which windows there are, and how many rows of each lie where."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import median
+from threading import Lock
+
+import polars as pl
+
+from dpw_tasks import limits
+from dpw_tasks.errors import InputError
+from dpw_tasks.exact.parse.cells import column_of
+from dpw_tasks.exact.parse.distinct import tally
+from dpw_tasks.exact.rows import SHAPE, SHORT, WHOLE
+from dpw_tasks.exact.sources.source import Batch, Source, Span
+from dpw_tasks.exact.windows.placement import few_valued
+from dpw_tasks.exact.windows.windowing import Key, Windowing
+
+# Past this share of window cells that cannot be read, the settings are taken to be wrong.
+_MOST_UNREADABLE = 0.25
+# Fewer are enough if they could be a window of their own, such as a new month in another date format.
+_FEW_UNREADABLE, _FEW_UNREADABLE_ROWS = 0.01, 30
+# Some writers leave out empty fields at the end of every row. A piece of a broken row does not repeat so.
+_SHORT_ROWS_TO_NAME = 10
+
+
+@dataclass(frozen=True, repr=False)
+class BatchCount:
+    """One batch's rows, by key. Rows with no key are under None."""
+
+    span: Span | None
+    rows: int
+    counts: dict[Key, int]
+    unreadable: int  # rows with no key whose cell is not blank
+
+
+def _by_key(cells: pl.Series, windowing: Windowing, source: Source) -> tuple[dict[Key, int], int]:
+    """The rows of each key, and how many have no key though their cell is not blank."""
+    if cells.is_empty():
+        return {}, 0
+    values = few_valued(cells, windowing)
+    if values is None:
+        each = windowing.keys(cells, source.decimal)
+        keys, rows = tally(each)
+        unreadable = each.null_count() and (~windowing.blank(cells.filter(each.is_null()))).sum()
+    else:
+        distinct, rows = tally(values)
+        keys = windowing.keys(distinct, source.decimal)
+        unreadable = rows.filter(keys.is_null() & ~windowing.blank(distinct)).sum()
+    return dict(pl.DataFrame({"key": keys, "rows": rows}).group_by("key").sum().iter_rows()), int(unreadable)
+
+
+@dataclass(repr=False)
+class WindowScan:
+    windowing: Windowing | None
+    _keys: set[Key] = field(default_factory=set)
+    _short: Counter[Key] = field(default_factory=Counter)
+    _lock: Lock = field(default_factory=Lock)
+
+    def count_batches(self, source: Source) -> list[BatchCount]:
+        """Pass over one source. Threads may do so side by side."""
+        names = [self.windowing.settings.column] if self.windowing else []
+        return [self._count(batch, source) for batch in source.read(names) if batch.cells.height]
+
+    def _count(self, batch: Batch, source: Source) -> BatchCount:
+        if self.windowing is None:
+            return BatchCount(batch.span, batch.cells.height, {0: batch.cells.height}, 0)
+        cells = column_of(batch.cells, self.windowing.settings.column)
+        counts, unreadable = _by_key(cells, self.windowing, source)
+        named, short = counts, {}
+        if SHAPE in batch.cells and ((shapes := batch.cells[SHAPE]) != WHOLE).any():
+            # Where cells may have slipped, a private one may stand in the window's column. Labels are
+            # public, so such a row may join a window but not name one.
+            named, short = (
+                _by_key(cells.filter(shapes == shape), self.windowing, source)[0] for shape in (WHOLE, SHORT)
+            )
+        with self._lock:
+            self._short.update(short)
+            keys = {*named, *(key for key in short if self._short[key] >= _SHORT_ROWS_TO_NAME)}
+            self._keys.update(k for k in keys - self._keys - {None} if not self.windowing.before_start(k))
+        if len(self._keys) > limits.WINDOWS:
+            raise InputError(
+                f"The column {self.windowing.settings.column} gives more than the limit of "
+                f"{limits.WINDOWS:,} windows. Set a longer data.window.every, or a later data.window.start."
+            )
+        return BatchCount(batch.span, len(cells), counts, unreadable)
+
+    def keys(self) -> tuple[Key, ...]:
+        """The windows' keys, in order."""
+        if self.windowing is None:
+            return (0,)
+        if self.windowing.settings.every and self._keys:
+            self._continue_series()
+        return tuple(sorted(self._keys, key=self.windowing.order))
+
+    def _continue_series(self) -> None:
+        """A few short rows may name a period among or right after the others: that label tells nothing."""
+        first, last = min(self._keys), max(self._keys)
+        for key in sorted(self._short.keys() - {None}):
+            if first <= key <= last + 1:
+                self._keys.add(key)
+                last = max(last, key)
+
+    def notes(self, batch_counts: Iterable[BatchCount]) -> list[str]:
+        """What was left out. Raises InputError if so much is unreadable that the settings must be wrong."""
+        if self.windowing is None:
+            return []
+        totals: Counter[Key] = Counter()
+        unreadable = 0
+        for batch_count in batch_counts:
+            totals.update(batch_count.counts)
+            unreadable += batch_count.unreadable
+        column, keyless = self.windowing.settings.column, totals.pop(None, 0)
+        slipped = sum(
+            n for key, n in totals.items() if key not in self._keys and not self.windowing.before_start(key)
+        )
+        rows, typical = totals.total() + unreadable, median([totals[key] for key in self._keys] or [0])
+        most = min(_MOST_UNREADABLE * rows, max(_FEW_UNREADABLE * rows, _FEW_UNREADABLE_ROWS, typical / 2))
+        if unreadable > most:
+            raise InputError(
+                f"Many cells of the window column {column} cannot be read. {self.windowing.unreadable}"
+            )
+        if slipped > most:
+            raise InputError(
+                f"Many rows have more or fewer fields than the header, or are broken, so their {column} "
+                "cannot be trusted. Name every column, and quote cells that hold the separator."
+            )
+        left_out = keyless + slipped
+        return [f"Rows in no window, since their {column} is missing or unreadable: {left_out:,}."] * bool(
+            left_out
+        )

@@ -1,0 +1,140 @@
+"""A part of a table that one thread or worker can read alone."""
+
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from dpw_tasks.config import Column
+from dpw_tasks.errors import InputError, sealed
+from dpw_tasks.exact.parse.batch import parse_rows
+from dpw_tasks.exact.rows import Rows
+from dpw_tasks.exact.sources.source import Source, Span
+from dpw_tasks.exact.sources.sql import Query
+from dpw_tasks.exact.windows.placement import NOWHERE, Indexes, Placement
+from dpw_tasks.exact.windows.units import FirstOfEach, Pairs, pairs_of
+from dpw_tasks.windows import Window
+
+CHANGED = "The data changed while it was being read. Run again once it is written."
+
+
+@dataclass(frozen=True, repr=False)
+class BatchPlace:
+    """A batch as the first pass met it."""
+
+    span: Span | None
+    rows: int
+    windows: Indexes  # those that it has rows of, and NOWHERE if some of its rows have none
+
+
+def span_of(batch_places: Sequence[BatchPlace]) -> Span | None:
+    first, last = batch_places[0].span, batch_places[-1].span
+    return (first[0], last[1]) if first and last else None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Shard:
+    source: Source
+    columns: dict[str, Column]
+    placement: Placement
+    windows: tuple[Window, ...]
+    batch_places: tuple[BatchPlace, ...]
+    counts: NDArray[np.int64]  # its rows in each window
+    # With `unit`: a bit for each row of a file that says whether it is kept, or a query's kept pairs.
+    kept_rows: NDArray[np.uint8] | None = None
+    kept_pairs: Pairs | None = None
+
+    @property
+    def rows(self) -> int:
+        """All of its rows, kept or not."""
+        return sum(batch_place.rows for batch_place in self.batch_places)
+
+    def batches(self, wanted: Set[int]) -> Iterator[tuple[Rows, int | Indexes]]:
+        """The rows of the wanted windows, each batch with its window's index, or with one for each row.
+
+        Exactly `counts` rows of each window are given, or else InputError is raised, before any extra row.
+        """
+        unsealed = self._batches(wanted)
+
+        @sealed
+        def read_batch() -> tuple[Rows, int | Indexes] | None:
+            return next(unsealed, None)
+
+        while batch := read_batch():
+            yield batch
+
+    def _batches(self, wanted: Set[int]) -> Iterator[tuple[Rows, int | Indexes]]:
+        is_wanted = np.zeros(len(self.counts) + 1, bool)  # the last stands for NOWHERE
+        is_wanted[list(wanted)] = True
+        due = self.counts * is_wanted[:-1]
+        is_wanted[:-1] = due > 0
+        if not due.any():
+            return
+        for cells, windows in self._cells(is_wanted):
+            if isinstance(windows, int):
+                due[windows] -= cells.height
+            else:
+                due -= np.bincount(windows, minlength=len(due))
+            if due.min() < 0:
+                raise InputError(CHANGED)
+            yield (
+                parse_rows(cells, self.columns, self.source.decimal, self.source.request.data.missing),
+                windows,
+            )
+        if due.any():
+            raise InputError(CHANGED)
+
+    def _runs(self, is_wanted: NDArray[np.bool_]) -> Iterator[tuple[int, list[BatchPlace]]]:
+        """Runs of batch_places that hold wanted rows, each with the number of its first row."""
+        run: list[BatchPlace] = []
+        first = row = 0
+        for batch_place in self.batch_places:
+            if batch_place.span is None or is_wanted[batch_place.windows].any():
+                first = first if run else row
+                run.append(batch_place)
+            elif run:
+                yield first, run
+                run = []
+            row += batch_place.rows
+        if run:
+            yield first, run
+
+    def _cells(self, is_wanted: NDArray[np.bool_]) -> Iterator[tuple[pl.DataFrame, int | Indexes]]:
+        source, data = self.source, self.source.request.data
+        live = isinstance(source, Query)  # its rows may have moved since the first pass
+        if isinstance(source, Query):
+            source = source.narrowed(self.windows, is_wanted[:-1])
+        chooser = None if self.kept_pairs is None else FirstOfEach(self.kept_pairs)
+        for row, run in self._runs(is_wanted):
+            present = np.unique(np.concatenate([batch_place.windows for batch_place in run]))
+            only = int(present[0]) if len(present) == 1 and not (live and data.window) else None
+            names = [*self.columns]
+            names += [data.window.column] if data.window and only is None else []
+            names += [data.unit.column] if data.unit and chooser else []
+            for batch in source.read(list(dict.fromkeys(names)), span_of(run)):
+                cells = batch.cells
+                if only is not None and not data.unit:
+                    yield cells, only
+                    continue
+                if only is None:
+                    windows = self.placement.indexes(cells, source.decimal)
+                else:
+                    windows = np.full(cells.height, only, np.int32)
+                keep = is_wanted[windows]
+                if self.kept_rows is not None:
+                    bits = np.unpackbits(
+                        self.kept_rows[row // 8 : (row + len(keep)) // 8 + 1], bitorder="little"
+                    )
+                    if len(bits) < row % 8 + len(keep):
+                        raise InputError(CHANGED)
+                    keep &= bits[row % 8 :][: len(keep)].view(bool)
+                elif chooser:
+                    rows, pairs = pairs_of(cells, np.where(keep, windows, NOWHERE), data)
+                    keep = np.isin(np.arange(len(keep)), rows[chooser.pick(pairs)])
+                row += cells.height
+                if not keep.all():
+                    cells, windows = cells.filter(pl.Series(keep)), windows[keep]
+                if len(windows):
+                    yield cells, int(windows[0]) if windows.min() == windows.max() else windows

@@ -1,0 +1,115 @@
+"""With `unit`: keep one row for each person and window, looking only at the unit and window columns.
+
+The row kept is the person's first in that window, in the order of files and rows. With `max_windows`, the
+windows kept are the earliest that the person appears in. Neither choice moves when rows are appended or later
+windows arrive, and no value in any other column takes part in it.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from io import BytesIO
+from tempfile import TemporaryFile
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from dpw_tasks import limits
+from dpw_tasks.config import Data
+from dpw_tasks.exact.parse.cells import column_of, is_missing, trimmed
+from dpw_tasks.exact.windows.placement import NOWHERE, Indexes
+
+# A pair is a hash of the person, with the window's index in its low bits. Two people who share the remaining
+# bits count as one, which drops a row and never admits one: about once in a table of 30 million people.
+Pairs = NDArray[np.uint64]
+Found = tuple[NDArray[np.int64], Pairs]  # rows' places in the table, and their pairs
+_WINDOW_BITS = np.uint64(limits.WINDOWS.bit_length())
+_WINDOW_MASK = (np.uint64(1) << _WINDOW_BITS) - np.uint64(1)
+# People are sorted in groups of about this many rows. If there are several, they wait in unnamed temporary
+# files, which hold pairs and row numbers and no cell.
+GROUP_ROWS = 2_000_000
+_MOST_GROUPS = 200
+
+
+def _people(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
+    """A hash for each row's person, or null. 7, 007 and 7.0 are one person, whatever each file's types."""
+    if cells.dtype.is_integer() and cells.dtype not in (pl.UInt64, pl.Int128, pl.UInt128) and not marks:
+        whole = cells.cast(pl.Int64)
+        return pl.select(pl.when(whole.is_not_null()).then(whole.hash())).to_series()
+    text = trimmed(cells).str.replace(r"^(-?[0-9]+)[.,]0*$", "$1")
+    whole = text.cast(pl.Int64, strict=False)
+    person = pl.when(whole.is_not_null()).then(whole.hash()).otherwise(text.str.to_lowercase().hash())
+    return pl.select(pl.when(~is_missing(text, marks)).then(person)).to_series()
+
+
+def pairs_of(frame: pl.DataFrame, windows: Indexes, data: Data) -> tuple[NDArray[np.intp], Pairs]:
+    """The rows that have both a person and a window, and their pairs."""
+    assert data.unit
+    people = _people(column_of(frame, data.unit.column), data.missing)
+    rows = np.flatnonzero(people.is_not_null().to_numpy() & (windows != NOWHERE))
+    return rows, people.fill_null(0).to_numpy()[rows] << _WINDOW_BITS | windows[rows].astype(np.uint64)
+
+
+def window_of(pairs: Pairs) -> NDArray[np.int64]:
+    return (pairs & _WINDOW_MASK).view(np.int64)
+
+
+@dataclass(frozen=True, repr=False)
+class Choice:
+    """The outcome for one group of people."""
+
+    pairs: Pairs  # those kept, sorted
+    rows: NDArray[np.int64]  # the place in the table of each one's first row
+    seen: NDArray[np.int64]  # for each window, its pairs, kept or not
+    considered: int  # the group's rows
+
+
+def _grouped(found: Iterable[Found], rows: int) -> Iterator[NDArray[np.uint64]]:
+    """Rows' places and their pairs, side by side, in groups that each hold all the rows of their people."""
+    groups = min(-(-rows // GROUP_ROWS), _MOST_GROUPS)
+    with ExitStack() as stack:
+        new_file = TemporaryFile if groups > 1 else BytesIO
+        files = [stack.enter_context(new_file()) for _ in range(groups)]
+        for places, pairs in found:
+            group = ((pairs >> np.uint64(32)) * np.uint64(groups) >> np.uint64(32)).astype(np.uint8)
+            entries = np.column_stack([places.view(np.uint64), pairs]).take(
+                np.argsort(group, stable=True), axis=0
+            )
+            ends = np.cumsum(np.bincount(group, minlength=groups))
+            for file, part in zip(files, np.split(entries, ends[:-1]), strict=True):
+                file.write(part.data if len(part) else b"")
+        for file in files:
+            if file.tell():
+                file.seek(0)
+                yield np.frombuffer(file.read(), np.uint64).reshape(-1, 2)
+            file.close()
+
+
+def choose(found: Iterable[Found], rows: int, windows: int, most: int | None) -> Iterator[Choice]:
+    """`rows` is about how many will be found."""
+    for entries in _grouped(found, rows):
+        places, pairs = entries.take(np.argsort(entries[:, 1]), axis=0).T
+        starts = np.flatnonzero(np.concatenate([[True], pairs[1:] != pairs[:-1]]))
+        places, pairs = np.minimum.reduceat(places, starts), pairs[starts]
+        seen = np.bincount(window_of(pairs), minlength=windows)
+        if most is not None and most < len(pairs):
+            # A person's pairs are side by side, in order: one is late if `most` of theirs precede it.
+            early = np.ones(len(pairs), bool)
+            early[most:] = (pairs[most:] ^ pairs[:-most]) > _WINDOW_MASK
+            places, pairs = places[early], pairs[early]
+        yield Choice(pairs, places.view(np.int64), seen, len(entries))
+
+
+class FirstOfEach:
+    """Picks the first row of each kept pair, for a query, whose rows may come in any order each time."""
+
+    def __init__(self, kept: Pairs) -> None:
+        self._kept, self._taken = kept, np.zeros(len(kept), bool)
+
+    def pick(self, pairs: Pairs) -> NDArray[np.intp]:
+        distinct, first = np.unique(pairs, return_index=True)
+        places = np.minimum(np.searchsorted(self._kept, distinct), len(self._kept) - 1)
+        new = (self._kept[places] == distinct) & ~self._taken[places]
+        self._taken[places[new]] = True
+        return first[new]

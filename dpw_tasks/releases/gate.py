@@ -1,0 +1,68 @@
+"""The quality gate: are too many cells unreadable, or do too many rows fail a rule?"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpw_tasks.exact.count.grid import INVALID_CELL
+from dpw_tasks.exact.count.tally import Tally
+from dpw_tasks.exact.rows import LONG_ROWS, UNLISTED
+from dpw_tasks.exact.scores.design import Design
+from dpw_tasks.privacy import noise
+from dpw_tasks.privacy.noise import SLACK
+from dpw_tasks.releases.naming import name_high
+from dpw_tasks.results import Finding, Status
+
+FALSE_ALARM_RATE = 1e-6  # when every count is at its limit; below it, far less
+_WRONG_NAME_RATE = 1e-3
+_MOST_LONG_ROWS = 0.25
+
+
+@dataclass(frozen=True, repr=False)
+class Check:
+    column: str | None
+    failure: str  # in words, from the config alone
+    excess: float  # rows past the limit, which is a share of the public row count: sensitivity 1
+
+
+def checks(design: Design, current: Tally, reference: Tally | None) -> list[Check]:
+    """A reference that does not parse would make any verdict wrong, so its cells are checked too."""
+    found = []
+    samples = [(tally.totals(), tally.rows) for tally in (current, reference) if tally]
+    where = " in the window or in its reference" if reference else ""
+    for name, column in design.columns.items():
+        unread = [INVALID_CELL, len(column.categories) + UNLISTED] if column.categories else [INVALID_CELL]
+        excess = max(totals[name][unread].sum() - column.max_invalid * rows for totals, rows in samples)
+        fault = "are not among its categories" if column.categories else "cannot be read as numbers"
+        found.append(
+            Check(name, f"{name}: over {100 * column.max_invalid:g}% of cells {fault}{where}.", excess)
+        )
+        for place, rule in enumerate(column.expect):
+            excess = current.failures.get((name, place), 0) - rule.max_failures * current.rows
+            limit = f"over {100 * rule.max_failures:g}% of rows" if rule.max_failures else "rows"
+            found.append(Check(name, f"{name}: {limit} fail {rule.name}.", excess))
+    if texts := [tally for tally in (current, reference) if tally and LONG_ROWS in tally.failures]:
+        excess = max(tally.failures[LONG_ROWS] - _MOST_LONG_ROWS * tally.rows for tally in texts)
+        failure = (
+            f"Over {_MOST_LONG_ROWS:.0%} of rows{where} have more fields than the header has names, so cells "
+            "may be in the wrong columns. Name every column, and quote cells that hold the separator."
+        )
+        found.append(Check(None, failure, excess))
+    return found
+
+
+def fails(found: list[Check], epsilon: float) -> bool:
+    """The largest excess has sensitivity 1, as each has."""
+    bar = noise.laplace_scale(SLACK, epsilon) * math.log(1 / (2 * FALSE_ALARM_RATE))
+    return noise.laplace(max(check.excess for check in found), SLACK, epsilon) > bar
+
+
+def name_failures(found: list[Check], epsilon: float) -> Finding:
+    named = name_high(np.array([check.excess for check in found]), epsilon, _WRONG_NAME_RATE)
+    failed = [found[place] for place in named.places]
+    return Finding(
+        status=Status.INVALID,
+        invalid_columns=list(dict.fromkeys(check.column for check in failed if check.column)),
+        failed_checks=[check.failure for check in failed] or ["A check failed, and the noise hides which."],
+    )

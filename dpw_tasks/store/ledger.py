@@ -1,0 +1,159 @@
+"""The ledger: opening a budget, charging it, and raising its cap. Writes run inside `Store.writing`."""
+
+import copy
+import getpass
+import os
+import socket
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from fractions import Fraction
+from typing import Any, NoReturn
+
+from sqlalchemy import Connection, insert, select, update
+
+from dpw_tasks.errors import InputError
+from dpw_tasks.store.amounts import as_text
+from dpw_tasks.store.spending import ZERO, Extent, Spending
+from dpw_tasks.store.tables import datasets, entries
+from dpw_tasks.store.views import EntryKind
+
+
+@dataclass(frozen=True)
+class Charge:
+    dataset: str
+    epsilon: Fraction
+    extent: Extent
+    bases: frozenset[str] = frozenset()  # every `Extent.basis` that still describes the table
+
+
+class OverBudget(Exception):
+    """The message says by how much."""
+
+
+@dataclass
+class Account:
+    cap: Fraction
+    spending: Spending
+
+    @property
+    def left(self) -> Fraction:
+        return self.cap - self.spending.spent
+
+
+def price(charges: Sequence[Charge], accounts: dict[str, Account]) -> list[tuple[Extent, Fraction]]:
+    """Where each charge would fall, and its dataset's total after it. Each must be to another dataset."""
+    priced = []
+    for charge in charges:
+        account = accounts[charge.dataset]
+        extent = account.spending.in_cohort(charge.extent, charge.bases)
+        spent = account.spending.spent_with(extent, charge.epsilon)
+        if spent > account.cap:
+            raise OverBudget(
+                f"This would bring the budget of {charge.dataset} to {as_text(spent)} spent, past its cap of "
+                f"{as_text(account.cap)}. Nothing was spent. `dpw budget raise` sets a new cap."
+            )
+        priced.append((extent, spent))
+    return priced
+
+
+def rehearse(charges: Sequence[Charge], accounts: dict[str, Account]) -> None:
+    """Charge copies of the accounts, by the same rule as the real ones."""
+    for charge, (extent, _) in zip(charges, price(charges, accounts), strict=True):
+        accounts[charge.dataset].spending.add(extent, charge.epsilon)
+
+
+class Ledger:
+    """Remembers the entries that it has summed, so that each is read once.
+
+    Only committed entries may be remembered: a transaction reads its accounts before it adds a charge.
+    """
+
+    def __init__(self) -> None:
+        self._summed: dict[str, tuple[int, Spending]] = {}
+        self._guard = threading.Lock()
+
+    def copy_of(self, db: Connection, dataset: str, cap_if_new: Fraction) -> Account:
+        with self._guard:
+            return copy.deepcopy(self._account(db, dataset)) or Account(cap_if_new, Spending())
+
+    def charge(self, db: Connection, charges: Sequence[Charge], kind: EntryKind, **facts: Any) -> None:
+        """Add all of the charges, or raise `OverBudget`."""
+        with self._guard:
+            accounts = {
+                charge.dataset: self._account(db, charge.dataset) or unknown(charge.dataset)
+                for charge in charges
+            }
+            priced = price(charges, accounts)
+        for charge, (extent, spent) in zip(charges, priced, strict=True):
+            where = extent.model_dump(mode="json", exclude_defaults=True)
+            add_entry(db, charge.dataset, kind, epsilon=charge.epsilon, extent=where, spent=spent, **facts)
+
+    def _account(self, db: Connection, dataset: str) -> Account | None:
+        cap = db.scalar(select(datasets.c.cap).filter_by(name=dataset))
+        if cap is None:
+            return None
+        last, spending = self._summed.pop(dataset, (0, Spending()))
+        newer = select(entries.c.id, entries.c.extent, entries.c.epsilon).where(
+            entries.c.dataset == dataset, entries.c.id > last, entries.c.draw.is_not(None)
+        )
+        for entry in db.execute(newer.order_by(entries.c.id)):
+            spending.add(Extent.model_validate(entry.extent), entry.epsilon)
+            last = entry.id
+        self._summed[dataset] = last, spending
+        return Account(cap, spending)
+
+
+def balance(db: Connection, dataset: str) -> tuple[Fraction, Fraction] | None:
+    """The cap, and the most that is spent on any row."""
+    newest = select(entries.c.cap, entries.c.spent).filter_by(dataset=dataset).order_by(entries.c.id.desc())
+    found = db.execute(newest.limit(1)).first()
+    return None if found is None else (found.cap, found.spent)
+
+
+def protects(db: Connection, dataset: str) -> str | None:
+    return db.scalar(select(datasets.c.protects).filter_by(name=dataset))
+
+
+def open_dataset(db: Connection, dataset: str, cap: Fraction, unit: str, monitor: str) -> bool:
+    """True if it is new. The cap of one that exists stays as it is."""
+    if protects(db, dataset) is not None:
+        return False
+    db.execute(insert(datasets).values(name=dataset, cap=cap, protects=unit))
+    add_entry(db, dataset, "open", monitor=monitor)
+    return True
+
+
+def raise_cap(db: Connection, dataset: str, cap: Fraction, reason: str) -> None:
+    old, _ = balance(db, dataset) or unknown(dataset)
+    if cap <= old:
+        raise InputError(f"The cap of {dataset} is {as_text(old)} already. A new cap must be higher.")
+    db.execute(update(datasets).filter_by(name=dataset).values(cap=cap))
+    add_entry(db, dataset, "raise", reason=required_reason(reason))
+
+
+def required_reason(reason: str) -> str:
+    if not reason.strip():
+        raise InputError("--reason is empty. Say why, for whoever reads the ledger later.")
+    return reason
+
+
+def add_entry(db: Connection, dataset: str, kind: EntryKind, **facts: Any) -> int:
+    _, spent = balance(db, dataset) or (ZERO, ZERO)
+    cap = db.scalar(select(datasets.c.cap).filter_by(name=dataset))
+    common = {"made_at": datetime.now(UTC), "who": _who(), "epsilon": ZERO, "cap": cap, "spent": spent}
+    values = {**common, "dataset": dataset, "kind": kind, **facts}
+    return db.execute(insert(entries).returning(entries.c.id), values).scalar_one()
+
+
+def _who() -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        user = f"uid {os.getuid()}"
+    return f"{user}@{socket.gethostname()}"
+
+
+def unknown(dataset: str) -> NoReturn:
+    raise InputError(f"The store has no dataset named {dataset}. `dpw budget` lists those that it has.")

@@ -1,0 +1,57 @@
+"""A monitor's public settings, as the store keeps them."""
+
+import hashlib
+import json
+import re
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Connection, insert, select
+
+from dpw_tasks.store import tables
+
+if TYPE_CHECKING:
+    from dpw_tasks.config import Monitor
+
+_CREDENTIALS_IN_URL = re.compile(r"(?<=://)[^/]*@|\?.*=.*")
+
+
+def digest(value: Any) -> str:
+    """A name for a public value. Never call it on anything made from cells or secrets."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+class Settings:
+    """The settings that decide a result.
+
+    Defaults are left out, so that a key added by a later version does not make old settings look changed.
+    """
+
+    def __init__(self, monitor: "Monitor") -> None:
+        self.body: dict[str, Any] = monitor.model_dump(
+            mode="json",
+            by_alias=True,
+            exclude_defaults=True,
+            include={"data", "columns", "reference", "test"},
+            exclude={"data": {"url", "storage"}},
+        )
+        for section in (self.body["data"], self.body["reference"]):
+            if "://" in section.get("path", ""):
+                section["path"] = _CREDENTIALS_IN_URL.sub("", section["path"])
+        self.digest = digest(self.body)
+
+    def save(self, db: Connection) -> str:
+        if db.scalar(select(tables.settings.c.digest).filter_by(digest=self.digest)) is None:
+            db.execute(insert(tables.settings).values(digest=self.digest, body=self.body))
+        return self.digest
+
+    def changed_since(self, db: Connection, earlier: str) -> list[str]:
+        """The keys that differ from the stored settings with that digest."""
+        if earlier == self.digest:
+            return []
+        before = db.execute(select(tables.settings.c.body).filter_by(digest=earlier)).scalar_one()
+        return [
+            f"{name}.{key}"
+            for name, section in self.body.items()
+            for key in section | before[name]
+            if section.get(key) != before[name].get(key)
+        ]

@@ -1,0 +1,191 @@
+"""The store's tables. A change here needs a new migration, and a new `FORMAT`."""
+
+from datetime import UTC, datetime
+from fractions import Fraction
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+from dpw_tasks.store.amounts import as_text
+
+FORMAT = "0001"  # the newest migration
+VERSION_TABLE = "dpw_version"
+
+
+class Amount(TypeDecorator[Fraction]):
+    """SQLite would round a NUMERIC to a float."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Fraction | None, dialect: Any) -> str | None:
+        return None if value is None else as_text(value)
+
+    def process_result_value(self, value: str | None, dialect: Any) -> Fraction | None:
+        return None if value is None else Fraction(value)
+
+
+class Instant(TypeDecorator[datetime]):
+    """SQLite drops the zone, so everything is kept in UTC."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Any) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Any) -> datetime | None:
+        return value and value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
+
+
+class Words(TypeDecorator[str]):
+    """Users' text. PostgreSQL refuses a NUL, and both databases a lone surrogate."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Any) -> str | None:
+        return value and value.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+# Names start with dpw_, so that the store can share a database. Constraints are named for later migrations.
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "fk": "%(table_name)s_%(column_0_name)s_fk",
+        "uq": "%(table_name)s_%(column_0_N_name)s_uq",
+        "ix": "%(table_name)s_%(column_0_N_name)s_ix",
+    }
+)
+
+# Each distinct set of a monitor's public settings, once.
+settings = Table(
+    "dpw_settings",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("body", JSON, nullable=False),
+)
+
+monitors = Table(
+    "dpw_monitors",
+    metadata,
+    Column("name", Words, primary_key=True),
+    Column("dataset", Words, nullable=False),
+    Column("settings", ForeignKey(settings.c.digest), nullable=False),
+    Column("last_run_at", Instant, nullable=False),
+    Column("failure", Words),  # why the last run failed, if it did
+)
+
+datasets = Table(
+    "dpw_datasets",
+    metadata,
+    Column("name", Words, primary_key=True),
+    Column("cap", Amount, nullable=False),
+    Column("protects", Text, nullable=False),  # row or person
+)
+
+# The right to draw noise once, for one window or one profile: the subject. Data with no window has none.
+draws = Table(
+    "dpw_draws",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("monitor", Words, nullable=False),
+    Column("subject", Text),
+    Column("attempt", Integer, nullable=False),
+    Column("row_count", BigInteger, nullable=False),
+    Column("settings", ForeignKey(settings.c.digest), nullable=False),
+    UniqueConstraint("monitor", "subject", "attempt"),
+)
+
+# The ledger. Entries are only ever added, by one writer at a time, so ids are in the order of commits.
+entries = Table(
+    "dpw_ledger",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("made_at", Instant, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("dataset", ForeignKey(datasets.c.name), nullable=False),
+    Column("monitor", Words),
+    Column("window_label", Words),
+    Column("draw", ForeignKey(draws.c.id)),
+    Column("epsilon", Amount, nullable=False),
+    Column("extent", JSON(none_as_null=True)),  # the rows that a charge falls on
+    Column("cap", Amount, nullable=False),  # after this entry
+    Column("spent", Amount, nullable=False),  # on the most-charged row, after this entry
+    Column("who", Words, nullable=False),
+    Column("reason", Words),
+    Column("settings", ForeignKey(settings.c.digest)),
+    Index(None, "dataset", "id"),
+)
+
+results = Table(
+    "dpw_results",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("monitor", Words, nullable=False),
+    Column("subject", Text),
+    Column("window_label", Words),
+    Column("window_start", Double),  # seconds since 1970, or a number; absent for labels
+    Column("status", Text, nullable=False),
+    Column("audited_at", Instant, nullable=False),
+    Column("draw", ForeignKey(draws.c.id), unique=True),  # absent when no noise was drawn
+    Column("body", JSON, nullable=False),
+    Index(None, "monitor", "subject"),
+)
+
+profiles = Table(
+    "dpw_profiles",
+    metadata,
+    Column("draw", ForeignKey(draws.c.id), primary_key=True),
+    Column("windows", JSON, nullable=False),  # the labels that it was made from
+    Column("body", JSON, nullable=False),
+)
+
+acceptances = Table(
+    "dpw_acceptances",
+    metadata,
+    Column("entry", ForeignKey(entries.c.id), primary_key=True),
+    Column("replaces", Text, nullable=False),  # a digest of the config's own reference
+    Column("reference", JSON, nullable=False),
+)
+
+# A target is a position in the monitor's `alerts`: nothing made from its URL is stored.
+alarms = Table(
+    "dpw_alarms",
+    metadata,
+    Column("monitor", Words, primary_key=True),
+    Column("target", Integer, primary_key=True),
+    Column("status", Text, primary_key=True),
+    Column("raised_at", Instant, nullable=False),
+    Column("told_at", Instant),  # absent when the next occurrence must be told
+    Column("notice", JSON, nullable=False),
+)
+
+outbox = Table(
+    "dpw_outbox",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("monitor", Words, nullable=False),
+    Column("target", Integer, nullable=False),
+    Column("notice", JSON, nullable=False),
+    Column("quiet", Boolean, nullable=False),  # worth a line in a summary, but not a message of its own
+    Column("queued_at", Instant, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("delivered_at", Instant),
+    Index(None, "monitor", "delivered_at"),
+)

@@ -1,0 +1,43 @@
+"""The arguments and options that commands share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dpw_tasks.errors import InputError
+
+ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", help="A monitor's YAML file.")]
+ConfigsArgument = Annotated[
+    list[Path], typer.Argument(metavar="CONFIG...", help="Monitors' YAML files, or folders of them.")
+]
+StoreOption = Annotated[
+    str | None,
+    typer.Option(
+        "--store",
+        metavar="URL",
+        help="The store's database URL. By default DPW_STORE, or else SQLite in your data folder.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON, one object a line.")]
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show what it would cost, and spend nothing.")]
+PrefectOption = Annotated[
+    bool,
+    typer.Option(
+        "--prefect",
+        help="Run as Prefect flows, on a local server. Implied when PREFECT_API_URL names a server.",
+    ),
+]
+
+
+def config_files(paths: Iterable[Path]) -> list[Path]:
+    """Each file once. A folder stands for the YAML files in it."""
+    files: dict[Path, Path] = {}
+    for path in paths:
+        found = sorted([*path.glob("[!.]*.yaml"), *path.glob("[!.]*.yml")]) if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"The folder {path} holds no .yaml or .yml file.")
+        for file in found:
+            files.setdefault(file.resolve(), file)
+    return list(files.values())

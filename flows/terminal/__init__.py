@@ -1,0 +1,1 @@
+"""Printing for people, shared by the commands and the flows."""

@@ -1,0 +1,68 @@
+"""Results on the terminal."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+from rich.text import Text
+
+from dpw_tasks.results import Result, Status
+from dpw_tasks.wording import caveats, counted, findings, window_name
+from flows.terminal.console import new_table, out, plain, say
+
+STATUS_STYLES = {
+    Status.OK: "green",
+    Status.DRIFT: "bold red",
+    Status.REFUSED: "yellow",
+    Status.INVALID: "bold magenta",
+    Status.INSUFFICIENT: "yellow",
+    Status.STALE: "yellow",
+}
+
+
+def print_results(results: Sequence[Result]) -> None:
+    """For each monitor a table of its windows, then how to read them."""
+    for _, of_monitor in groupby(results, key=lambda result: result.monitor):
+        _print_monitor(list(of_monitor))
+        say()
+    for line in caveats(results):
+        say(line, "dim")
+
+
+def _print_monitor(results: list[Result]) -> None:
+    last = results[-1]
+    references = {result.reference for result in results} - {None}
+    against = f"against {references.pop()}, " if len(references) == 1 else ""
+    heading = plain(last.monitor, "bold") + plain(f"  {against}{last.method}, alpha {last.alpha:g}", "dim")
+    out.print(heading, soft_wrap=True)
+
+    table = new_table("window", "status", "epsilon", "what happened", right=["epsilon"])
+    for result in results:
+        sentences = [plain(finding) for finding in findings(result)]
+        sentences += [plain(note, "dim") for note in result.notes]
+        table.add_row(
+            plain(window_name(result)),
+            plain(result.status, STATUS_STYLES[result.status]),
+            plain("replayed", "dim") if result.replayed else plain(f"{result.epsilon_spent:g}"),
+            Text("\n").join(sentences),
+        )
+    out.print(table)
+
+    say()
+    if len(results) > 1:
+        statuses = Counter(result.status for result in results)
+        tally = ", ".join(f"{statuses[status]} {status}" for status in Status if statuses[status])
+        say(f"{counted(len(results), 'window')}: {tally}.")
+    if all(result.replayed for result in results):
+        say("Read back from the store, so nothing was spent.")
+    if last.budget_left is not None:
+        say(f"Budget left for dataset {last.dataset}: epsilon {last.budget_left:g}.")
+
+
+def log_result(result: Result) -> None:
+    """One line with its time, for the log of a command that runs unattended."""
+    line = plain(f"{result.audited_at:%Y-%m-%d %H:%M:%S %Z}  ", "dim")
+    line += plain(f"{result.monitor}  {window_name(result)}  ")
+    line += plain(result.status, STATUS_STYLES[result.status])
+    line += plain("".join(f"  {sentence}" for sentence in findings(result) + result.notes))
+    out.print(line, soft_wrap=True)

@@ -1,0 +1,52 @@
+"""Drive the statistics on tables in memory, as a monitor would."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import stats
+
+from dpw_tasks.api import design_for
+from dpw_tasks.exact.count.shuffle import count_rows
+from dpw_tasks.exact.sources.frames import rows_from_table
+from dpw_tasks.releases.assess import assess
+from dpw_tasks.releases.profile import release_profile
+
+TAIL = {"tail": {"center": 0, "scale": 1}}
+FLAKE = 1e-5  # the chance that any one statistical assertion here fails on correct code
+
+
+def monitor_design(columns, distribution=None, released=False, **settings):
+    design = design_for(columns, {"epsilon": 1, "alpha": 0.05} | settings, distribution)
+    return replace(design, verdict_only=False, released=released)
+
+
+def tallies(design, current, reference, rng):
+    """The current tally, and the reference's tally, its profile released at epsilon 1, or None."""
+    ours = rows_from_table(current, design.columns)
+    if reference is None:
+        return count_rows(design.recipe(ours.size), ours, rng), None
+    theirs = rows_from_table(reference, design.columns)
+    if design.released:
+        profile = release_profile(design, count_rows(design.profile_recipe(theirs.size), theirs, rng), 1.0)
+        return count_rows(design.recipe(ours.size), ours, rng), profile
+    return (
+        count_rows(design.recipe(ours.size, [theirs.size]), ours, rng),
+        count_rows(design.recipe(theirs.size, [ours.size]), theirs, rng),
+    )
+
+
+def finding(design, current, reference=None):
+    return assess(design, *tallies(design, current, reference, np.random.default_rng()))
+
+
+def normals(rng, rows, width=1):
+    return {f"x{place}": rng.normal(size=rows) for place in range(width)}
+
+
+def like(table, declared=TAIL):
+    return dict.fromkeys(table, declared)
+
+
+def most_events(runs, rate):
+    """More than so many, at this true rate, has a chance under FLAKE."""
+    return stats.binom.isf(FLAKE, runs, rate)

@@ -1,0 +1,151 @@
+"""`dpw init` writes a monitor that depends on no private value, and loads once it is filled in."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+import yaml
+
+from dpw_tasks.config import load_monitor
+from dpw_tasks.errors import InputError
+from testkit.commands import HOSTILE, dpw
+
+WRITERS = {
+    "parquet": pl.DataFrame.write_parquet,
+    "csv": pl.DataFrame.write_csv,
+    "ndjson": pl.DataFrame.write_ndjson,
+    "xlsx": pl.DataFrame.write_excel,
+}
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def visits(rows=600):
+    return pl.DataFrame(
+        {
+            "patient_id": np.arange(rows),
+            "seen_on": [date(2024, 1 + row % 3, 1) for row in range(rows)],
+            "age": np.linspace(21, 87, rows),
+            "ward": ["north", "south", "NA"] * (rows // 3),
+            "postcode": ["01002", "02134"] * (rows // 2),
+            "insured": [True, False] * (rows // 2),
+        }
+    )
+
+
+def written(path):
+    return yaml.load(path.read_text(encoding="utf-8"), yaml.BaseLoader)
+
+
+def filled_in(path):
+    """The monitor, once the choices that no file can make are made."""
+    text = path.read_text(encoding="utf-8")
+    for key, value in {"every": "1mo", "window": "2024-01-01", "epsilon": "5", "column": "period"}.items():
+        text = text.replace(f"{key}: TODO", f"{key}: {value}")
+    path.write_text(text, encoding="utf-8")
+    return load_monitor(path)
+
+
+@pytest.mark.parametrize("ending", WRITERS)
+def test_no_private_value_changes_the_starter(tmp_path, ending):
+    numbers, words = {"a": [1.5, 2.5], "b": [3.0, 4.0]}, {"a": ["x", None], "b": ["2024-01-01", "y"]}
+    # Parquet declares its types, which are public. Elsewhere even the look of the cells must not show.
+    other = {"a": [9e9, None], "b": [-1.0, 0.0]} if ending == "parquet" else words
+    starters = []
+    for cells in (numbers, other):
+        WRITERS[ending](pl.DataFrame(cells), tmp_path / f"table.{ending}")
+        printed = dpw("init", f"table.{ending}").output
+        starters.append((printed, (tmp_path / "table.yaml").read_text()))
+        (tmp_path / "table.yaml").unlink()
+    assert starters[0] == starters[1]
+    assert ("  a: TODO\n" in starters[0][1]) == (ending != "parquet")
+
+
+def test_declared_types_choose_each_form(tmp_path):
+    visits().write_parquet("visits.parquet")
+    dpw("init", "visits.parquet", "--window", "Seen_On")
+    starter = written(tmp_path / "visits.yaml")
+    assert starter["data"] == {"path": "visits.parquet", "window": {"column": "seen_on", "every": "TODO"}}
+    assert starter["columns"] == {
+        "age": {"bounds": ["TODO", "TODO"], "tolerance": "TODO"},
+        "ward": {"categories": ["TODO"], "tolerance": "TODO"},
+        "postcode": {"categories": ["TODO"], "tolerance": "TODO"},
+        "insured": {"categories": ["true", "false"], "tolerance": "TODO"},
+    }
+
+
+def test_loading_says_exactly_what_is_left(tmp_path):
+    visits().write_csv("visits.csv")
+    dpw("init", "visits.csv", "-c", "age", "-c", "ward")
+    with pytest.raises(InputError) as raised:
+        load_monitor(tmp_path / "visits.yaml")
+    left = ["data.window.column", "columns.age", "columns.ward", "reference.window", "budget.epsilon"]
+    assert str(raised.value).splitlines()[1:] == [f"  {key}: left to fill in" for key in left]
+
+
+@pytest.mark.parametrize("ending", ["parquet", "csv"])
+def test_a_public_file_fills_in_the_columns(tmp_path, ending):
+    WRITERS[ending](visits(), tmp_path / f"visits.{ending}")
+    dpw("init", f"visits.{ending}", "--public")
+    monitor = filled_in(tmp_path / "visits.yaml")
+    assert {name: column.bounds or column.categories for name, column in monitor.columns.items()} == {
+        "age": (20, 90),
+        "ward": ("north", "south"),
+        "postcode": ("01002", "02134"),
+        "insured": ("false", "true"),
+    }
+    assert monitor.columns["age"].tolerance == 2
+    # The monitor may next be pointed at a private table.
+    assert not monitor.reference.public
+
+
+def test_a_public_file_is_sampled_to_its_end_and_one_outlier_sets_no_bound(tmp_path, monkeypatch):
+    monkeypatch.setattr("dpw_tasks.starter.public._SAMPLE_CELLS", 20_000)
+    rising = np.linspace(0, 100, 100_000)
+    rising[0] = 1e12
+    pl.DataFrame({"x": rising, "name": [f"n{row}" for row in range(len(rising))]}).write_parquet("t.parquet")
+    dpw("init", "t.parquet", "--public")
+    assert written(tmp_path / "t.yaml")["columns"] == {"x": {"bounds": ["0", "100"], "tolerance": "3"}}
+
+
+def test_names_and_categories_stay_text(tmp_path):
+    names = [*HOSTILE, "a: b # c", "null", "2024", "*x", "âge"]
+    left_out = {"line\nbreak: 1": [date(2024, 1, 1)] * len(HOSTILE)}
+    pl.DataFrame(dict.fromkeys(names, HOSTILE) | left_out).write_parquet("odd.parquet")
+    dpw("init", "odd.parquet", "--public")
+    monitor = filled_in(tmp_path / "odd.yaml")
+    assert list(monitor.columns) == names
+    assert {column.categories for column in monitor.columns.values()} == {tuple(sorted(HOSTILE))}
+
+
+def test_the_path_is_relative_to_the_monitor_and_the_encoding_is_kept(tmp_path):
+    (tmp_path / "monitors").mkdir()
+    (tmp_path / "bikes-2024.csv").write_bytes("côte;prix\n1,5;2\n2,5;3\n".encode("cp1252"))
+    dpw("init", "bikes-*.csv", "--encoding", "cp1252", "--public", "-o", "monitors/bikes.yaml")
+    monitor = filled_in(tmp_path / "monitors" / "bikes.yaml")
+    assert (monitor.data.path, monitor.data.encoding) == (str(tmp_path / "bikes-*.csv"), "cp1252")
+    assert monitor.columns["côte"].bounds == (1.5, 2.5)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["absent.csv"], "No data file was found"),
+        (["visits.csv", "--window", "month"], "There is no column month"),
+        (["visits.csv", "-o", "kept.yaml"], "exists already"),
+        (["visits.csv", "-o", "no/folder.yaml"], "cannot be written"),
+        (["headless.csv"], "header"),
+    ],
+)
+def test_bad_input_is_named_and_loses_nothing(tmp_path, arguments, cause):
+    visits().write_csv("visits.csv")
+    visits().write_csv("headless.csv", include_header=False)
+    (tmp_path / "kept.yaml").write_text("mine")
+    message = dpw("init", *arguments, code=2).stderr
+    assert cause in message
+    assert "north" not in message
+    assert {path.name: path.read_text() for path in tmp_path.glob("*.yaml")} == {"kept.yaml": "mine"}
