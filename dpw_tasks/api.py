@@ -15,9 +15,10 @@ from dpw_tasks.exact.count.shuffle import count_rows
 from dpw_tasks.exact.scores.design import Design
 from dpw_tasks.exact.scores.margins import raw_margins
 from dpw_tasks.exact.scores.nulls import nulls_for
-from dpw_tasks.exact.scores.thresholds import release
 from dpw_tasks.exact.sources.frames import rows_from_table
-from dpw_tasks.privacy.noise import RawMargin
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.privacy.sensitive import Margin
+from dpw_tasks.releases.verdict import release_margin
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ def design_for(
 
 
 @sealed
-def margins_for(design: Design, current: Any, reference: Any, rng: np.random.Generator) -> list[RawMargin]:
+def margins_for(design: Design, current: Any, reference: Any, rng: np.random.Generator) -> list[Margin]:
     """Private values, on their way to the noise."""
     samples = [
         rows_from_table(table, design.columns) for table in [current, reference][: 1 if design.nulls else 2]
@@ -134,6 +135,7 @@ def margins_for(design: Design, current: Any, reference: Any, rng: np.random.Gen
     return raw_margins(design, tallies[0], None if design.nulls else tallies[1], design.epsilon, rng)
 
 
-def _result(design: Design, margins: list[RawMargin]) -> TestResult:
-    margin = release(margins)
+def _result(design: Design, margins: list[Margin]) -> TestResult:
+    with Grant(design.epsilon) as grant:  # no ledger stands behind it: the caller keeps the account
+        margin = release_margin(margins, grant)
     return TestResult(margin > 0, margin, design.epsilon, design.test.alpha, design.test.method)

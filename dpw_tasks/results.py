@@ -40,20 +40,32 @@ class Bar(Released):
     reference: Estimate
 
 
-Kind = Literal["shift", "spread", "tail", "category", "missing", "invalid", "relation", "unclear"]
+Kind = Literal["shift", "spread", "tail", "category", "missing", "invalid", "relation", "volume", "unclear"]
+Direction = Literal["up", "down"]
+
+
+class Segment(Released):
+    """The rows that hold one listed category of a column."""
+
+    column: str
+    value: str
 
 
 class Change(Released):
-    """What changed in one column, or between several (`relation`)."""
+    """What changed in one column, or between several (`relation`), or in the number of rows (`volume`)."""
 
     columns: list[str]
     kind: Kind
-    direction: Literal["up", "down"] | None = None
+    direction: Direction | None = None
+    segment: Segment | None = None  # absent when the change is in the whole table
     category: str | None = None  # always one that the config lists
     size: Estimate | None = None
     # `distance` is W1 in the column's units; `share` is a change in a share of rows, from 0 to 1;
-    # `correlation` is a change in rank correlation.
-    measure: Literal["distance", "share", "correlation"] | None = None
+    # `correlation` is a change in rank correlation; `ratio` is the window's rows over the usual number.
+    measure: Literal["distance", "share", "correlation", "ratio"] | None = None
+    # The mean, or the share that the change is about, in the reference and in the window.
+    before: Estimate | None = None
+    after: Estimate | None = None
     bars: list[Bar] = []
     summary: str  # the above as one plain sentence
 
@@ -63,8 +75,27 @@ class Explanation(Released):
 
     changes: list[Change]
     confidence: float  # of each interval
-    wrong_name_rate: float  # the most often that an unchanged column is named
+    wrong_name_rate: float  # the most often that a run names an unchanged column
     epsilon: float
+
+
+class Reading(Released):
+    """How far one column lies from the reference in one window, whatever the verdict."""
+
+    column: str
+    tolerance: float | None
+    # `distance` is W1 in the column's units, after any transform; `share` is the share of rows that moved.
+    measure: Literal["distance", "share"]
+    distance: Estimate
+    change: Estimate | None = None  # signed: of the mean, or of the share of `category`
+    category: str | None = None  # the one that moved most; always one that the config lists
+    direction: Direction | None = None  # of `change`, when its interval leaves out zero
+    missing: Estimate  # shares of the window's rows
+    invalid: Estimate
+    clipped_to: tuple[float, float] | None = None  # the range measured on, if narrower than the declared
+    within_tolerance: bool = False  # the whole interval is: evidence of no drift, which `ok` alone is not
+    coarse: bool = False  # the interval is too wide to be worth drawing
+    measured_in: str | None = None
 
 
 class Finding(Released):
@@ -73,6 +104,7 @@ class Finding(Released):
     status: Status  # ok, drift or invalid
     margin: float | None = None  # positive means drift; absent when the quality gate failed
     explanation: Explanation | None = None
+    readings: list[Reading] = []
     invalid_columns: list[str] = []
     failed_checks: list[str] = []  # one plain sentence for each check that the gate names
 
@@ -102,6 +134,8 @@ class Result(Released):
     replayed: bool = False
     margin: float | None = None
     explanation: Explanation | None = None
+    readings: list[Reading] = []
+    since: str | None = None  # the first window of the evidence, when several were needed
     invalid_columns: list[str] = []
     failed_checks: list[str] = []
     reference: str | None = None  # in words

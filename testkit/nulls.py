@@ -11,7 +11,8 @@ import polars as pl
 from scipy import stats
 
 from dpw_tasks.exact.scores.margins import raw_margins
-from dpw_tasks.exact.scores.thresholds import release
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.releases.verdict import release_margin
 from testkit.running import TAIL, like, monitor_design, normals, tallies
 
 
@@ -29,7 +30,9 @@ class Null:
         )
         rng = np.random.default_rng()
         counted = (tallies(design, *self.draw(rng), rng) for _ in range(runs))
-        return sum(release(raw_margins(design, *pair, epsilon, rng)) > 0 for pair in counted)
+        return sum(
+            release_margin(raw_margins(design, *pair, epsilon, rng), Grant(epsilon)) > 0 for pair in counted
+        )
 
 
 def both(table, sizes=(1000, 1000)):

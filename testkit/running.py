@@ -8,6 +8,7 @@ from scipy import stats
 from dpw_tasks.api import design_for
 from dpw_tasks.exact.count.shuffle import count_rows
 from dpw_tasks.exact.sources.frames import rows_from_table
+from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.releases.assess import assess
 from dpw_tasks.releases.profile import release_profile
 
@@ -27,7 +28,9 @@ def tallies(design, current, reference, rng):
         return count_rows(design.recipe(ours.size), ours, rng), None
     theirs = rows_from_table(reference, design.columns)
     if design.released:
-        profile = release_profile(design, count_rows(design.profile_recipe(theirs.size), theirs, rng), 1.0)
+        profile = release_profile(
+            design, count_rows(design.profile_recipe(theirs.size), theirs, rng), Grant(1)
+        )
         return count_rows(design.recipe(ours.size), ours, rng), profile
     return (
         count_rows(design.recipe(ours.size, [theirs.size]), ours, rng),
@@ -36,7 +39,9 @@ def tallies(design, current, reference, rng):
 
 
 def finding(design, current, reference=None):
-    return assess(design, *tallies(design, current, reference, np.random.default_rng()))
+    return assess(
+        design, *tallies(design, current, reference, np.random.default_rng()), Grant(design.test.epsilon)
+    )
 
 
 def normals(rng, rows, width=1):

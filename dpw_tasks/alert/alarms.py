@@ -11,7 +11,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from dpw_tasks.alert.notice import BUDGET, FAILED, RESUMED, Notice
 from dpw_tasks.config import Monitor
-from dpw_tasks.config.monitor import Alert
+from dpw_tasks.config.operations import Alert
 from dpw_tasks.store.tables import alarms, outbox
 
 _NOT_TESTED = (FAILED, "stale", "insufficient", "refused")

@@ -13,7 +13,7 @@ from dpw_tasks.alert.message import Message, compose
 from dpw_tasks.alert.notice import TEST, Notice
 from dpw_tasks.config import Monitor
 from dpw_tasks.config.base import reveal
-from dpw_tasks.config.monitor import Alert
+from dpw_tasks.config.operations import Alert
 from dpw_tasks.errors import InputError
 from dpw_tasks.results import Released
 from dpw_tasks.store import Store, ledger

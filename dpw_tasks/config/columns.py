@@ -33,6 +33,8 @@ class Column(Section):
     """Applied before clipping. Bounds, tail and tolerance are then on that scale."""
     tolerance: float | None = Field(default=None, ge=0)
     """Drift that does not matter: W1 in the column's units, or a share of rows for categories."""
+    measured_in: Name | None = None
+    """The unit of its values, such as years, for sentences and charts."""
     missing_tolerance: Share | None = None
     """Allowed change in the share missing. 0.05 when there is a tolerance."""
     max_invalid: Share = 0.25
@@ -84,6 +86,11 @@ class Column(Section):
         if self.categories and (self.tolerance or 0) >= 1:
             raise ValueError("the tolerance of categories is a share of rows, less than 1")
         return self
+
+    @property
+    def names_categories(self) -> bool:
+        """Whether its categories are values that a reader would know, and so may be named in results."""
+        return bool(self.categories)
 
     @property
     def tolerant(self) -> bool:

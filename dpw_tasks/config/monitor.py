@@ -1,19 +1,15 @@
 """A whole monitor."""
 
-import re
-from contextlib import suppress
-from datetime import datetime
-from typing import Literal, Self
+from typing import Self
 
-from cronsim import CronSim, CronSimError
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from dpw_tasks.config.base import Duration, Epsilon, Location, Section, StoredName, Zone
+from dpw_tasks.config.base import Epsilon, Name, Section, StoredName
 from dpw_tasks.config.columns import Columns
 from dpw_tasks.config.data import Data
-from dpw_tasks.config.testing import Reference, TestSettings
-
-AlertStatus = Literal["ok", "drift", "refused", "invalid", "insufficient", "stale", "failed"]
+from dpw_tasks.config.operations import Alert, Dask, Schedule
+from dpw_tasks.config.reference import Reference
+from dpw_tasks.config.testing import TestSettings
 
 
 class Budget(Section):
@@ -23,53 +19,9 @@ class Budget(Section):
     """The cap on what any one row is charged in all. It is stored when the dataset is first used."""
 
 
-class Schedule(Section):
-    cron: str
-    """Minute, hour, day of the month, month and day of the week, such as "0 6 * * *"."""
-    timezone: Zone = "UTC"
-
-    @field_validator("cron")
-    @classmethod
-    def _five_fields(cls, cron: str) -> str:
-        with suppress(CronSimError):
-            if len(cron.split()) == 5:
-                CronSim(cron, datetime(2000, 1, 1))
-                return cron
-        raise ValueError('write five cron fields, such as "0 6 * * *" for each day at 06:00')
-
-
-class Alert(Section):
-    url: SecretStr
-    """Any Apprise URL. ${NAME} is read from the environment."""
-    statuses: tuple[AlertStatus, ...] = ("drift", "refused", "invalid", "insufficient", "stale", "failed")
-    repeat: Duration | None = None
-    """How often a standing alarm is sent again. By default it is sent once."""
-    runbook: str | None = None
-
-
-class Tls(Section):
-    ca_file: Location
-    cert: Location
-    key: Location
-
-
-class Dask(Section):
-    scheduler: str | None = None
-    """The address of a running scheduler: HOST:PORT, after tcp:// or tls:// if you like."""
-    workers: int | None = Field(default=None, ge=1, le=1024)
-    """Or, how many local worker processes to start."""
-    tls: Tls | None = None
-
-    @model_validator(mode="after")
-    def _one_cluster(self) -> Self:
-        if (self.scheduler is None) == (self.workers is None):
-            raise ValueError("give either scheduler or workers")
-        schemes = "tls" if self.tls else "tcp|tls"
-        if self.scheduler and not re.fullmatch(rf"(({schemes})://)?([\w.-]+|\[[\w:]+\]):\d+", self.scheduler):
-            raise ValueError(
-                "write scheduler as HOST:PORT or tls://HOST:PORT, or without tls, tcp://HOST:PORT"
-            )
-        return self
+class Volume(Section):
+    tolerance: float = Field(gt=0, le=100)
+    """A window may have this share more or fewer rows than is usual for the reference."""
 
 
 class Monitor(Section):
@@ -79,6 +31,10 @@ class Monitor(Section):
     """Where the rows are, and how they fall into windows."""
     columns: Columns
     """The columns to watch, each with its public range or categories."""
+    segments: tuple[Name, ...] = ()
+    """Columns of categories. The other columns are also tested within each of their categories."""
+    volume: Volume | None = None
+    """Too few rows, too many, or a missing window is drift."""
     reference: Reference
     """What each window is compared with."""
     test: TestSettings

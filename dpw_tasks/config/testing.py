@@ -1,10 +1,10 @@
-"""The test's settings, and what it compares against."""
+"""The test's settings."""
 
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from dpw_tasks.config.base import Epsilon, Location, Name, Section, StoredName
+from dpw_tasks.config.base import Epsilon, Name, Section
 
 
 class Sphere(Section):
@@ -19,6 +19,8 @@ class TestSettings(Section):
     """The most that one run spends on a row."""
     alpha: float = Field(default=0.01, ge=1e-12, le=0.5)
     """The false-alarm rate of one run, over all its columns."""
+    cumulative: bool = False
+    """Also look at the rows of several windows together, to find drift that is too small for one."""
     method: Literal["omnibus", "minimax", "fourier"] = "omnibus"
     p: float = Field(default=1.0, ge=1, le=100)
     """minimax: the order of the Wasserstein distance."""
@@ -31,53 +33,4 @@ class TestSettings(Section):
     def _minimax_keys(self) -> Self:
         if self.method != "minimax" and (self.p != 1 or self.allocation != "calibrated" or self.sphere):
             raise ValueError("p, allocation and sphere apply to method: minimax alone")
-        return self
-
-
-class Release(Section):
-    epsilon: Epsilon
-
-
-class Reference(Section):
-    window: str | None = None
-    """One window of the same data, by its label."""
-    first: str | None = Field(default=None, alias="from")
-    """The first window of a range."""
-    last: str | None = Field(default=None, alias="to")
-    """The last window of the range, included."""
-    path: Location | None = None
-    """Another file, glob or folder, read as a whole."""
-    lag: int | None = Field(default=None, ge=1)
-    """Compare each window with the one this many before it."""
-    distribution: dict[Name, dict[str, float | str]] | None = None
-    """For each column, a scipy.stats distribution as {name: norm, loc: 0}, or category probabilities."""
-    independent: bool = False
-    """Declares the columns of `distribution` independent. minimax and fourier need it for several columns."""
-    public: bool = False
-    """Whether the reference's rows need no protection. If they do, they are charged too."""
-    dataset: StoredName | None = None
-    """The budget that a private `path` is charged to."""
-    release: Release | None = None
-    """Pay once for a noised profile of a private reference, then reuse it."""
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if (self.first is None) != (self.last is None):
-            raise ValueError("from and to go together")
-        kinds = (self.window, self.first, self.path, self.lag, self.distribution)
-        if sum(kind is not None for kind in kinds) != 1:
-            raise ValueError("give exactly one of window, from and to, path, lag and distribution")
-        if self.lag and self.public:
-            raise ValueError("a rolling reference (lag) is made of audited windows, so it cannot be public")
-        if self.release and (self.public or self.lag or self.distribution):
-            raise ValueError("release applies to a private window, range or path")
-        if self.path and not self.public and not self.dataset:
-            raise ValueError(
-                "a private reference from another file needs its own dataset: set dataset, "
-                "or public: true if its rows need no protection"
-            )
-        if self.independent and self.distribution is None:
-            raise ValueError("independent applies to a distribution")
-        if self.dataset and not self.path:
-            raise ValueError("dataset applies to a reference from another path")
         return self

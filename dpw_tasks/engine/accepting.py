@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from dpw_tasks.alert import alarms
 from dpw_tasks.config import Monitor
-from dpw_tasks.config.testing import Reference
+from dpw_tasks.config.reference import Reference
 from dpw_tasks.engine.hooks import SILENT, Config, Hooks, StoreOrUrl, loaded, opened
 from dpw_tasks.engine.inputs import open_inputs
 from dpw_tasks.engine.recording import open_budgets

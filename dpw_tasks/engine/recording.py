@@ -11,6 +11,7 @@ from dpw_tasks.alert.notice import BUDGET, FAILED
 from dpw_tasks.config import Monitor
 from dpw_tasks.engine.planning import Item, Plan, datasets_of, require_unit
 from dpw_tasks.errors import Fault
+from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.results import Finding, Profile, Result, Status
 from dpw_tasks.store import Store, draws, ledger, monitors
 from dpw_tasks.store.amounts import as_text
@@ -51,15 +52,15 @@ class Recorder:
             monitors.note_run(db, self._monitor, self._settings)
             return open_budgets(db, self._monitor)
 
-    def charge(self, item: Item, rows: int, kind: EntryKind = "audit") -> int:
-        """Claim a draw and pay for it, or raise `OverBudget`. Noise may be drawn once this has returned."""
+    def charge(self, item: Item, rows: int, kind: EntryKind = "audit") -> tuple[int, Grant]:
+        """Claim a draw and pay for it, or raise `OverBudget`. The grant leaves only after the commit."""
         name, subject, settings = self._monitor.name, item.subject, self._settings.digest
         reference = self._inputs.reference_words(item.index)
         with self._store.writing() as db:
             # Without --rerun this is the first attempt, and the store refuses a second claim to it.
             attempt = 1 + (draws.attempts(db, name, subject.key) if self._plan.rerun else 0)
             draw = draws.claim(db, name, subject.key, attempt, rows, settings)
-            self._store.ledger.charge(
+            grant = self._store.ledger.charge(
                 db,
                 item.charges,
                 "rerun" if attempt > 1 and kind == "audit" else kind,
@@ -70,7 +71,7 @@ class Recorder:
                 reason=f"{'for' if kind == 'release' else 'against'} {reference}",
             )
         self.charged = True
-        return draw
+        return draw, grant
 
     def profile(self, draw: int, profile: Profile) -> Profile:
         labels = [str(self._inputs.windowed.windows[index].label) for index in self._inputs.fixed]

@@ -15,6 +15,7 @@ from dpw_tasks.engine.planning import Item, Plan, Request, WrongWindow, make_pla
 from dpw_tasks.engine.recording import Recorder
 from dpw_tasks.engine.signals import stop_deferred
 from dpw_tasks.errors import Fault, InputError, sealed
+from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.results import Result
 from dpw_tasks.store import Store, StoreError
 from dpw_tasks.store.ledger import OverBudget
@@ -122,7 +123,7 @@ class _Audit:
         outcome = self._paid_for(
             item,
             lambda: self._recorder.charge(item, rows),
-            lambda: assess(self._inputs.design, current, self._profile or reference),
+            lambda grant: assess(self._inputs.design, current, self._profile or reference, grant),
             lambda draw, finding: self._recorder.finding(item, draw, finding),
         )
         return self._untested(item, outcome) if isinstance(outcome, OverBudget) else outcome
@@ -155,7 +156,7 @@ class _Audit:
         outcome = self._paid_for(
             item,
             lambda: self._recorder.charge(item, sample.rows, "release"),
-            lambda: release_profile(inputs.design, tally, float(item.charges[0].epsilon)),
+            lambda grant: release_profile(inputs.design, tally, grant),
             self._recorder.profile,
         )
         if isinstance(outcome, OverBudget):
@@ -165,19 +166,24 @@ class _Audit:
         return None
 
     def _paid_for(
-        self, item: Item, charge: Callable[[], int], draw: Callable[[], T], record: Callable[[int, T], R]
+        self,
+        item: Item,
+        charge: Callable[[], tuple[int, Grant]],
+        draw: Callable[[Grant], T],
+        record: Callable[[int, T], R],
     ) -> R | OverBudget:
         """The only way to noise. Another monitor may have used up a shared budget since the plan was made."""
 
-        def try_to_charge() -> int | OverBudget:
+        def try_to_charge() -> tuple[int, Grant] | OverBudget:
             try:
                 return charge()
             except OverBudget as refusal:
                 return refusal
 
         @sealed
-        def draw_noise() -> T:
-            return draw()
+        def draw_noise(grant: Grant) -> T:
+            with grant:
+                return draw(grant)
 
         window = item.subject.label
         with stop_deferred():
@@ -185,8 +191,8 @@ class _Audit:
             if isinstance(claim, OverBudget):
                 return claim
             try:
-                released = self._hooks.run("draw", window, draw_noise)
-                return self._hooks.run("record", window, lambda: record(claim, released))
+                released = self._hooks.run("draw", window, lambda: draw_noise(claim[1]))
+                return self._hooks.run("record", window, lambda: record(claim[0], released))
             except InputError as error:
                 raise _after_charge(error) from None
 

@@ -1,21 +1,17 @@
 """What `dpw plan` tells: it reads the config, row counts and the ledger, and spends nothing."""
 
 import math
-from fractions import Fraction
-from statistics import median_low
 from typing import Literal
 
 from dpw_tasks.config import Column, Monitor
-from dpw_tasks.engine.hooks import SILENT
-from dpw_tasks.engine.planning import Request, make_plan
 from dpw_tasks.errors import InputError
 from dpw_tasks.exact.scores.design import Design
 from dpw_tasks.plan import lifetime
 from dpw_tasks.plan.detectable import POWER, detectable_drift, epsilon_needed, rows_needed
+from dpw_tasks.plan.sizes import typical_rows
 from dpw_tasks.plan.trials import Trial
 from dpw_tasks.results import Released
 from dpw_tasks.store import Store
-from dpw_tasks.wording import counted
 
 
 class ColumnForecast(Released):
@@ -66,7 +62,7 @@ def parse_drifts(monitor: Monitor, written: list[str]) -> dict[str, float]:
 
 def forecast(monitor: Monitor, store: Store, rows: int | None, drifts: dict[str, float]) -> Forecast:
     design, release = Design.of(monitor), monitor.reference.release
-    sizes = (rows, None if design.nulls else rows) if rows else _typical_rows(monitor, store)
+    sizes = (rows, None if design.nulls else rows) if rows else typical_rows(monitor, store)
     trials = {
         name: Trial(design, name, *sizes, float(release.epsilon) if release else None)
         for name in design.columns
@@ -76,7 +72,7 @@ def forecast(monitor: Monitor, store: Store, rows: int | None, drifts: dict[str,
         notes.append(
             f"Such a window is insufficient: this epsilon needs {design.minimum_rows:,} rows a side."
         )
-    runs, (runs_left, budget) = lifetime.runs_a_year(monitor), _budget(monitor, store)
+    runs, (runs_left, budget) = lifetime.runs_a_year(monitor), lifetime.budget_forecast(monitor, store)
     return Forecast(
         monitor=monitor.name,
         rows=sizes[0],
@@ -102,17 +98,6 @@ def forecast(monitor: Monitor, store: Store, rows: int | None, drifts: dict[str,
     )
 
 
-def _typical_rows(monitor: Monitor, store: Store) -> tuple[int, int | None]:
-    """The median window, and its reference."""
-    inputs = make_plan(monitor, store, Request(every_window=True), SILENT).inputs
-    windows = inputs.windowed.windows
-    candidates = inputs.auditable() or [index for index, window in enumerate(windows) if window.complete]
-    if not candidates:
-        raise InputError("There is no complete window to count rows in. Say how many to expect, with --rows.")
-    rows, index = median_low((windows[index].rows, index) for index in candidates)
-    return rows, None if monitor.reference.distribution else inputs.reference_rows(index) or rows
-
-
 def _columns(design: Design, trials: dict[str, Trial]) -> list[ColumnForecast]:
     known: dict[Column | str, float | None] = {}
     found = []
@@ -131,28 +116,3 @@ def _columns(design: Design, trials: dict[str, Trial]) -> list[ColumnForecast]:
             )
         )
     return found
-
-
-def _budget(monitor: Monitor, store: Store) -> tuple[int | None, str]:
-    new = Fraction(monitor.budget.epsilon)
-    stored = {budget.dataset: (Fraction(budget.cap), Fraction(budget.left)) for budget in store.budgets()}
-    cap, left = stored.get(monitor.dataset, (new, new))
-    runs = lifetime.runs_left(monitor, cap, left, stored.get(monitor.reference.dataset or "", (new, new))[1])
-    if runs is None:
-        who, most = "person" if monitor.data.unit else "row", lifetime.most_charged(monitor)
-        charge = f"at most {float(most or 0):g} of {float(cap):g}"
-        return None, f"it never runs out. This monitor charges a {who} {charge}."
-    words = f"it pays for {counted(runs, 'more run')}"
-    if runs and (a_year := lifetime.runs_a_year(monitor)):
-        words += f", or about {counted(round(365.25 * runs / a_year), 'day')}"
-    return runs, f"{words}. {_advice(monitor)}"
-
-
-def _advice(monitor: Monitor) -> str:
-    if monitor.data.window is None:
-        return "With no data.window, every run is charged to every row."
-    if monitor.data.unit and monitor.data.unit.max_windows is None:
-        return "A person's windows add up; unit.max_windows puts an end to that."
-    if lifetime.most_charged(monitor) is None or monitor.reference.path:
-        return "A private reference is charged on every use; reference.release pays for it once."
-    return "The cap is below what this monitor can charge; lower test.epsilon, or raise the cap."

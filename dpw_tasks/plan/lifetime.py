@@ -7,6 +7,8 @@ from itertools import takewhile
 from cronsim import CronSim
 
 from dpw_tasks.config import Monitor
+from dpw_tasks.store import Store
+from dpw_tasks.wording import counted
 
 _YEAR = timedelta(days=365.25)
 
@@ -41,3 +43,28 @@ def runs_left(monitor: Monitor, cap: Fraction, left: Fraction, reference_left: F
     if reference.path and not (reference.public or reference.release):
         limits.append(reference_left // epsilon)
     return min(limits, default=None)
+
+
+def budget_forecast(monitor: Monitor, store: Store) -> tuple[int | None, str]:
+    new = Fraction(monitor.budget.epsilon)
+    stored = {budget.dataset: (Fraction(budget.cap), Fraction(budget.left)) for budget in store.budgets()}
+    cap, left = stored.get(monitor.dataset, (new, new))
+    runs = runs_left(monitor, cap, left, stored.get(monitor.reference.dataset or "", (new, new))[1])
+    if runs is None:
+        who, most = "person" if monitor.data.unit else "row", most_charged(monitor)
+        charge = f"at most {float(most or 0):g} of {float(cap):g}"
+        return None, f"it never runs out. This monitor charges a {who} {charge}."
+    words = f"it pays for {counted(runs, 'more run')}"
+    if runs and (a_year := runs_a_year(monitor)):
+        words += f", or about {counted(round(365.25 * runs / a_year), 'day')}"
+    return runs, f"{words}. {_advice(monitor)}"
+
+
+def _advice(monitor: Monitor) -> str:
+    if monitor.data.window is None:
+        return "With no data.window, every run is charged to every row."
+    if monitor.data.unit and monitor.data.unit.max_windows is None:
+        return "A person's windows add up; unit.max_windows puts an end to that."
+    if most_charged(monitor) is None or monitor.reference.path:
+        return "A private reference is charged on every use; reference.release pays for it once."
+    return "The cap is below what this monitor can charge; lower test.epsilon, or raise the cap."

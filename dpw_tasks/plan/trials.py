@@ -20,7 +20,8 @@ from dpw_tasks.exact.scores.omnibus import fit, two_sample
 from dpw_tasks.exact.scores.omnibus.sizes import Sizes
 from dpw_tasks.exact.scores.thresholds import chance_of_rejecting, threshold
 from dpw_tasks.plan.assumed import Assumed
-from dpw_tasks.privacy.noise import SLACK, RawMargin
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.privacy.sensitive import SLACK, Margin
 from dpw_tasks.releases.profile import release_profile
 
 _MOST_SIMULATED_ROWS = 10_000
@@ -71,31 +72,31 @@ class Trial:
         shares, _ = null_shares(self.design.columns[self.name], self.assumed.drifted(drift))
         return rng.multinomial(rows, shares / shares.sum(), copies)
 
-    def _tolerant(self, current: NDArray, rng: np.random.Generator) -> RawMargin:
+    def _tolerant(self, current: NDArray, rng: np.random.Generator) -> Margin:
         design, name, rows = self.design, self.name, self.reference_rows
         reference = {name: self._totals(rows, 0, rng)} if rows else None
         profile = None
         if reference and self.release_epsilon:
             alone = replace(design, columns={name: design.columns[name]})
             tally = Tally(Recipe(alone.columns, np.array([rows])), {name: reference[name][None]})
-            profile = release_profile(alone, tally, self.release_epsilon / len(design.columns))
+            profile = release_profile(alone, tally, Grant(self.release_epsilon / len(design.columns)))
         level = Level(design.test.alpha / len(design.columns), SLACK / self._epsilon)
         margin = tolerance.margin(compare(design, name, {name: current}, profile or reference), level)
-        return RawMargin(margin, SLACK, self._epsilon)
+        return Margin(margin, SLACK, self._epsilon)
 
     @property
     def _level(self) -> Level:
         alpha = self.design.test.alpha * len(self.design.exact) / len(self.design.columns)
         return (two_sample if self.reference_rows else fit).column_level(self.design, self._epsilon, alpha)
 
-    def _exact(self, current: NDArray, rng: np.random.Generator) -> RawMargin:
+    def _exact(self, current: NDArray, rng: np.random.Generator) -> Margin:
         if self.reference_rows:
             reference = self._totals(self.reference_rows, 0, rng)
             scores, excess = two_sample.column_scores(self.design, self.name, current, reference)
         else:
             scores, excess = self._fit.scores, self._fit.excess(current)
         margin = float(scores.margin(excess, self._level)[0]) - self._threshold
-        return RawMargin(margin, self._level.noise * self._epsilon, self._epsilon)
+        return Margin(margin, self._level.noise * self._epsilon, self._epsilon)
 
     @functools.cached_property
     def _fit(self) -> fit.Fit:
@@ -127,7 +128,7 @@ class Trial:
         largest = rng.choice(np.concatenate(statistics), (columns, 5 * _COPIES)).max(axis=0)
         return threshold(largest, level.noise, columns * level.rate)
 
-    def _from_rows(self, drift: float, rng: np.random.Generator) -> list[RawMargin]:
+    def _from_rows(self, drift: float, rng: np.random.Generator) -> list[Margin]:
         """A large table is simulated as a small one, with drift and epsilon scaled to keep both ratios."""
         scale = math.sqrt(max(self._smaller / _MOST_SIMULATED_ROWS, 1))
         design = self.with_epsilon(float(self.design.test.epsilon) * scale).design

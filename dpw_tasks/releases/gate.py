@@ -9,8 +9,8 @@ from dpw_tasks.exact.count.grid import INVALID_CELL
 from dpw_tasks.exact.count.tally import Tally
 from dpw_tasks.exact.rows import LONG_ROWS, UNLISTED
 from dpw_tasks.exact.scores.design import Design
-from dpw_tasks.privacy import noise
-from dpw_tasks.privacy.noise import SLACK
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.privacy.sensitive import SLACK, Sensitive, laplace_scale
 from dpw_tasks.releases.naming import name_high
 from dpw_tasks.results import Finding, Status
 
@@ -52,15 +52,15 @@ def checks(design: Design, current: Tally, reference: Tally | None) -> list[Chec
     return found
 
 
-def fails(found: list[Check], epsilon: float) -> bool:
+def fails(found: list[Check], grant: Grant) -> bool:
     """The largest excess has sensitivity 1, as each has."""
-    bar = noise.laplace_scale(SLACK, epsilon) * math.log(1 / (2 * FALSE_ALARM_RATE))
-    return noise.laplace(max(check.excess for check in found), SLACK, epsilon) > bar
+    bar = laplace_scale(SLACK, grant.left) * math.log(1 / (2 * FALSE_ALARM_RATE))
+    return grant.laplace(Sensitive(max(check.excess for check in found), SLACK)).value > bar
 
 
-def name_failures(found: list[Check], epsilon: float) -> Finding:
-    named = name_high(np.array([check.excess for check in found]), epsilon, _WRONG_NAME_RATE)
-    failed = [found[place] for place in named.places]
+def name_failures(found: list[Check], grant: Grant) -> Finding:
+    named = name_high(np.array([check.excess for check in found]), grant, _WRONG_NAME_RATE)
+    failed = [found[place] for place in named]
     return Finding(
         status=Status.INVALID,
         invalid_columns=list(dict.fromkeys(check.column for check in failed if check.column)),

@@ -11,18 +11,18 @@ from dpw_tasks.exact.count.grid import grid_of
 from dpw_tasks.exact.count.tally import Tally
 from dpw_tasks.exact.scores.design import Design
 from dpw_tasks.exact.scores.profile_cells import onto_nodes, profile_nodes
-from dpw_tasks.privacy import noise
-from dpw_tasks.privacy.noise import SLACK
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.privacy.sensitive import SLACK, Sensitive, laplace_scale
 from dpw_tasks.results import ColumnProfile, Profile
 
 _FEWEST_NODES, _MOST_NODES = 17, 129
 
 
 @sealed
-def release_profile(design: Design, tally: Tally, epsilon: float) -> Profile:
+def release_profile(design: Design, tally: Tally, grant: Grant) -> Profile:
     """Sensitivity: a row takes 1 from some counts of each column and adds 1 to others, so 2 a column."""
-    sensitivity = 2 * len(design.columns) * SLACK
-    variance = 2 * noise.laplace_scale(sensitivity, float(epsilon)) ** 2
+    epsilon, sensitivity = grant.left, 2 * len(design.columns) * SLACK
+    variance = 2 * laplace_scale(sensitivity, float(epsilon)) ** 2
     # As many nodes as leave the noise in a CDF near its sampling error; odd, so that one is in the middle.
     count = int(np.clip(tally.rows / (2 * variance), _FEWEST_NODES, _MOST_NODES)) | 1
     exact: list[NDArray] = []
@@ -32,7 +32,7 @@ def release_profile(design: Design, tally: Tally, epsilon: float) -> Profile:
             exact.append(totals)
         else:
             exact.append(onto_nodes(totals, grid_of(column).nodes, profile_nodes(column, tally.rows, count)))
-    noised = noise.laplace_vector(np.concatenate(exact), sensitivity, float(epsilon))
+    noised = grant.laplace(Sensitive(np.concatenate(exact), sensitivity)).values
     by_column = np.split(noised, np.cumsum([len(counts) for counts in exact])[:-1])
     columns = {
         name: ColumnProfile(counts=counts.tolist(), noise_variance=variance)

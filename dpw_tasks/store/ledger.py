@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from sqlalchemy import Connection, insert, select, update
 
 from dpw_tasks.errors import InputError
+from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.store.amounts import as_text
 from dpw_tasks.store.spending import ZERO, Extent, Spending
 from dpw_tasks.store.tables import datasets, entries
@@ -78,8 +79,8 @@ class Ledger:
         with self._guard:
             return copy.deepcopy(self._account(db, dataset)) or Account(cap_if_new, Spending())
 
-    def charge(self, db: Connection, charges: Sequence[Charge], kind: EntryKind, **facts: Any) -> None:
-        """Add all of the charges, or raise `OverBudget`."""
+    def charge(self, db: Connection, charges: Sequence[Charge], kind: EntryKind, **facts: Any) -> Grant:
+        """Add all of the charges, or raise `OverBudget`. Use the grant only once they are committed."""
         with self._guard:
             accounts = {
                 charge.dataset: self._account(db, charge.dataset) or unknown(charge.dataset)
@@ -89,6 +90,7 @@ class Ledger:
         for charge, (extent, spent) in zip(charges, priced, strict=True):
             where = extent.model_dump(mode="json", exclude_defaults=True)
             add_entry(db, charge.dataset, kind, epsilon=charge.epsilon, extent=where, spent=spent, **facts)
+        return Grant(min(charge.epsilon for charge in charges))
 
     def _account(self, db: Connection, dataset: str) -> Account | None:
         cap = db.scalar(select(datasets.c.cap).filter_by(name=dataset))

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection, insert, select, update
 
 from dpw_tasks.config import Monitor
-from dpw_tasks.config.testing import Reference
+from dpw_tasks.config.reference import Reference
 from dpw_tasks.store import ledger
 from dpw_tasks.store.settings import Settings, digest
 from dpw_tasks.store.tables import acceptances, entries, monitors

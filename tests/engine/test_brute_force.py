@@ -76,12 +76,13 @@ class World:
             for person in appearances:
                 self.people[person] += Fraction(str(epsilon))
 
-    def assess(self, design, current, reference):
+    def assess(self, design, current, reference, grant):
         private = not (reference is None or isinstance(reference, Profile) or self.public)
         self.pay(design.test.epsilon, current, *[reference] * private)
         return Finding(status="ok")
 
-    def release(self, design, tally, epsilon):
+    def release(self, design, tally, grant):
+        epsilon = grant.left
         self.pay(epsilon, tally)
         return Profile(rows=tally.rows, epsilon=epsilon, columns={})
 

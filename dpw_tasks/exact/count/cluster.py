@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from dpw_tasks.config.monitor import Dask
+from dpw_tasks.config.operations import Dask
 from dpw_tasks.errors import InputError, sealed
 from dpw_tasks.exact.count.counting import TallyRequest
 from dpw_tasks.exact.count.shard_tasks import ShardTask, count_shard, shard_tasks

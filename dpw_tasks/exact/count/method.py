@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpw_tasks.exact.rows import Rows
-from dpw_tasks.privacy.noise import RawMargin
+from dpw_tasks.privacy.sensitive import Margin
 
 Table = TypeVar("Table")
 
@@ -28,6 +28,6 @@ class Method(Protocol[Table]):
 
     def margins(
         self, current: Table, reference: Table | None, epsilon: float, alpha: float, rng: np.random.Generator
-    ) -> list[RawMargin]:
+    ) -> list[Margin]:
         """What goes to the noise. The margins' epsilons sum to at most `epsilon`."""
         ...

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from dpw_tasks.config.monitor import Dask
+from dpw_tasks.config.operations import Dask
 from dpw_tasks.errors import Fault, InputError
 from dpw_tasks.exact.count.counting import TallyRequest, count_shards
 from dpw_tasks.exact.count.tally import Recipe, Tally

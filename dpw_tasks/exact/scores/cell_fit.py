@@ -13,7 +13,7 @@ from dpw_tasks.exact.rows import Rows
 from dpw_tasks.exact.scores.nulls import NumberNull
 from dpw_tasks.exact.scores.splits import null_copies
 from dpw_tasks.exact.scores.thresholds import simulated_margin
-from dpw_tasks.privacy.noise import RawMargin
+from dpw_tasks.privacy.sensitive import Margin
 
 Counts = NDArray[np.int64]
 
@@ -35,7 +35,7 @@ class Score(Protocol):
         """The statistic on so many independent samples from the null."""
         ...
 
-    def bounded(self, counts: Counts, epsilon: float, alpha: float, rng: np.random.Generator) -> RawMargin:
+    def bounded(self, counts: Counts, epsilon: float, alpha: float, rng: np.random.Generator) -> Margin:
         """A margin from a tail bound, in units of the sensitivity, as `simulated_margin`'s is."""
         ...
 
@@ -73,7 +73,7 @@ class FitTest:
         epsilon: float,
         alpha: float,
         rng: np.random.Generator,
-    ) -> list[RawMargin]:
+    ) -> list[Margin]:
         margins = []
         for level, share in enumerate(self.shares):
             tested = [
@@ -88,7 +88,7 @@ class FitTest:
 
     def _margin(
         self, score: Score, counts: Counts, epsilon: float, alpha: float, draws: int, rng: np.random.Generator
-    ) -> RawMargin:
+    ) -> Margin:
         if null_copies(alpha) <= min(_MOST_COPIES, draws // score.cost):
             statistics = np.append(score(counts), score.simulate(null_copies(alpha), rng))
             return simulated_margin(statistics, score.sensitivity, epsilon, alpha)

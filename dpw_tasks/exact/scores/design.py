@@ -19,6 +19,7 @@ from dpw_tasks.exact.scores.splits import Blocks
 _HEAD_ROWS, _HEAD_CELLS = 50_000, 1_000_000
 _FEWEST_ROWS = 30
 _EXPLANATION_SHARE = 0.4
+_VOLUME_ALPHA = 0.05  # of test.alpha
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,11 @@ class Design:
     def epsilon(self) -> float:
         """For one row. Changing k rows costs at most k times as much, so a person costs `test.epsilon`."""
         return float(self.test.epsilon) / self.rows_per_person
+
+    @property
+    def volume_alpha(self) -> float:
+        """The false alarms that the check of a window's row count may raise."""
+        return _VOLUME_ALPHA * self.test.alpha
 
     @property
     def minimum_rows(self) -> int:

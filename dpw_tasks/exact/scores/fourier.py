@@ -15,7 +15,7 @@ from dpw_tasks.exact.scores.cell_fit import Counts, FitTest, cell_probabilities,
 from dpw_tasks.exact.scores.concentration import norm_margin
 from dpw_tasks.exact.scores.nulls import Null, NumberNull
 from dpw_tasks.exact.scores.radius import clip_range
-from dpw_tasks.privacy.noise import RawMargin
+from dpw_tasks.privacy.sensitive import Margin
 from dpw_tasks.spaces import Space
 from dpw_tasks.spaces.cube import inner_edges
 from dpw_tasks.stats.rates import bounded_density_rate
@@ -165,7 +165,7 @@ class Spectrum:
         )
         return np.concatenate([self._root(np.pad(counts, ((0, 0), (0, 2)))) for counts in samples])
 
-    def bounded(self, counts: Counts, epsilon: float, alpha: float, rng: np.random.Generator) -> RawMargin:
+    def bounded(self, counts: Counts, epsilon: float, alpha: float, rng: np.random.Generator) -> Margin:
         """|sum Z| stands in for S here, since its tail has a much tighter bound."""
         norm = math.sqrt(self._squared_sum(counts[None].astype(float))[0])
         variance = self._rows * max(0.0, float(self._probabilities @ self._lengths))

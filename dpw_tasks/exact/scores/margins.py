@@ -8,7 +8,7 @@ from dpw_tasks.exact.scores.allowance import Level
 from dpw_tasks.exact.scores.comparison import compare
 from dpw_tasks.exact.scores.design import Design
 from dpw_tasks.exact.scores.omnibus import fit, two_sample
-from dpw_tasks.privacy.noise import SLACK, RawMargin
+from dpw_tasks.privacy.sensitive import SLACK, Margin
 from dpw_tasks.results import Profile
 
 
@@ -18,7 +18,7 @@ def raw_margins(
     reference: Tally | Profile | None,
     epsilon: float,
     rng: np.random.Generator,
-) -> list[RawMargin]:
+) -> list[Margin]:
     """Their epsilons sum to at most `epsilon`. `rng` orders and re-splits rows, and need not be secret."""
     alpha = design.test.alpha
     if method := current.recipe.method:
@@ -35,7 +35,7 @@ def raw_margins(
         totals = current.totals(), reference.totals() if isinstance(reference, Tally) else reference
         level = Level(each_column, SLACK / epsilon)
         for name in design.tolerant:
-            found.append(RawMargin(tolerance.margin(compare(design, name, *totals), level), SLACK, epsilon))
+            found.append(Margin(tolerance.margin(compare(design, name, *totals), level), SLACK, epsilon))
     # The largest of values of sensitivity 1 has sensitivity 1, so all of them cost the epsilon of one.
     # It is positive after noise only if one of them would be, so their false-alarm rates add up.
-    return [RawMargin(float(np.max([margin.value / margin.sensitivity for margin in found])), 1.0, epsilon)]
+    return [Margin(float(np.max([margin.value / margin.sensitivity for margin in found])), 1.0, epsilon)]

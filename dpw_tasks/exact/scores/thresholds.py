@@ -7,24 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
 
-from dpw_tasks.privacy import noise
-from dpw_tasks.privacy.noise import SLACK, RawMargin
+from dpw_tasks.privacy.sensitive import SLACK, Margin, laplace_scale
 
 _SOLVER_TOLERANCE = 1e-7
 # Below this, copies under the null would take too long, and omnibus uses union bounds.
 SMALLEST_RESAMPLED_ALPHA = 1e-3
 
 
-def release(margins: Sequence[RawMargin]) -> float:
-    """The largest noised margin, in units of its noise's scale. It costs the sum of their epsilons."""
-    return max(
-        noise.laplace(margin.value, margin.sensitivity, margin.epsilon) * margin.epsilon / margin.sensitivity
-        for margin in margins
-    )
-
-
-def chance_of_rejecting(margins: Sequence[RawMargin]) -> float:
-    """Over the noise of `release`. It is not private: it is for simulated rows."""
+def chance_of_rejecting(margins: Sequence[Margin]) -> float:
+    """Over the noise of `releases.verdict`. It is not private: it is for simulated rows."""
     scaled = np.array([margin.value * margin.epsilon / margin.sensitivity for margin in margins])
     tail = np.exp(-np.abs(scaled)) / 2
     return float(1 - np.where(scaled > 0, tail, 1 - tail).prod())
@@ -48,7 +39,7 @@ def threshold(statistics: NDArray, scale: float, alpha: float) -> float:
     return scale * brentq(excess, scaled.min() - reach, scaled.max() + reach, xtol=tolerance, maxiter=500)
 
 
-def resplit_margin(statistics: NDArray, sensitivity: float, epsilon: float, alpha: float) -> RawMargin:
+def resplit_margin(statistics: NDArray, sensitivity: float, epsilon: float, alpha: float) -> Margin:
     """T_0 against T_1..T_B from re-splits of the pooled rows.
 
     Sensitivity: one row moves T_0 and the threshold by at most `sensitivity` each.
@@ -56,7 +47,7 @@ def resplit_margin(statistics: NDArray, sensitivity: float, epsilon: float, alph
     return _margin(statistics / sensitivity, 2 * SLACK, epsilon, alpha)
 
 
-def simulated_margin(statistics: NDArray, sensitivity: float, epsilon: float, alpha: float) -> RawMargin:
+def simulated_margin(statistics: NDArray, sensitivity: float, epsilon: float, alpha: float) -> Margin:
     """T_0 against T_1..T_B simulated from a public null.
 
     Sensitivity: only T_0 reads the rows, and the threshold follows it with a slope between 0 and 1,
@@ -65,6 +56,6 @@ def simulated_margin(statistics: NDArray, sensitivity: float, epsilon: float, al
     return _margin(statistics / sensitivity, SLACK, epsilon, alpha)
 
 
-def _margin(statistics: NDArray, sensitivity: float, epsilon: float, alpha: float) -> RawMargin:
-    scale = noise.laplace_scale(sensitivity, epsilon)
-    return RawMargin(float(statistics[0]) - threshold(statistics, scale, alpha), sensitivity, epsilon)
+def _margin(statistics: NDArray, sensitivity: float, epsilon: float, alpha: float) -> Margin:
+    scale = laplace_scale(sensitivity, epsilon)
+    return Margin(float(statistics[0]) - threshold(statistics, scale, alpha), sensitivity, epsilon)

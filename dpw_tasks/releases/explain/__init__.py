@@ -11,6 +11,7 @@ from dpw_tasks.exact.scores.comparison import Totals, compare
 from dpw_tasks.exact.scores.design import Design
 from dpw_tasks.exact.scores.omnibus.fit import Fit
 from dpw_tasks.exact.scores.omnibus.two_sample import column_scores, relation_scores
+from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.releases.explain.categories import category_changes
 from dpw_tasks.releases.explain.histogram import CONFIDENCE
 from dpw_tasks.releases.explain.numbers import number_changes
@@ -27,28 +28,30 @@ def explain(
     design: Design,
     current: Tally,
     reference: Tally | Profile | None,
-    epsilon: float,
+    grant: Grant,
     rng: np.random.Generator,
 ) -> Explanation:
     """Names the columns, then shares what is left of `epsilon` equally among them."""
     totals = current.totals(), reference.totals() if isinstance(reference, Tally) else reference
-    names, left, wrong_name_rate = list(design.columns), epsilon, design.test.alpha
+    names, epsilon, wrong_name_rate = list(design.columns), grant.epsilon, design.test.alpha
     if len(names) > 1:  # the verdict itself has named a lone column
         level = Level(_BY_SAMPLING / len(names), noise=0.0)
         scores = np.array([_evidence(design, name, *totals, level) for name in names])
         smaller = min(current.rows, reference.rows) if reference else current.rows
-        named = name_high(scores, _NAMING_SHARE * epsilon, _BY_NOISE, fine_enough=0.15 * math.sqrt(smaller))
-        names, left = [names[place] for place in named.places], epsilon - named.epsilon
+        named = name_high(
+            scores, grant.share(_NAMING_SHARE), _BY_NOISE, fine_enough=0.15 * math.sqrt(smaller)
+        )
+        names = [names[place] for place in named]
         wrong_name_rate = _BY_SAMPLING + _BY_NOISE + _BY_RELATION
 
     changes: list[Change] = []
-    for name in names:
+    for name, own in zip(names, grant.split(*[1] * len(names)) if names else [], strict=True):
         describe = category_changes if design.columns[name].categories else number_changes
-        changes += describe(name, compare(design, name, *totals), left / len(names))
+        changes += describe(name, compare(design, name, *totals), own)
     # A column that changed alters its products with unchanged ones, so relations are a last resort.
     if not names and isinstance(reference, Tally) and len(current.recipe.dealt) > 1:
         relations = relation_scores(design, current.shuffled_head(rng), reference.shuffled_head(rng))
-        changes = relation_changes(design.exact, relations, left, _BY_RELATION)
+        changes = relation_changes(design.exact, relations, grant, _BY_RELATION)
     return Explanation(
         changes=changes,
         confidence=CONFIDENCE,

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from dpw_tasks.exact.count.grid import PRESENT
 from dpw_tasks.exact.scores.comparison import Comparison
-from dpw_tasks.privacy import noise
-from dpw_tasks.privacy.noise import SLACK
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.privacy.sensitive import SLACK, Scores
 
 _BARS = 10
 _HALVINGS = 10
@@ -28,7 +28,7 @@ def declared_stretch(sides: Comparison) -> tuple[float, float]:
     return sides.column.bounds
 
 
-def find_stretch(sides: Comparison, epsilon: float) -> tuple[float, float]:
+def find_stretch(sides: Comparison, grant: Grant) -> tuple[float, float]:
     """Sensitivity 1: a score is s times the two sides' shares of a fixed set, times at most 1."""
     assert sides.nodes is not None
     nodes, shares = sides.nodes, sides.current.shares[PRESENT] + sides.reference.shares[PRESENT]
@@ -44,7 +44,7 @@ def find_stretch(sides: Comparison, epsilon: float) -> tuple[float, float]:
         stretches += [(start, start + width) for start in starts[usable].tolist()]
         worth = (1 - _LOSS_FOR_A_HALVING) ** (_HALVINGS - halvings)
         scores += (sides.smaller * worth * (below[last] - below[first])[usable]).tolist()
-    return stretches[noise.noisy_max(scores, SLACK, epsilon)]
+    return stretches[grant.noisy_max(Scores(np.array(scores), SLACK))]
 
 
 class Bins:

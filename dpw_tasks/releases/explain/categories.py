@@ -3,6 +3,7 @@
 import numpy as np
 
 from dpw_tasks.exact.scores.comparison import Comparison
+from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.releases.explain.histogram import (
     Histogram,
     direction,
@@ -15,10 +16,10 @@ from dpw_tasks.results import Change
 _MOST_BARS = 12
 
 
-def category_changes(name: str, sides: Comparison, epsilon: float) -> list[Change]:
+def category_changes(name: str, sides: Comparison, grant: Grant) -> list[Change]:
     assert sides.column.categories
     listed, cells = sides.column.categories, len(sides.current.shares)
-    histogram = Histogram(sides, np.arange(cells), cells, epsilon)
+    histogram = Histogram(sides, np.arange(cells), cells, grant)
     ours, theirs = histogram.current.shares[:-2], histogram.reference.shares[:-2]
     changes = histogram.absent_changes(name)
 

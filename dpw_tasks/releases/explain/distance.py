@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpw_tasks.exact.scores.comparison import Comparison
-from dpw_tasks.privacy import noise
-from dpw_tasks.privacy.noise import SLACK
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.privacy.sensitive import SLACK, Sensitive
 from dpw_tasks.releases.explain.bins import Bins
 from dpw_tasks.releases.explain.histogram import Histogram, Noised, estimate, half_width
 from dpw_tasks.results import Estimate
@@ -16,7 +16,7 @@ _LOOSE = 8  # a range this many times wider than the data's stretch is measured 
 
 
 def distance(
-    sides: Comparison, bins: Bins, histogram: Histogram, stretch: tuple[float, float], epsilon: float
+    sides: Comparison, bins: Bins, histogram: Histogram, stretch: tuple[float, float], grant: Grant
 ) -> Estimate | None:
     """None when too few rows hold a value. `histogram` and `stretch` are released already."""
     assert sides.nodes is not None
@@ -29,16 +29,16 @@ def distance(
     near = max(stretch[0] - width / 2, whole[0]), min(stretch[1] + width / 2, whole[1])
     loose = 0 < _LOOSE * (near[1] - near[0]) <= whole[1] - whole[0]
 
-    def measure(within: tuple[float, float], share: float) -> Estimate:
-        value, variance = _noised_w1(sides, within, surely_present, share * epsilon)
+    def measure(within: tuple[float, float], own: Grant) -> Estimate:
+        value, variance = _noised_w1(sides, within, surely_present, own)
         bias, sampling, rounding = _errors(sides, bins, histogram, within)
         half = half_width(sampling, variance) + rounding
         return estimate(value, bias + half, half, within[1] - within[0])
 
     if not loose:
-        return measure(whole, 1.0)
+        return measure(whole, grant)
     # Clipping only shortens a distance, so the narrow one bounds the whole from below, with far less noise.
-    narrow, wide = measure(near, 0.3), measure(whole, 0.7)
+    narrow, wide = measure(near, grant.share(0.3)), measure(whole, grant)
     if wide.low > narrow.high:
         return wide
     return Estimate(value=narrow.value, low=narrow.low, high=max(narrow.high, wide.high))
@@ -50,7 +50,7 @@ def _surely_present(side: Noised) -> float:
 
 
 def _noised_w1(
-    sides: Comparison, within: tuple[float, float], rows: float, epsilon: float
+    sides: Comparison, within: tuple[float, float], rows: float, grant: Grant
 ) -> tuple[float, float]:
     """The distance and its noise's variance.
 
@@ -62,8 +62,8 @@ def _noised_w1(
     gaps = np.diff(np.clip(sides.nodes, *within)) / (within[1] - within[0])
     apart = np.abs(sides.current.cdf - sides.reference.cdf)
     unit = (within[1] - within[0]) / rows
-    value = noise.laplace(k * float(gaps @ apart), SLACK, epsilon)
-    return value * unit, 2 * (noise.laplace_scale(SLACK, epsilon) * unit) ** 2
+    noised = grant.laplace(Sensitive(k * float(gaps @ apart), SLACK))
+    return noised.value * unit, noised.variance * unit**2
 
 
 def _errors(

@@ -12,8 +12,8 @@ from scipy.special import ndtri
 from dpw_tasks.exact.count.grid import INVALID_CELL, MISSING_CELL
 from dpw_tasks.exact.scores.allowance import laplace_in_normal_terms
 from dpw_tasks.exact.scores.comparison import Comparison, Side
-from dpw_tasks.privacy import noise
-from dpw_tasks.privacy.noise import SLACK
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.privacy.sensitive import SLACK, Sensitive
 from dpw_tasks.results import Bar, Change, Estimate
 
 CONFIDENCE = 0.95
@@ -61,21 +61,24 @@ class Noised:
 
 
 class Histogram:
-    def __init__(
-        self, sides: Comparison, group_of_cell: NDArray[np.intp], groups: int, epsilon: float
-    ) -> None:
+    def __init__(self, sides: Comparison, group_of_cell: NDArray[np.intp], groups: int, grant: Grant) -> None:
         """Sensitivity 2: a row is on one side, where it leaves one count and joins another.
 
         A known null and a released profile are public already, and take no noise.
         """
 
+        exact = [side for side in (sides.current, sides.reference) if side.private]
+        parts = [Sensitive(np.bincount(group_of_cell, s.shares, groups) * s.rows, 2 * SLACK) for s in exact]
+        drawn = iter(grant.laplace_disjoint(parts))
+
         def noised(side: Side) -> Noised:
             shares = np.bincount(group_of_cell, side.shares, groups)
             if not side.private:
                 return Noised(shares, side.noise * np.bincount(group_of_cell, minlength=groups), side.rows)
-            counts = noise.laplace_vector(shares * side.rows, 2 * SLACK, epsilon)
-            variance = 2 * (noise.laplace_scale(2 * SLACK, epsilon) / side.rows) ** 2
-            return Noised(counts / side.rows, np.full(groups, variance), side.rows)
+            counts = next(drawn)
+            return Noised(
+                counts.values / side.rows, np.full(groups, counts.variance / side.rows**2), side.rows
+            )
 
         self.current, self.reference = noised(sides.current), noised(sides.reference)
         self._allowed_absent = sides.column.allowed_missing_change

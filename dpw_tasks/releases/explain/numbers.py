@@ -8,8 +8,8 @@ from dpw_tasks.exact.count.grid import PRESENT
 from dpw_tasks.exact.scores.comparison import Comparison
 from dpw_tasks.exact.scores.omnibus import ranks
 from dpw_tasks.exact.scores.omnibus.sizes import Sizes
-from dpw_tasks.privacy import noise
-from dpw_tasks.privacy.noise import SLACK
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.privacy.sensitive import SLACK, Sensitive
 from dpw_tasks.releases.explain.bins import Bins, can_search, declared_stretch, find_stretch
 from dpw_tasks.releases.explain.distance import distance
 from dpw_tasks.releases.explain.histogram import Histogram, amount, direction
@@ -29,13 +29,14 @@ _WORDS = {
 }
 
 
-def number_changes(name: str, sides: Comparison, epsilon: float) -> list[Change]:
+def number_changes(name: str, sides: Comparison, grant: Grant) -> list[Change]:
+    epsilon = grant.epsilon
     searched = can_search(sides, _STRETCH * epsilon)
-    stretch = find_stretch(sides, _STRETCH * epsilon) if searched else declared_stretch(sides)
+    stretch = find_stretch(sides, grant.take(_STRETCH * epsilon)) if searched else declared_stretch(sides)
     bins = Bins(sides, stretch)
-    histogram = Histogram(sides, bins.of_cell, bins.count + 2, _BARS * epsilon)
-    kind, signed = _kind(sides, histogram, _SHAPE * epsilon)
-    size = distance(sides, bins, histogram, stretch, (_DISTANCE + (0 if searched else _STRETCH)) * epsilon)
+    histogram = Histogram(sides, bins.of_cell, bins.count + 2, grant.take(_BARS * epsilon))
+    kind, signed = _kind(sides, histogram, grant.take(_SHAPE * epsilon))
+    size = distance(sides, bins, histogram, stretch, grant)
 
     if (
         kind == "spread"
@@ -82,9 +83,10 @@ def _shape(sides: Comparison) -> list[float]:
     return [float(excess @ ranks.mid_ranks(pooled, 1.0)), float(excess @ spread)]
 
 
-def _kind(sides: Comparison, histogram: Histogram, epsilon: float) -> tuple[Kind, float]:
+def _kind(sides: Comparison, histogram: Histogram, grant: Grant) -> tuple[Kind, float]:
     """The kind of change, and a number whose sign is its direction."""
-    shift, spread = noise.laplace_vector(_shape(sides), 2 * SLACK, epsilon) / sides.smaller
+    epsilon = grant.epsilon
+    shift, spread = grant.laplace(Sensitive(np.array(_shape(sides)), 2 * SLACK)).values / sides.smaller
     sampling = (1 / sides.current.rows + 1 / sides.reference.rows) / 12
     doubt = math.hypot(2 * math.sqrt(sampling), 2.3 * 2 / (epsilon * sides.smaller))
     lower, upper = _tail_change(histogram, upper=False), _tail_change(histogram, upper=True)

@@ -6,8 +6,8 @@ import numpy as np
 
 from dpw_tasks.exact.scores.allowance import Level
 from dpw_tasks.exact.scores.omnibus.relations import RelationScores
-from dpw_tasks.privacy import noise
-from dpw_tasks.privacy.noise import SLACK
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.privacy.sensitive import SLACK, Sensitive
 from dpw_tasks.releases.explain.histogram import amount, direction, estimate, half_width
 from dpw_tasks.releases.naming import pick_one
 from dpw_tasks.results import Change
@@ -15,12 +15,10 @@ from dpw_tasks.results import Change
 _PICKING_SHARE = 0.8
 
 
-def relation_changes(
-    names: Sequence[str], scores: RelationScores, epsilon: float, rate: float
-) -> list[Change]:
+def relation_changes(names: Sequence[str], scores: RelationScores, grant: Grant, rate: float) -> list[Change]:
     excess, level = scores.true_excess(), Level(rate / (2 * len(scores.groups)), noise=0.0)
     margins = np.concatenate([scores.product_margins(excess, order, level)[0] for order in scores.groups])
-    place = pick_one(margins, _PICKING_SHARE * epsilon, rate / 2)
+    place = pick_one(margins, grant.share(_PICKING_SHARE), rate / 2)
     if place is None:
         return []
     columns = [
@@ -30,10 +28,9 @@ def relation_changes(
         summary = f"{columns[0]}, {columns[1]} and {columns[2]} go together differently."
         return [Change(columns=columns, kind="relation", summary=summary)]
 
-    left = (1 - _PICKING_SHARE) * epsilon
-    moved = scores.correlation(noise.laplace(scores.products(excess, 2)[0, place], SLACK, left))
-    noise_variance = 2 * noise.laplace_scale(SLACK, left) ** 2
-    half = scores.correlation(half_width(scores.product_variance(2, strict=True), noise_variance))
+    noised = grant.laplace(Sensitive(scores.products(excess, 2)[0, place], SLACK))
+    moved = scores.correlation(noised.value)
+    half = scores.correlation(half_width(scores.product_variance(2, strict=True), noised.variance))
     size = estimate(abs(moved), half, half, 2)
     way = "rose" if moved > 0 else "fell"
     summary = f"The rank correlation of {columns[0]} and {columns[1]} {way} by {amount(size)}."

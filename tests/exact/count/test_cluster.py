@@ -17,7 +17,7 @@ import pytest
 from distributed import Client, LocalCluster, Security, WorkerPlugin
 from scipy import stats
 
-from dpw_tasks.config.monitor import Dask
+from dpw_tasks.config.operations import Dask
 from dpw_tasks.errors import InputError
 from dpw_tasks.exact.count import cluster as clusters
 from dpw_tasks.exact.count.cluster import LOOPBACK, connect
@@ -25,6 +25,7 @@ from dpw_tasks.exact.count.counting import TallyRequest
 from dpw_tasks.exact.count.passes import Pair, count_pairs
 from dpw_tasks.exact.count.shard_tasks import count_shard, shard_tasks
 from dpw_tasks.exact.scores import design as designs
+from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.releases.assess import assess
 from testkit import sharded
 from testkit.sharded import against_first, assert_counts, open_samples, table, write
@@ -137,7 +138,10 @@ def test_the_level_holds_on_sorted_unequal_shards(remote, tmp_path, monkeypatch)
     pairs = [Pair(*both) for both in zip(samples[::2], samples[1::2], strict=True)]
     kill_workers(remote[0], tmp_path, deaths=1)
     counted = count_pairs(design, pairs, dask=Dask(**remote[1]))
-    alarms = sum(assess(design, current, reference).status == "drift" for _, current, reference in counted)
+    alarms = sum(
+        assess(design, current, reference, Grant(design.test.epsilon)).status == "drift"
+        for _, current, reference in counted
+    )
     print(f"{alarms} false alarms in {trials}")
     assert alarms <= stats.binom.isf(1e-5, trials, alpha)
 

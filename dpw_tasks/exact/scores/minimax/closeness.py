@@ -14,7 +14,7 @@ from dpw_tasks.exact.scores.minimax.factors import Factor
 from dpw_tasks.exact.scores.minimax.partition import MOST_CELLS, Partition
 from dpw_tasks.exact.scores.splits import Blocks, null_copies, resplits
 from dpw_tasks.exact.scores.thresholds import resplit_margin
-from dpw_tasks.privacy.noise import RawMargin
+from dpw_tasks.privacy.sensitive import Margin
 
 # For each level, the rows in each occupied cell of each block.
 Table = list[sparse.csr_array]
@@ -61,7 +61,7 @@ class Closeness:
 
     def margins(
         self, current: Table, reference: Table | None, epsilon: float, alpha: float, rng: np.random.Generator
-    ) -> list[RawMargin]:
+    ) -> list[Margin]:
         assert reference is not None
         margins = []
         for first, second, share in zip(current, reference, self._shares, strict=True):
@@ -91,7 +91,7 @@ class Closeness:
             statistics.append(sum(np.abs(piece @ weights).sum(axis=0) for piece in pieces))
         return np.concatenate(statistics)
 
-    def _bounded(self, counts: sparse.csr_array, epsilon: float, alpha: float) -> RawMargin:
+    def _bounded(self, counts: sparse.csr_array, epsilon: float, alpha: float) -> Margin:
         """T less its exact mean over all re-splits of rows, against a tail bound.
 
         Swapping two rows moves T by at most c = 2 (1/n + 1/m). Reveal the smaller sample's s rows in turn,

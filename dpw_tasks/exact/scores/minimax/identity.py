@@ -13,7 +13,7 @@ from dpw_tasks.exact.scores.cell_fit import Counts, chunks
 from dpw_tasks.exact.scores.concentration import sub_gaussian_margin
 from dpw_tasks.exact.scores.minimax.partition import Partition
 from dpw_tasks.exact.scores.nulls import Null, NumberNull
-from dpw_tasks.privacy.noise import RawMargin
+from dpw_tasks.privacy.sensitive import Margin
 
 _NEVER = 1e-6  # a cell that expects fewer rows than this should be empty
 _ROWS_AT_ONCE = 1 << 17
@@ -64,7 +64,7 @@ class Excess:
             statistics[copy] = self._of(self._support[cells], counts)
         return statistics
 
-    def bounded(self, counts: Counts, epsilon: float, alpha: float, rng: np.random.Generator) -> RawMargin:
+    def bounded(self, counts: Counts, epsilon: float, alpha: float, rng: np.random.Generator) -> Margin:
         """T less the mean of a few copies. McDiarmid's inequality covers the rows of all of them."""
         copies = min(32, 2 + _DRAWS_FOR_A_MEAN // self.cost)
         excess = self(counts) - float(self.simulate(copies, rng).mean())

@@ -17,7 +17,7 @@ from dpw_tasks.exact.scores.omnibus.column import ColumnScores, Layout
 from dpw_tasks.exact.scores.omnibus.sizes import Sizes
 from dpw_tasks.exact.scores.splits import null_copies
 from dpw_tasks.exact.scores.thresholds import SMALLEST_RESAMPLED_ALPHA, simulated_margin
-from dpw_tasks.privacy.noise import SLACK, RawMargin
+from dpw_tasks.privacy.sensitive import SLACK, Margin
 
 # Cells end where the null's CDF passes these: evenly in the body, and ever closer in the tails.
 _CUTS = np.union1d(np.linspace(0, 1, 41)[1:-1], expit(np.r_[-14:-3.5:0.75, 14:3.5:-0.75, -30, 30]))
@@ -75,7 +75,7 @@ def column_level(design: Design, epsilon: float, alpha: float) -> Level:
 
 def margins(
     design: Design, current: Tally, epsilon: float, alpha: float, rng: np.random.Generator
-) -> list[RawMargin]:
+) -> list[Margin]:
     """One margin a column. Their false-alarm rates under one draw of noise sum to at most `alpha`."""
     level = column_level(design, epsilon, alpha)
     totals, found = current.totals(), []
@@ -83,7 +83,7 @@ def margins(
         fit = Fit(design, name, current.rows)
         observed = fit.scores.margin(fit.excess(totals[name]), level)
         if level.strict:
-            found.append(RawMargin(float(observed[0]), SLACK, epsilon))
+            found.append(Margin(float(observed[0]), SLACK, epsilon))
         else:
             statistics = np.concatenate([observed, fit.simulated(level, null_copies(level.rate), rng)])
             found.append(simulated_margin(statistics, 1.0, epsilon, level.rate))

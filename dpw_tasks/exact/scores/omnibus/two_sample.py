@@ -14,7 +14,7 @@ from dpw_tasks.exact.scores.omnibus.relations import RelationScores
 from dpw_tasks.exact.scores.omnibus.sizes import Sizes
 from dpw_tasks.exact.scores.splits import Blocks, null_copies, resplits
 from dpw_tasks.exact.scores.thresholds import SMALLEST_RESAMPLED_ALPHA, resplit_margin
-from dpw_tasks.privacy.noise import SLACK, RawMargin
+from dpw_tasks.privacy.sensitive import SLACK, Margin
 
 # Shares of alpha when there are several columns. Each group has a threshold of its own, so that strongly
 # correlated columns, which widen the null of the last two, take no power from the first.
@@ -45,7 +45,7 @@ def column_level(design: Design, epsilon: float, alpha: float) -> Level:
 
 def margins(
     design: Design, current: Tally, reference: Tally, epsilon: float, alpha: float, rng: np.random.Generator
-) -> list[RawMargin]:
+) -> list[Margin]:
     """Margins whose false-alarm rates under one draw of noise sum to at most `alpha`."""
     heads = current.shuffled_head(rng), reference.shuffled_head(rng)
     relations = relation_scores(design, *heads) if len(design.exact) > 1 else None
@@ -57,7 +57,7 @@ def margins(
         for name in design.exact:
             scores, excess = column_scores(design, name, totals[0][name], totals[1][name])
             largest.append(scores.margin(excess, level))
-        return [RawMargin(float(np.max(largest)), SLACK, epsilon)]
+        return [Margin(float(np.max(largest)), SLACK, epsilon)]
 
     copies = null_copies(design.test.alpha)
     each, together = _column_statistics(design, (current, reference), heads, level, copies, rng)

@@ -1,0 +1,56 @@
+"""What each window is compared with."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from dpw_tasks.config.base import Epsilon, Location, Name, Section, StoredName
+
+
+class Release(Section):
+    epsilon: Epsilon
+
+
+class Reference(Section):
+    window: str | None = None
+    """One window of the same data, by its label."""
+    first: str | None = Field(default=None, alias="from")
+    """The first window of a range."""
+    last: str | None = Field(default=None, alias="to")
+    """The last window of the range, included."""
+    path: Location | None = None
+    """Another file, glob or folder, read as a whole."""
+    lag: int | None = Field(default=None, ge=1)
+    """Compare each window with the one this many before it."""
+    distribution: dict[Name, dict[str, float | str]] | None = None
+    """For each column, a scipy.stats distribution as {name: norm, loc: 0}, or category probabilities."""
+    independent: bool = False
+    """Declares the columns of `distribution` independent. minimax and fourier need it for several columns."""
+    public: bool = False
+    """Whether the reference's rows need no protection. If they do, they are charged too."""
+    dataset: StoredName | None = None
+    """The budget that a private `path` is charged to."""
+    release: Release | None = None
+    """Pay once for a noised profile of a private reference, then reuse it."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.first is None) != (self.last is None):
+            raise ValueError("from and to go together")
+        kinds = (self.window, self.first, self.path, self.lag, self.distribution)
+        if sum(kind is not None for kind in kinds) != 1:
+            raise ValueError("give exactly one of window, from and to, path, lag and distribution")
+        if self.lag and self.public:
+            raise ValueError("a rolling reference (lag) is made of audited windows, so it cannot be public")
+        if self.release and (self.public or self.lag or self.distribution):
+            raise ValueError("release applies to a private window, range or path")
+        if self.path and not self.public and not self.dataset:
+            raise ValueError(
+                "a private reference from another file needs its own dataset: set dataset, "
+                "or public: true if its rows need no protection"
+            )
+        if self.independent and self.distribution is None:
+            raise ValueError("independent applies to a distribution")
+        if self.dataset and not self.path:
+            raise ValueError("dataset applies to a reference from another path")
+        return self

@@ -1,0 +1,55 @@
+"""The only source of privacy noise: OpenDP's samplers, which cannot be seeded or turned off.
+
+OpenDP also says what each draw costs, and a draw that would cost more than its epsilon is refused. Its
+privacy filter is not used: that adds up floats for queries of one table under one metric, where a grant adds
+up fractions for statistics that each bring a sensitivity of their own.
+"""
+
+import functools
+from fractions import Fraction
+
+import numpy as np
+import opendp.domains as domains
+import opendp.measurements as measurements
+import opendp.measures as measures
+import opendp.metrics as metrics
+from numpy.typing import ArrayLike, NDArray
+from opendp.mod import Measurement, enable_features
+
+from dpw_tasks.errors import Fault
+from dpw_tasks.privacy.sensitive import Scores, Sensitive, laplace_scale
+
+enable_features("contrib")
+
+_VECTORS = domains.vector_domain(domains.atom_domain(T=float, nan=False))
+
+
+@functools.lru_cache(maxsize=256)
+def laplace_measurement(scale: float) -> Measurement:
+    return measurements.make_laplace(_VECTORS, metrics.l1_distance(T=float), scale)
+
+
+@functools.lru_cache(maxsize=256)
+def noisy_max_measurement(scale: float) -> Measurement:
+    """Each score gets exponential noise of this scale, so two scores' noise differs by Laplace of it."""
+    space = _VECTORS, metrics.linf_distance(T=float), measures.max_divergence()
+    return measurements.make_noisy_max(*space, scale)
+
+
+def _draw(measurement: Measurement, values: ArrayLike, sensitivity: float, epsilon: Fraction) -> ArrayLike:
+    if Fraction(measurement.map(float(sensitivity))) > epsilon:
+        raise Fault("OpenDP's cost for this noise is above its epsilon.")
+    array = np.asarray(values, dtype=float).ravel()
+    if not np.isfinite(array).all():  # OpenDP would turn a NaN into a number without a word
+        raise Fault("A statistic is not finite.")
+    return measurement(array.tolist())
+
+
+def laplace(exact: Sensitive, epsilon: Fraction) -> NDArray[np.float64]:
+    measurement = laplace_measurement(laplace_scale(exact.sensitivity, epsilon))
+    return np.array(_draw(measurement, exact.value, exact.sensitivity, epsilon))
+
+
+def noisy_max(scores: Scores, epsilon: Fraction) -> int:
+    measurement = noisy_max_measurement(2 * laplace_scale(scores.sensitivity, epsilon))
+    return int(np.asarray(_draw(measurement, scores.values, scores.sensitivity, epsilon)))

@@ -1,0 +1,54 @@
+"""Exact values on their way to the noise. Whoever makes one proves its sensitivity, beside the code."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from dpw_tasks.errors import Fault
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+# Sensitivities are declared this much above what is proved, for solvers' tolerances and for rounding.
+SLACK = 1.001
+# Covers the rounding in OpenDP's own accounting, which errs upward.
+_ROUNDING = 1 + 1e-9
+
+
+@dataclass(frozen=True, repr=False)
+class Sensitive:
+    """One row changes `value` by at most `sensitivity`. For a vector, that is the sum of its changes."""
+
+    value: "float | NDArray"
+    sensitivity: float
+
+
+@dataclass(frozen=True, repr=False)
+class Margin(Sensitive):
+    """A statistic less a threshold that allows for the noise of `epsilon`. Noised and positive: reject."""
+
+    value: float
+    epsilon: float
+
+
+@dataclass(frozen=True, repr=False)
+class Scores:
+    """One row changes each of `values` by at most `sensitivity`, and may change them all."""
+
+    values: "NDArray"
+    sensitivity: float
+
+    def largest(self) -> Sensitive:
+        """If no value moves by more than d, neither does their maximum."""
+        return Sensitive(float(self.values.max()), self.sensitivity)
+
+    def together(self) -> Sensitive:
+        return Sensitive(self.values, self.sensitivity * len(self.values))
+
+
+def laplace_scale(sensitivity: float, epsilon: float | Fraction) -> float:
+    """The scale of the noise that a grant will add. It is public, and thresholds allow for it."""
+    if not (0 < sensitivity < math.inf and 0 < epsilon < math.inf):
+        raise Fault("Noise needs a positive, finite sensitivity and epsilon.")
+    return sensitivity / float(epsilon) * _ROUNDING
