@@ -1,4 +1,4 @@
-"""Power and time of every method on both sets of scenarios: python -m benchmarks.power"""
+"""Power and time of every method on each set of scenarios: python -m benchmarks.power"""
 
 import argparse
 

@@ -5,9 +5,9 @@ import time
 import numpy as np
 
 from benchmarks.power.methods import METHODS
-from benchmarks.power.scenarios import FIRST_SET, SECOND_SET
+from benchmarks.power.scenarios import FIRST_SET, PIPELINE_FAULTS, SECOND_SET
 
-SETS = {"first": FIRST_SET, "second": SECOND_SET}
+SETS = {"first": FIRST_SET, "second": SECOND_SET, "faults": PIPELINE_FAULTS}
 
 
 def measure(name, place, methods, runs):

@@ -137,3 +137,58 @@ SECOND_SET = [
     Scenario("data 6 scales off centre, correlation", 5, 0.161, correlate(6), normal(6, 1)),
     Scenario("bounds 200 sd wide, sd", 5, 0.111, stretch(50), normal(50, 5), LOOSE),
 ]
+
+
+def default(value):
+    return replace_some(lambda values, rng: value)
+
+
+def bad_join(table, size, rng):
+    """Some rows get each other's values, so every column keeps its distribution."""
+    chosen = np.flatnonzero(rng.random(len(table)) < size)
+    table[chosen, 0] = table[rng.permutation(chosen), 0]
+
+
+def spread_follows(cause):
+    """The first column's sd is in proportion to exp(size cause(second column)). Its variance is kept."""
+
+    def change(table, size, rng):
+        factor = np.exp(size * cause(table[:, 1]))
+        table[:, 0] *= factor / np.sqrt(np.mean(factor**2))
+
+    return change
+
+
+def pair(correlation, then=lambda table: table):
+    def base(rng, shape):
+        table = rng.normal(size=shape)
+        table[:, 0] = correlation * table[:, 1] + np.sqrt(1 - correlation**2) * table[:, 0]
+        return then(table)
+
+    return base
+
+
+def all_close(rng, shape):
+    return np.sqrt(0.95) * rng.normal(size=(shape[0], 1)) + np.sqrt(0.05) * rng.normal(size=shape)
+
+
+def prices(rng, shape):
+    return rng.lognormal(2.5, 0.8, shape)
+
+
+# Fixed before omnibus had any score for them.
+PIPELINE_FAULTS = [
+    Scenario("2% of rows default to the centre", 2, 0.02, default(0)),
+    Scenario("2% of rows default to 0.8", 10, 0.02, default(0.8)),
+    Scenario("2% of rows default to -1.5", 5, 0.02, default(-1.5)),
+    Scenario("2% of lognormal prices default to 9.99", 5, 0.02, default(9.99), prices, LOOSE),
+    Scenario("4% badly joined, correlation 0.95", 2, 0.04, bad_join, pair(0.95)),
+    Scenario("4% badly joined, correlation 0.95", 10, 0.04, bad_join, pair(0.95)),
+    Scenario("4% badly joined, all columns at 0.95", 6, 0.04, bad_join, all_close),
+    Scenario("4% badly joined, lognormals at -0.95", 5, 0.04, bad_join, pair(-0.95, np.exp), SKEWED),
+    Scenario("6% badly joined, correlation 0.9", 5, 0.06, bad_join, pair(0.9)),
+    Scenario("sd follows exp(0.2 y)", 2, 0.2, spread_follows(lambda y: y)),
+    Scenario("sd follows exp(0.25 y)", 10, 0.25, spread_follows(lambda y: y)),
+    Scenario("sd is 1.5 times as large where y > 0", 5, np.log(1.5), spread_follows(lambda y: y > 0)),
+    Scenario("sd follows exp(0.4 abs(y))", 3, 0.4, spread_follows(np.abs)),
+]
