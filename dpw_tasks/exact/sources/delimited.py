@@ -12,7 +12,7 @@ from dpw_tasks import limits
 from dpw_tasks.config import Data
 from dpw_tasks.errors import InputError
 from dpw_tasks.exact.parse.numbers import DecimalMark
-from dpw_tasks.exact.rows import SHAPE
+from dpw_tasks.exact.rows import SHAPE, SHORT, WHOLE
 from dpw_tasks.exact.sources.file_source import FileSource
 from dpw_tasks.exact.sources.files import File
 from dpw_tasks.exact.sources.source import Batch, Request, Span
@@ -73,19 +73,32 @@ class Delimited(FileSource):
         self._separator = ord(header.separator) if header.separator else _NO_SEPARATOR
 
     def _find_header(self) -> Line:
-        fewest = list(self.request.names)
-        for ways in first_lines(self.file, self.request.data):
-            for line in ways:
-                if not (lacking := self.lacking(line.fields)):
-                    return line
-                fewest = min(fewest, lacking, key=len)
-        # The lines that were tried may be rows, so the message repeats only the config's own names.
-        raise InputError(
-            f"There is no column {', '.join(fewest)} in {self.file.path}: no header with every configured "
+        lines = ((way, way.fields) for ways in first_lines(self.file, self.request.data) for way in ways)
+        if not (header := self.best_header(lines)):
+            raise InputError(self.why_absent(", ".join(self.lacking([])), []))
+        return header
+
+    def why_absent(self, name: str, header: Sequence[str]) -> str:
+        # A line that lacks names may be a row, so the message repeats only the config's own.
+        return (
+            f"There is no column {name} in {self.file.path}: no header with every configured "
             f"name is in its first {limits.HEADER_LINES} lines and {limits.HEADER_BYTES:,} bytes. Check the "
             f"names. If the file is not {self.request.data.encoding}, set data.encoding (such as cp1252 or "
             "utf-16); if its separator is not one of , ; | and tab, set data.separator."
         )
+
+    def in_place(self, name: str, cells: pl.DataFrame) -> pl.Series | None:
+        """A stray separator moves the cells after it, so it cannot move the first.
+
+        A short row may be the tail of one that a line break cut, with any text in its first cell. That
+        matters for a person's id only if such a tail could also land in a window.
+        """
+        if name not in self.places:
+            return None
+        if self.places[name]:
+            return cells[SHAPE] == WHOLE
+        window = self.request.window_column
+        return None if name != window and window in self.places else cells[SHAPE] != SHORT
 
     def read_own(self, names: Sequence[str], span: Span | None) -> Iterator[Batch]:
         from dpw_tasks.exact.sources import records

@@ -54,25 +54,30 @@ def first_rows(book: Any, sheet: str) -> list[list[str]]:
 class Excel(FileSource):
     def __init__(self, file: File, request: Request) -> None:
         super().__init__(file, request)
-        headers, fewest = {}, list(request.names)
+        headers = {}
         with workbook(file) as book:
             for sheet in sheet_names(book, file, request.data.sheet):
-                for number, row in enumerate(first_rows(book, sheet)):
-                    if not (lacking := self.lacking(row)):
-                        headers[sheet] = number, row
-                        break
-                    fewest = min(fewest, lacking, key=len)
+                rows = (((number, row), row) for number, row in enumerate(first_rows(book, sheet)))
+                if found := self.best_header(rows):
+                    headers[sheet] = found
         if not headers:
-            raise InputError(
-                f"There is no column {', '.join(fewest)} in {file.path}: no header with every configured "
-                f"name is in the first {limits.HEADER_LINES} rows of {request.data.sheet or 'any sheet'}."
-            )
+            raise InputError(self.why_absent(", ".join(self.lacking([])), []))
+        fewest = min(len(self.lacking(row)) for _, row in headers.values())
+        headers = {sheet: found for sheet, found in headers.items() if len(self.lacking(found[1])) == fewest}
+        if fewest and len(headers) > 1:
+            raise InputError(self.why_absent(", ".join(self.lacking(next(iter(headers.values()))[1])), []))
         if len(headers) > 1:
             raise InputError(
                 f"Several sheets of {file.path} fit. Set data.sheet to one of: {', '.join(headers)}."
             )
         [(self._sheet, (self._header_row, header))] = headers.items()
         self.use_header(header)
+
+    def why_absent(self, name: str, header: Sequence[str]) -> str:
+        return (
+            f"There is no column {name} in {self.file.path}: no header with every configured name is in the "
+            f"first {limits.HEADER_LINES} rows of {self.request.data.sheet or 'any sheet'}."
+        )
 
     def read_own(self, names: Sequence[str], span: Span | None) -> Iterator[Batch]:
         with workbook(self.file) as book:

@@ -1,14 +1,17 @@
 """What the readers of files share: columns that come from a partitioned folder's names."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
+from typing import TypeVar
 
 import polars as pl
 
 from dpw_tasks.config.base import fold
 from dpw_tasks.exact.sources.files import File
-from dpw_tasks.exact.sources.names import absent_from, find_columns
+from dpw_tasks.exact.sources.names import absent_from, find_columns, no_such_column
 from dpw_tasks.exact.sources.source import Batch, Request, Source, Span
+
+Line = TypeVar("Line")
 
 
 class FileSource(Source):
@@ -19,14 +22,33 @@ class FileSource(Source):
         folders = {fold(key): value for key, value in file.partitions.items()}
         self._folders = {name: folders[fold(name)] for name in request.names if fold(name) in folders}
 
+    @property
+    def identities(self) -> Set[Hashable]:
+        return {self.file.identity}
+
     def lacking(self, header: Sequence[str]) -> list[str]:
         return [name for name in absent_from(header, self.request.names) if name not in self._folders]
 
     def use_header(self, header: Sequence[str]) -> None:
         """Find the columns. One that the file holds is read from there, whatever its folder is called."""
         outside = set(absent_from(header, self._folders))
-        inside = [name for name in self.request.names if name not in outside]
+        for name in self.lacking(header):
+            self.absent[name] = self.why_absent(name, header)
+        inside = [name for name in self.request.names if name not in outside and name not in self.absent]
         self.places = find_columns(header, inside, self.file.path)
+
+    def why_absent(self, name: str, header: Sequence[str]) -> str:
+        return no_such_column(name, header, self.file.path)
+
+    def best_header(self, lines: Iterable[tuple[Line, Sequence[str]]]) -> Line | None:
+        """The first line that holds every configured name, or else the first of those that hold the most."""
+        best, fewest = None, len(self.lacking([]))
+        for line, names in lines:
+            if not (lacking := len(self.lacking(names))):
+                return line
+            if lacking < fewest:
+                best, fewest = line, lacking
+        return best
 
     @abstractmethod
     def read_own(self, names: Sequence[str], span: Span | None) -> Iterator[Batch]:

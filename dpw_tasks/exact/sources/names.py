@@ -1,6 +1,7 @@
 """Find the configured columns in a header."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 
 from dpw_tasks.config.base import fold
@@ -10,6 +11,13 @@ from dpw_tasks.errors import InputError
 def absent_from(header: Iterable[str], names: Iterable[str]) -> list[str]:
     present = {fold(name) for name in header}
     return [name for name in names if fold(name) not in present]
+
+
+def no_such_column(name: str, header: Sequence[str], where: str) -> str:
+    """The message quotes the header, so pass only a line that is known to be one."""
+    written = {fold(other): other for other in reversed(header)}
+    close = difflib.get_close_matches(fold(name), written, 1)
+    return f"There is no column {name} in {where}." + (f" Did you mean {written[close[0]]}?" if close else "")
 
 
 def find_columns(header: Sequence[str], names: Iterable[str], where: str) -> dict[str, int]:
@@ -29,9 +37,12 @@ def find_columns(header: Sequence[str], names: Iterable[str], where: str) -> dic
         elif matches:
             problems.append(f"The column {name} appears {len(matches)} times in {where}: rename all but one.")
         else:
-            close = difflib.get_close_matches(fold(name), places, 1)
-            hint = f" Did you mean {header[places[close[0]][0]]}?" if close else ""
-            problems.append(f"There is no column {name} in {where}.{hint}")
+            problems.append(no_such_column(name, header, where))
     if problems:
         raise InputError("\n".join(problems))
     return found
+
+
+def form_of(text: str) -> str:
+    """How a label is written: 9999-aaa for 2024-Mar."""
+    return re.sub(r"[0-9]", "9", re.sub(r"[^\W\d_]", "a", text))

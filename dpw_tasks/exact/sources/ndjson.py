@@ -1,6 +1,8 @@
 """One JSON object a line. Each line is parsed alone, so a broken one spoils only itself."""
 
+import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
@@ -19,26 +21,52 @@ from dpw_tasks.exact.sources.files import File
 from dpw_tasks.exact.sources.source import Batch, Request, Span
 
 _BLOCK_BYTES = 1 << 21
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_STRING_OR_BRACKETS = re.compile(rf"{_STRING}|[\[{{]+|[\]}}]+")
 # A key with a simple value that is whole, to find a broken line's window and person.
-_PAIR = re.compile(r'[{,]\s*("[^"\\]{1,200}"\s*:\s*(?:"[^"\\]{0,200}"|-?[0-9.]{1,40}))(?=\s*[,}])')
+_PAIR = re.compile(rf"[{{,]\s*({_STRING}\s*:\s*(?:{_STRING}|-?[0-9.]{{1,40}}))(?=\s*[,}}])")
+# It takes what the quick parser refuses: half a surrogate pair, a raw tab, an integer of any length.
+_LENIENT = json.JSONDecoder(
+    strict=False, parse_int=lambda text: int(text) if len(text) < 400 else float(text)
+)
 
 Record = dict[str, Any]
+
+
+def _flattened(line: str) -> str:
+    """The line with each nested value emptied, so that no depth defeats a parser and no inner key is seen."""
+    pieces, depth, start = [], 0, 0
+    for token in _STRING_OR_BRACKETS.finditer(line):
+        size, before = len(token[0]), depth
+        if token[0][0] in "[{":
+            depth += size
+            if before <= 1 < depth:
+                pieces.append(line[start : token.start() + 1 - before] + "[]")
+        elif token[0][0] in "]}":
+            depth = max(0, depth - size)
+            if depth <= 1 < before:
+                start = token.start() + before - 1
+    return "".join(pieces) + (line[start:] if depth <= 1 else "")
 
 
 def _object(line: str) -> Record | None:
     try:
         parsed = from_json(line, cache_strings="keys")
     except ValueError:
-        return None
+        try:
+            parsed = _LENIENT.decode(_flattened(line))
+        except ValueError:
+            return None
     return parsed if isinstance(parsed, dict) else None
 
 
 def _salvaged(line: str) -> Record:
-    pairs: Record = {}
-    for pair in _PAIR.findall(line):
-        for key, value in (_object(f"{{{pair}}}") or {}).items():
-            pairs.setdefault(key, value)
-    return pairs
+    """A key that occurs twice may be text that broke out of its quotes, and is not believed."""
+    found = [
+        item for pair in _PAIR.findall(_flattened(line)) for item in (_object(f"{{{pair}}}") or {}).items()
+    ]
+    times = Counter(fold(key) for key, _ in found)
+    return {key: value for key, value in found if times[fold(key)] == 1}
 
 
 def objects_in(file: File, encoding: str) -> Iterator[tuple[list[str], list[Record | None]]]:
@@ -73,9 +101,13 @@ class Ndjson(FileSource):
             keys = (
                 {key for key in keys if fold(key) in map(fold, request.names)} if len(keys) > 10**5 else keys
             )
-        self.absent = self.lacking(list(keys))
-        folded = set(map(fold, keys))
-        self.places = {name: 0 for name in request.names if fold(name) in folded or name in self.absent}
+        self.unseen = self.lacking(list(keys))
+        # A folder's name wins over a key, which may be in some lines and not in others.
+        self.places = dict.fromkeys(self.lacking([]), 0)
+
+    def in_place(self, name: str, cells: pl.DataFrame) -> pl.Series | None:
+        is_label = name == self.request.window_column and name in self.places
+        return cells[SHAPE] != BROKEN_LINE if is_label else None
 
     def read_own(self, names: Sequence[str], span: Span | None) -> Iterator[Batch]:
         data = self.request.data
@@ -100,7 +132,7 @@ class Ndjson(FileSource):
 def require_keys(sources: Sequence[Ndjson], where: str) -> None:
     """Writers leave out null keys, so a key need only occur somewhere in the table."""
     filled = [source for source in sources if not source.empty]
-    if filled and (absent := [n for n in filled[0].absent if all(n in source.absent for source in filled)]):
+    if filled and (absent := [n for n in filled[0].unseen if all(n in source.unseen for source in filled)]):
         raise InputError(
             f"There is no column {', '.join(absent)} in {where}: no line is a JSON object with that key. "
             "dpw reads one object a line, not a JSON array. If the file is not UTF-8, set data.encoding."

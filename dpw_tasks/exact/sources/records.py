@@ -16,7 +16,9 @@ Bytes = NDArray[np.uint8]
 
 FIELD_END = 0x1F  # in the output; a cell that holds it gets a space instead
 _QUOTE, _SPACE, _TAB, _LF, _CR = b'" \t\n\r'
-_WHOLE, _LONG, _SHORT = (ord(str(shape)) for shape in (WHOLE, LONG, SHORT))
+# The shape of a row with surplus fields that are all empty: padding, or a slip that pushed out an empty cell.
+PADDED = 4
+_WHOLE, _LONG, _SHORT, _PADDED = (ord(str(shape)) for shape in (WHOLE, LONG, SHORT, PADDED))
 _STRAY, _UNFINISHED = -1, -2
 TOO_LONG = -1
 
@@ -130,6 +132,8 @@ def _row(
         return place, flag, False
     if field < len(wanted):
         out[flag] = _SHORT
+    elif field > len(wanted) and out[flag] == _WHOLE:
+        out[flag] = _PADDED
     for absent in range(field, len(wanted)):
         if wanted[absent]:
             out[filled] = FIELD_END

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import IO, Any
 
@@ -76,29 +75,22 @@ def _stamp(entry: dict[str, Any]) -> tuple[Any, ...]:
     return entry["size"], (entry["e_tag"] or "").strip('"')
 
 
-def _fits(parts: list[str], pattern: list[str]) -> bool:
-    if not parts or not pattern:
-        return not parts and not pattern
-    if pattern[0] == "**":
-        return _fits(parts, pattern[1:]) or _fits(parts[1:], pattern) or (len(pattern) == 1)
-    return fnmatchcase(parts[0], pattern[0]) and _fits(parts[1:], pattern[1:])
-
-
 def listing(path: str, storage: Storage) -> dict[str, tuple[Any, ...]]:
-    """The object at `path`, or those under it, or those that its glob matches, with their stamps."""
+    """The object at `path`, or those under it, with their stamps."""
     with _reaching(path, storage) as (client, key):
-        fixed, magic = re.split(r"[*?\[]", key)[0], bool(re.search(r"[*?\[]", key))
-        if key and not magic and not key.endswith("/"):
+        if key:
             try:
                 return {path: _stamp(client.head(key))}
             except FileNotFoundError:
                 pass  # it may be a folder
-        entries = client.list(fixed.rpartition("/")[0] if magic else key.strip("/")).collect()
-        return {
-            f"s3://{path.split('/')[2]}/{entry['path']}": _stamp(entry)
-            for entry in entries
-            if entry["size"] and (not magic or _fits(entry["path"].split("/"), key.split("/")))
-        }
+        bucket = path.split("/")[2]
+        return {f"s3://{bucket}/{e['path']}": _stamp(e) for e in client.list(key).collect() if e["size"]}
+
+
+def names_in(folder: str, storage: Storage) -> Iterator[str]:
+    with _reaching(folder, storage) as (client, key):
+        for page in client.list(key):
+            yield from (entry["path"].removeprefix(f"{key}/") for entry in page)
 
 
 def stamp(path: str, storage: Storage) -> tuple[Any, ...]:

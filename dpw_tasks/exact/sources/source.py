@@ -1,7 +1,7 @@
 """What every reader offers: the cells of named columns, a batch at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
@@ -28,6 +28,10 @@ class Request:
     names: tuple[str, ...]
     numeric: frozenset[str]
 
+    @property
+    def window_column(self) -> str | None:
+        return self.data.window.column if self.data.window else None
+
 
 @dataclass(frozen=True, repr=False)
 class Batch:
@@ -40,15 +44,27 @@ class Source(ABC):
 
     kinds: dict[str, Kind]
     decimal: DecimalMark
+    # Configured columns that it lacks, though other files may have them, each with the words that say so.
+    absent: dict[str, str]
 
     def __init__(self, request: Request) -> None:
         self.request = request
         self.decimal = request.data.decimal or "."
         self.kinds = dict.fromkeys(request.names, "untyped")
+        self.absent = {}
+
+    @property
+    def identities(self) -> Set[Hashable]:
+        """What holds its rows. Two sources that share one of these may share rows."""
+        return frozenset()
 
     @abstractmethod
     def read(self, names: Sequence[str], span: Span | None = None) -> Iterator[Batch]:
         """Every row, or those in a span that earlier batches have marked. With no names, only heights."""
+
+    def in_place(self, name: str, cells: pl.DataFrame) -> pl.Series | None:
+        """Which rows' cells under `name` cannot have slipped there from another column. None: all."""
+        return None
 
     def batch_rows(self, names: Sequence[str], cells: int) -> int:
         return max(1024, cells // max(len(names), 8))

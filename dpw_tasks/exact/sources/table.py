@@ -1,6 +1,6 @@
 """Open a table: find its files or query, and read their headers and types."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from dpw_tasks.config import Column, Data, Monitor
@@ -9,7 +9,8 @@ from dpw_tasks.errors import InputError, sealed
 from dpw_tasks.exact.sources.columnar import Columnar
 from dpw_tasks.exact.sources.delimited import Delimited
 from dpw_tasks.exact.sources.excel import Excel
-from dpw_tasks.exact.sources.files import File, find_files
+from dpw_tasks.exact.sources.files import File
+from dpw_tasks.exact.sources.listing import find_files
 from dpw_tasks.exact.sources.ndjson import Ndjson, require_keys
 from dpw_tasks.exact.sources.source import Request, Source, side_by_side
 from dpw_tasks.exact.sources.sql import open_query
@@ -28,7 +29,8 @@ class Table:
     data: Data
     columns: dict[str, Column]
     sources: tuple[Source, ...]
-    files: tuple[File, ...]
+    files: tuple[File, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def where(self) -> str:
@@ -48,15 +50,29 @@ def open_table(data: Data, columns: Mapping[str, Column]) -> Table:
     numeric = frozenset(name for name, column in columns.items() if not column.categories)
     request = Request(data, tuple(dict.fromkeys([*columns, *structural])), numeric - set(structural))
     if data.path is None:
-        return Table(data, dict(columns), (open_query(request),), ())
-    files = find_files(data)
+        return Table(data, dict(columns), (open_query(request),))
+    listing = find_files(data)
     # Writers leave empty files for empty partitions.
-    filled = [file for file in files if file.stamp[0]]
+    filled = [file for file in listing.files if file.stamp[0]]
     if not filled:
         raise InputError(f"{data.path} is empty: it has no header.")
     sources = tuple(side_by_side(lambda file: _READERS[file.format](file, request), filled))
     require_keys([source for source in sources if isinstance(source, Ndjson)], data.path)
-    return Table(data, dict(columns), sources, tuple(files))
+    _require_columns(sources, request)
+    return Table(data, dict(columns), sources, tuple(listing.files), listing.notes)
+
+
+def _require_columns(sources: Sequence[Source], request: Request) -> None:
+    """A file that lacks a column spoils only its own windows, provided that those can be told."""
+    for source in sources:
+        if request.window_column is None or request.window_column in source.absent:
+            _refuse(source.absent.values())
+    _refuse(why for name, why in sources[-1].absent.items() if all(name in other.absent for other in sources))
+
+
+def _refuse(reasons: Iterable[str]) -> None:
+    if message := "\n".join(reasons):
+        raise InputError(message)
 
 
 def reference_data(monitor: Monitor) -> Data:

@@ -1,7 +1,7 @@
 """The first pass over a table: which windows there are, and how many rows of each lie where."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from statistics import median
 from threading import Lock
@@ -12,7 +12,8 @@ from dpw_tasks import limits
 from dpw_tasks.errors import InputError
 from dpw_tasks.exact.parse.cells import column_of
 from dpw_tasks.exact.parse.distinct import tally
-from dpw_tasks.exact.rows import SHAPE, SHORT, WHOLE
+from dpw_tasks.exact.rows import LONG, SHAPE
+from dpw_tasks.exact.sources.names import form_of
 from dpw_tasks.exact.sources.source import Batch, Source, Span
 from dpw_tasks.exact.windows.placement import few_valued
 from dpw_tasks.exact.windows.windowing import Key, Windowing
@@ -23,6 +24,7 @@ _MOST_UNREADABLE = 0.25
 _FEW_UNREADABLE, _FEW_UNREADABLE_ROWS = 0.01, 30
 # Some writers leave out empty fields at the end of every row. A piece of a broken row does not repeat so.
 _SHORT_ROWS_TO_NAME = 10
+_NEAR_PERIODS = 7
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,11 +71,13 @@ class WindowScan:
         cells = column_of(batch.cells, self.windowing.settings.column)
         counts, unreadable = _by_key(cells, self.windowing, source)
         named, short = counts, {}
-        if SHAPE in batch.cells and ((shapes := batch.cells[SHAPE]) != WHOLE).any():
+        in_place = source.in_place(self.windowing.settings.column, batch.cells)
+        if in_place is not None and not in_place.all():
             # Where cells may have slipped, a private one may stand in the window's column. Labels are
             # public, so such a row may join a window but not name one.
+            doubtful = ~in_place & (batch.cells[SHAPE] != LONG)
             named, short = (
-                _by_key(cells.filter(shapes == shape), self.windowing, source)[0] for shape in (WHOLE, SHORT)
+                _by_key(cells.filter(rows), self.windowing, source)[0] for rows in (in_place, doubtful)
             )
         with self._lock:
             self._short.update(short)
@@ -90,16 +94,26 @@ class WindowScan:
         """The windows' keys, in order."""
         if self.windowing is None:
             return (0,)
-        if self.windowing.settings.every and self._keys:
-            self._continue_series()
+        if self._keys:
+            self._keys.update(key for key in self._like_the_others() if not self.windowing.before_start(key))
         return tuple(sorted(self._keys, key=self.windowing.order))
 
-    def _continue_series(self) -> None:
-        """A few short rows may name a period among or right after the others: that label tells nothing."""
+    def _like_the_others(self) -> Iterator[Key]:
+        """Keys that only short or broken rows have, and that a cell of another column would hardly give.
+
+        So a window does not come and go with the last field of its only row.
+        """
+        assert self.windowing
+        doubtful = self._short.keys() - self._keys - {None}
+        if isinstance(next(iter(self._keys)), str):
+            forms = set(map(form_of, self._keys))
+            yield from (key for key in doubtful if "9" in form_of(key) and form_of(key) in forms)
+            return
         first, last = min(self._keys), max(self._keys)
-        for key in sorted(self._short.keys() - {None}):
-            if first <= key <= last + 1:
-                self._keys.add(key)
+        reach = max(last - first, _NEAR_PERIODS)
+        for key in sorted(doubtful):
+            if first - reach <= key <= last + reach:
+                yield key
                 last = max(last, key)
 
     def notes(self, batch_counts: Iterable[BatchCount]) -> list[str]:

@@ -72,6 +72,8 @@ class Shard:
         is_wanted[:-1] = due > 0
         if not due.any():
             return
+        if self.source.absent:
+            raise InputError("\n".join(self.source.absent.values()))
         for cells, windows in self._cells(is_wanted):
             if isinstance(windows, int):
                 due[windows] -= cells.height
@@ -131,7 +133,7 @@ class Shard:
                         raise InputError(CHANGED)
                     keep &= bits[row % 8 :][: len(keep)].view(bool)
                 elif chooser:
-                    rows, pairs = pairs_of(cells, np.where(keep, windows, NOWHERE), data)
+                    rows, pairs = pairs_of(cells, np.where(keep, windows, NOWHERE), source)
                     keep = np.isin(np.arange(len(keep)), rows[chooser.pick(pairs)])
                 row += cells.height
                 if not keep.all():

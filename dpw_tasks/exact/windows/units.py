@@ -16,8 +16,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dpw_tasks import limits
-from dpw_tasks.config import Data
 from dpw_tasks.exact.parse.cells import column_of, is_missing, trimmed
+from dpw_tasks.exact.sources.source import Source
 from dpw_tasks.exact.windows.placement import NOWHERE, Indexes
 
 # A pair is a hash of the person, with the window's index in its low bits. Two people who share the remaining
@@ -43,11 +43,16 @@ def _people(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
     return pl.select(pl.when(~is_missing(text, marks)).then(person)).to_series()
 
 
-def pairs_of(frame: pl.DataFrame, windows: Indexes, data: Data) -> tuple[NDArray[np.intp], Pairs]:
-    """The rows that have both a person and a window, and their pairs."""
+def pairs_of(frame: pl.DataFrame, windows: Indexes, source: Source) -> tuple[NDArray[np.intp], Pairs]:
+    """The rows that have both a person and a window, and their pairs.
+
+    A cell that may have slipped into the id's place names no person: it could make one person many.
+    """
+    data = source.request.data
     assert data.unit
     people = _people(column_of(frame, data.unit.column), data.missing)
-    rows = np.flatnonzero(people.is_not_null().to_numpy() & (windows != NOWHERE))
+    named, in_place = people.is_not_null(), source.in_place(data.unit.column, frame)
+    rows = np.flatnonzero((named if in_place is None else named & in_place).to_numpy() & (windows != NOWHERE))
     return rows, people.fill_null(0).to_numpy()[rows] << _WINDOW_BITS | windows[rows].astype(np.uint64)
 
 

@@ -1,6 +1,6 @@
 """A table's windows and their sizes, from its window and unit columns alone. All of it is public."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import chain
@@ -30,6 +30,19 @@ class WindowedTable:
     shards: tuple[Shard, ...]
     counts: NDArray[np.int64]  # by shard and window
     notes: tuple[str, ...]  # for the operator: rows that were left out
+    unreadable: dict[int, str]  # the windows with a file that lacks a column, and the words that say so
+
+    def require_readable(self, indexes: Iterable[int]) -> None:
+        for index in indexes:
+            if index in self.unreadable:
+                label = self.windows[index].label
+                raise InputError(f"The window {label} cannot be read. {self.unreadable[index]}")
+
+    def sharing_rows_with(self, other: Table) -> tuple[int, ...]:
+        """The windows that have rows in a file of the other table, by whatever name it is reached."""
+        theirs = set().union(*(source.identities for source in other.sources))
+        shared = [bool(shard.source.identities & theirs) for shard in self.shards]
+        return tuple(np.flatnonzero(self.counts[shared].sum(axis=0)).tolist())
 
     def index(self, label: str | None) -> int:
         windowing = self.placement.windowing
@@ -87,7 +100,9 @@ def _pairs_in(shard: Shard, start: int) -> Iterator[units.Found]:
     for batch in source.read(
         [part.column for part in (data.window, data.unit) if part], span_of(shard.batch_places)
     ):
-        rows, pairs = units.pairs_of(batch.cells, shard.placement.indexes(batch.cells, source.decimal), data)
+        rows, pairs = units.pairs_of(
+            batch.cells, shard.placement.indexes(batch.cells, source.decimal), source
+        )
         yield start + row + rows, pairs
         row += batch.cells.height
     if row != shard.rows and not isinstance(source, Query):
@@ -117,6 +132,21 @@ def _one_row_each(shards: list[Shard], unit: Unit) -> tuple[list[Shard], NDArray
     return [replace(shard, counts=own, kept_rows=flags) for shard, own, flags in each], seen, named
 
 
+def _without_a_person(table: Table, rows: int, others: int) -> str:
+    assert table.data.unit
+    column = table.data.unit.column
+    note = f"Rows left out, since their {column} is missing: {rows:,}."
+    if not any(file.format == "csv" for file in table.files):
+        return note
+    note += (
+        f" In a row with more or fewer fields than the header, {column} counts as missing, since another "
+        "cell may have slipped into its place."
+    )
+    if not others:
+        raise InputError(f"No row names a person. {note} Name every column, or put {column} first.")
+    return note
+
+
 @sealed
 def split_into_windows(table: Table, now: datetime | None = None) -> WindowedTable:
     """`now` decides which windows of time are complete."""
@@ -124,13 +154,19 @@ def split_into_windows(table: Table, now: datetime | None = None) -> WindowedTab
     scan = WindowScan(windowing_for(data.window) if data.window else None)
     batch_counts = side_by_side(scan.count_batches, table.sources)
     placement = Placement(scan.windowing, scan.keys())
-    notes = scan.notes(chain.from_iterable(batch_counts))
+    notes = [*table.notes, *scan.notes(chain.from_iterable(batch_counts))]
     shards = list(_shards(table, batch_counts, placement))
+    unreadable = {
+        index: "\n".join(shard.source.absent.values())
+        for shard in shards
+        if shard.source.absent
+        for index in np.flatnonzero(shard.counts).tolist()
+    }
     earlier = left_out = np.zeros(len(placement.keys), np.int64)
     if data.unit and (placed := sum(int(shard.counts.sum()) for shard in shards)):
         shards, seen, named = _one_row_each(shards, data.unit)
         if named < placed:
-            notes.append(f"Rows left out, since their {data.unit.column} is missing: {placed - named:,}.")
+            notes.append(_without_a_person(table, placed - named, named))
         if data.unit.max_windows:
             earlier, left_out = np.cumsum(seen) - seen, seen - sum(shard.counts for shard in shards)
     counts = np.array([shard.counts for shard in shards], np.int64).reshape(len(shards), len(placement.keys))
@@ -147,6 +183,6 @@ def split_into_windows(table: Table, now: datetime | None = None) -> WindowedTab
     shards = [
         replace(shard, windows=windows) if isinstance(shard.source, Query) else shard for shard in shards
     ]
-    windowed = WindowedTable(table, placement, windows, tuple(shards), counts, tuple(notes))
+    windowed = WindowedTable(table, placement, windows, tuple(shards), counts, tuple(notes), unreadable)
     windowed.verify_unchanged()
     return windowed

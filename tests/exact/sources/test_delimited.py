@@ -199,3 +199,43 @@ def test_describe_gives_names_past_a_title(tmp_path):
 @pytest.mark.parametrize("text", ["diagnosis\nflu\n\nSECRET; treated\n", ",diagnosis\nSECRET,flu\n"])
 def test_describe_never_takes_a_row_for_the_header(tmp_path, text):
     assert list(describe_file(saved(tmp_path, text))) == ["diagnosis"]
+
+
+@pytest.mark.parametrize(
+    ("text", "title_lines"),
+    [
+        ("diagnosis\nSECRET\nflu\n", 1),
+        ("diagnosis\nSECRET, treated\nflu\ncold\n", 1),
+        ("diagnosis,ward\nSECRET,north\nflu,south\n", 1),
+        ("Title\ndiagnosis,ward\nSECRET,north\nflu,south\n", 2),
+        ("SECRET,1961\nflu,1984\n", 0),
+    ],
+)
+def test_describe_shows_no_row_whatever_is_skipped(tmp_path, text, title_lines):
+    with pytest.raises(InputError, match="not shown") as refusal:
+        describe_file(saved(tmp_path, text), title_lines)
+    assert "SECRET" not in str(refusal.value)
+
+
+def test_a_year_may_name_a_column(tmp_path):
+    path = saved(tmp_path, "country,2019,2020-01\nChad,1.5,2\nPeru,2001,3\nFiji,4,4\n")
+    assert list(describe_file(path)) == ["country", "2019", "2020-01"]
+
+
+def test_describe_shows_neither_the_order_nor_the_own_keys_of_an_ndjson_line(tmp_path):
+    text = '{"b": 1, "SECRET": 1}\n' + '{"a": 1, "b": 1}\n' * 3
+    assert list(describe_file(saved(tmp_path, text, "t.ndjson"))) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("first", "alone", "every"),
+    [("w1", "w3", None), ("2024-Jan", "2024-Mar", None), ("2024-01-05", "2024-01-01", "1d")],
+)
+@pytest.mark.parametrize("ending", ["", ",,"])
+def test_the_last_field_of_a_row_alone_in_its_window_changes_nothing(tmp_path, first, alone, every, ending):
+    def facts(ending):
+        path = saved(tmp_path, f"x,w,kind,note\n1,{first},a,n\n2,{alone},b{ending}\n")
+        taken = windowed_of(path, window={"column": "w", "every": every})
+        return taken.windows, taken.notes
+
+    assert facts(ending) == facts(",n")

@@ -16,7 +16,8 @@ resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
 from dpw_tasks import InputError
 from dpw_tasks.config import load_monitor
-from dpw_tasks.read import open_table, split_into_windows
+from dpw_tasks.exact.sources.table import open_table
+from dpw_tasks.exact.windows.windowed import split_into_windows
 
 outcomes = {}
 for config in Path(sys.argv[1]).glob("*/m.yaml"):

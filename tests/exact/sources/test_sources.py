@@ -261,13 +261,22 @@ def test_ndjson_lines_are_read_alone(tmp_path):
         read(saved(tmp_path, '{"x": 1}\n', "t.ndjson"))
 
 
-def test_a_folder_skips_markers_and_takes_columns_from_its_names(tmp_path):
-    saved(tmp_path, "x\n1\n", "kind=a/1.csv")
-    saved(tmp_path, "note;X\nn;2,5\n", "kind=__HIVE_DEFAULT_PARTITION__/1.csv")
-    for name in ("_SUCCESS", "kind=a/.1.csv", "_temporary/kind=b/1.csv", "README.txt"):
-        saved(tmp_path, "junk", name)
-    saved(tmp_path, "", "kind=c/empty.csv")
-    assert read(tmp_path) == read(tmp_path / "kind=*" / "*.csv") == [(2.5, MISSING), (1, "a")]
+@pytest.mark.parametrize(
+    "value", [r'"\ud83d"', "[" * 5000 + "]" * 5000, "9" * 5000, '"\t"', r'{"w": "x", "p": "\ud83d"}', "oops"]
+)
+def test_no_ndjson_value_changes_the_windows(tmp_path, value):
+    def facts(value):
+        lines = [f'{{"note": {v}, "w": "\\u00e9\\/{w}", "p": 7, "x": 1}}' for w, v in ((1, 0), (2, value))]
+        path = saved(tmp_path, "\n".join(lines), "t.ndjson")
+        taken = windowed_of(path, {"x": NUMBER}, window={"column": "w"}, unit={"column": "p"})
+        return (
+            taken.windows,
+            taken.notes,
+            value == "oops" or by_window(taken) == {f"é/{w}": [(1,)] for w in (1, 2)},
+        )
+
+    assert facts(value) == facts(0)
+    assert facts(0)[2]
 
 
 def test_only_the_needed_parts_are_read(tmp_path, monkeypatch):

@@ -60,3 +60,24 @@ def test_a_person_is_the_same_however_the_id_is_stored(tmp_path):
     saved(tmp_path, "p,x\n7.0,3\n 007,4\nNA,5\nab,6\nAB ,7\n", "2.csv")
     assert read(tmp_path, {"x": NUMBER}, unit={"column": "p"}) == [(1,), (6,)]
     assert "p is missing: 2" in windowed_of(tmp_path, {"x": NUMBER}, unit={"column": "p"}).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("header", "whole", "slipped"),
+    [
+        ("note,p,x", "n,7,1", "a,{},7,1"),
+        ("note,p,x", "n,7,1", "a,{},7,"),
+        ("note,p,x", "n,7,1", "7,{}"),
+        ("p,x,note", "7,1,n", "7,1,a\n{}"),
+        ("p,x,note", "7,1,n", "7,1,a,{}"),
+    ],
+)
+def test_slipped_cells_never_make_one_person_many(tmp_path, header, whole, slipped):
+    path = saved(tmp_path, "\n".join([header, *map(slipped.format, range(100, 400)), whole]))
+    assert read(path, {"x": NUMBER}, unit={"column": "p"}) == [(1,)]
+
+
+def test_inner_keys_of_broken_lines_name_no_person(tmp_path):
+    lines = [f'{{"visit": {{"p": {n}}}, "p": 7, "x": oops}}' for n in range(30)]
+    lines.append('{"p": 7, "x": 1}')
+    assert len(read(saved(tmp_path, "\n".join(lines), "t.ndjson"), {"x": NUMBER}, unit={"column": "p"})) == 1
