@@ -1,15 +1,41 @@
 """What the user declares about a column, from public knowledge."""
 
+import re
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from dpw_tasks import limits
 from dpw_tasks.config.attached import listed_in_file, with_suites
-from dpw_tasks.config.base import Name, Section, Share, Texts
+from dpw_tasks.config.base import Name, Section, Share, Texts, fold
+from dpw_tasks.config.dates import DateFormat
+from dpw_tasks.config.derive import WEEKDAYS, Derive, Use, weekday_named
 from dpw_tasks.config.rules import Rule
 
 DEFAULT_MISSING_TOLERANCE = 0.05
+
+# To the statistics, a column with no list of values is one with these categories. No config can list them,
+# since listed values are trimmed. The number of buckets is part of what a stored profile means.
+BUCKETS = tuple(f" bucket {number}" for number in range(32))
+PRESENT = (" present",)
+
+_RANGES = ("bounds", "tail", "categories")
+_USUAL_RANGES: dict[str, dict[str, Any]] = {
+    "agrees": {"categories": (True, False)},
+    "hour": {"bounds": (0, 23)},
+    "weekday": {"categories": WEEKDAYS},
+}
+_FLAGS = {"true", "false", "yes", "no", "y", "n", "t", "f", "1", "0"}
 
 Number = Annotated[float, Field(ge=-1e100, le=1e100)]
 
@@ -28,7 +54,12 @@ class Column(Section):
     tail: Tail | None = None
     """For a column with no natural bounds: its rough centre and scale."""
     categories: Texts | None = None
-    """The values to tell apart, or {file: codes.csv}. All others count together, unnamed."""
+    """The values to tell apart, or {file: codes.csv}. All others count together, unnamed. With `any`, values
+    count in buckets, and none is named."""
+    derive: Derive | None = None
+    """Compute the column from others in the same row, such as {length: note}."""
+    format: DateFormat | None = None
+    """How a column of dates, or the dates that it is derived from, are written. ISO dates need none."""
     transform: Literal["log1p"] | None = None
     """Applied before clipping. Bounds, tail and tolerance are then on that scale."""
     tolerance: float | None = Field(default=None, ge=0)
@@ -51,14 +82,40 @@ class Column(Section):
             raise ValueError("the lower bound must come first, and be less than the upper")
         return bounds
 
+    @model_validator(mode="before")
+    @classmethod
+    def _range_that_goes_without_saying(cls, written: Any) -> Any:
+        if not isinstance(written, dict) or any(written.get(key) is not None for key in _RANGES):
+            return written
+        if isinstance(derive := written.get("derive"), dict | Derive):
+            usual = [kind for name, kind in _USUAL_RANGES.items() if dict(derive).get(name)]
+            return written | (usual[0] if usual else {})
+        watched = written.get("expect") or written.get("missing_tolerance") is not None
+        return written | {"categories": PRESENT} if watched and written.get("tolerance") is None else written
+
     @field_validator(
-        "categories", mode="before", json_schema_input_type=list[str] | dict[Literal["file", "column"], str]
+        "categories",
+        mode="wrap",
+        json_schema_input_type=list[str] | dict[Literal["file", "column"], str] | Literal["any"],
     )
     @classmethod
-    def _from_file(cls, listed: Any, info: ValidationInfo) -> Any:
+    def _listed(cls, listed: Any, as_texts: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        if listed is PRESENT:
+            return PRESENT
         if isinstance(listed, str):
-            raise ValueError("write a list, such as [a, b], or {file: codes.csv}")
-        return list(dict.fromkeys(listed_in_file(listed, info))) if isinstance(listed, dict) else listed
+            if listed != "any":
+                raise ValueError("write a list, such as [a, b], or {file: codes.csv}, or any")
+            return BUCKETS
+        listed = as_texts(
+            list(dict.fromkeys(listed_in_file(listed, info))) if isinstance(listed, dict) else listed
+        )
+        if listed is not None and (not listed or "" in listed or len(set(listed)) < len(listed)):
+            raise ValueError("list at least one category, each once and none empty")
+        return listed
+
+    @field_serializer("categories")
+    def _as_written(self, listed: tuple[str, ...] | None) -> tuple[str, ...] | str | None:
+        return "any" if self.in_buckets else None if self.presence_only else listed
 
     @field_validator(
         "expect", mode="before", json_schema_input_type=list[dict[str, Any] | str] | dict[str, Any] | str
@@ -67,30 +124,57 @@ class Column(Section):
     def _one_or_many(cls, rules: Any) -> Any:
         return [rules] if isinstance(rules, dict | str) else rules
 
-    @field_validator("categories")
-    @classmethod
-    def _distinct(cls, listed: tuple[str, ...] | None) -> tuple[str, ...] | None:
-        if listed is not None and (not listed or "" in listed or len(set(listed)) < len(listed)):
-            raise ValueError("list at least one category, each once and none empty")
-        return listed
-
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if sum(kind is not None for kind in (self.bounds, self.tail, self.categories)) != 1:
             raise ValueError(
                 "declare exactly one of bounds, tail and categories, from public knowledge: "
-                "no private test can work on values with no declared range"
+                "no private test can work on values with no declared range. (For text or dates, give "
+                "expect or missing_tolerance, and no tolerance.)"
             )
         if self.categories and self.transform:
             raise ValueError("transform applies to numbers, not to categories")
         if self.categories and (self.tolerance or 0) >= 1:
             raise ValueError("the tolerance of categories is a share of rows, less than 1")
+        if self.format and not (self.derive.reads_times if self.derive else self.presence_only):
+            raise ValueError("format applies to a column of dates, or to one derived from dates")
         return self
+
+    @model_validator(mode="after")
+    def _categories_fit_the_operation(self) -> Self:
+        if self.derive is None or self.categories is None:
+            return self
+        operation, listed = self.derive.operation, self.categories
+        if operation == "agrees":
+            fit, wanted = _FLAGS.issuperset(map(str.lower, listed)), "true and false"
+        elif operation == "weekday":
+            fit, wanted = all(map(weekday_named, listed)), "names of days, or 1 for Monday to 7 for Sunday"
+        else:
+            fit, wanted = all(map(_like_a_number, listed)), "numbers: declare bounds"
+        if not fit:
+            raise ValueError(f"these categories do not fit {operation}, which gives {wanted}")
+        return self
+
+    @property
+    def in_buckets(self) -> bool:
+        """Whether it is `categories: any`."""
+        return self.categories == BUCKETS
+
+    @property
+    def presence_only(self) -> bool:
+        """Whether it is text or dates, watched for its rules and its missing share alone."""
+        return self.categories == PRESENT
+
+    @property
+    def reading_key(self) -> list[Any]:
+        """What else decides a row's value, beside its range. It is empty for a column read as it stands."""
+        derive = [self.derive.model_dump(exclude_defaults=True)] if self.derive else []
+        return [*derive, *([{"format": self.format}] if self.format else [])]
 
     @property
     def names_categories(self) -> bool:
         """Whether its categories are values that a reader would know, and so may be named in results."""
-        return bool(self.categories)
+        return bool(self.categories) and not (self.in_buckets or self.presence_only)
 
     @property
     def tolerant(self) -> bool:
@@ -102,6 +186,63 @@ class Column(Section):
         if self.missing_tolerance is not None:
             return self.missing_tolerance
         return DEFAULT_MISSING_TOLERANCE if self.tolerance else 0.0
+
+
+def _like_a_number(category: str) -> bool:
+    return bool(re.fullmatch(r"[+-]?[\d.,]+(e[+-]?\d+)?|true|false", category.lower()))
+
+
+def _uses(name: str, column: Column) -> Iterator[tuple[str, Use]]:
+    if column.derive:
+        yield from column.derive.inputs
+    elif column.presence_only:
+        yield name, "times" if column.format else "anything"
+    else:
+        yield name, "categories" if column.categories else "numbers"
+
+
+def stored_columns(columns: Mapping[str, Column]) -> dict[str, set[Use]]:
+    """The table's columns that a reader must fetch, and what each is read as."""
+    stored: dict[str, set[Use]] = {}
+    for name, column in columns.items():
+        for source, use in _uses(name, column):
+            stored.setdefault(source, set()).add(use)
+    return stored
+
+
+def declared_as(name: str, columns: Mapping[str, Column]) -> Column | None:
+    """The declaration of a stored column, if it is monitored as it stands."""
+    alike = (column for other, column in columns.items() if fold(other) == fold(name))
+    column = columns.get(name) or next(alike, None)
+    return None if column is None or column.derive else column
+
+
+def _misfit(source: str, use: Use, column: Column, columns: dict[str, Column]) -> str | None:
+    """Why the config alone shows that a column cannot be derived from this source."""
+    other = columns.get(source)
+    if other and other.derive and source not in dict(other.derive.inputs):
+        return "is derived itself"
+    if (other := declared_as(source, columns)) is None:
+        return None
+    if not other.categories and (use == "text" or (use == "times" and not column.format)):
+        return "is declared as numbers"
+    if other.names_categories and use in ("numbers", "times"):
+        fits = _like_a_number if use == "numbers" else re.compile(r"\d").search
+        return None if any(map(fits, other.categories or ())) else "is declared as categories"
+    return "is declared as dates" if other.format and use == "numbers" else None
+
+
+def _inputs_fit(columns: dict[str, Column]) -> dict[str, Column]:
+    problems = [
+        f"{name}: {column.derive.operation} reads {source} as the table's {use}, and {source} {misfit}"
+        for name, column in columns.items()
+        if column.derive
+        for source, use in column.derive.inputs
+        if (misfit := _misfit(source, use, column, columns))
+    ]
+    if problems:
+        raise ValueError("\n".join(problems))
+    return columns
 
 
 def _attach_suites(columns: Any, info: ValidationInfo) -> Any:
@@ -124,5 +265,6 @@ Columns = Annotated[
     dict[Name, Column],
     Field(min_length=1, max_length=limits.COLUMNS),
     BeforeValidator(_attach_suites),
+    AfterValidator(_inputs_fit),
     AfterValidator(_rules_fit),
 ]

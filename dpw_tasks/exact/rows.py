@@ -22,6 +22,11 @@ class Numbers:
     values: NDArray[np.float64]
     invalid: NDArray[np.bool_] | None = None
 
+    @property
+    def missing(self) -> NDArray[np.bool_]:
+        absent = np.isnan(self.values)
+        return absent if self.invalid is None else absent & ~self.invalid
+
     def __getitem__(self, chosen: slice | NDArray) -> "Numbers":
         return Numbers(self.values[chosen], None if self.invalid is None else self.invalid[chosen])
 

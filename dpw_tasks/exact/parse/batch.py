@@ -1,17 +1,23 @@
 """From a batch of cells to `Rows`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 import polars as pl
 
 from dpw_tasks.config import Column
-from dpw_tasks.exact.parse.categories import Categories
+from dpw_tasks.config.columns import declared_as
+from dpw_tasks.config.data import WindowSettings
+from dpw_tasks.config.derive import WEEKDAYS, weekday_named
+from dpw_tasks.exact.parse.categories import Categories, bucket_codes
 from dpw_tasks.exact.parse.cells import column_of
-from dpw_tasks.exact.parse.numbers import DecimalMark, parse_numbers
+from dpw_tasks.exact.parse.derive import derived
+from dpw_tasks.exact.parse.numbers import DecimalMark
 from dpw_tasks.exact.parse.rules import Cells, failing_rows
-from dpw_tasks.exact.rows import LONG, LONG_ROWS, SHAPE, Codes, Numbers, Rows
+from dpw_tasks.exact.parse.stored import Stored
+from dpw_tasks.exact.rows import INVALID, LONG, LONG_ROWS, MISSING, SHAPE, Codes, Numbers, Rows
 
 _categories = lru_cache(maxsize=1024)(Categories)
 
@@ -22,18 +28,66 @@ def _log1p(numbers: Numbers) -> Numbers:
         return Numbers(np.log1p(np.maximum(numbers.values, -1)), numbers.invalid)
 
 
+@dataclass(frozen=True, repr=False)
+class _Batch:
+    frame: pl.DataFrame
+    columns: Mapping[str, Column]
+    decimal: DecimalMark
+    marks: Sequence[str]
+    window: WindowSettings | None
+
+    def stored(self, name: str, reader: Column) -> Stored:
+        """A stored column as `reader` sees it: by its own settings, then the column's, then the table's."""
+        own = declared_as(name, self.columns) or reader
+        format, zone = (self.window.format, self.window.timezone) if self.window else (None, "UTC")
+        return Stored(
+            column_of(self.frame, name),
+            self.decimal,
+            tuple(dict.fromkeys((*self.marks, *own.missing, *reader.missing))),
+            reader.format or own.format or format,
+            (reader.derive and reader.derive.timezone) or zone,
+        )
+
+    def read(self, name: str) -> Cells:
+        column = self.columns[name]
+        if column.derive is None:
+            stored = self.stored(name, column)
+            return Cells(column, stored.raw, _parsed(stored, column), self.decimal)
+        numbers = derived(column.derive, [self.stored(source, column) for source, _ in column.derive.inputs])
+        cells = pl.Series(numbers.values).fill_nan(None)
+        if not column.categories:
+            return Cells(column, cells, numbers, ".")
+        if column.derive.agrees:
+            cells = cells.cast(pl.Boolean)
+        elif column.derive.weekday:
+            names = dict(enumerate(WEEKDAYS, 1)) | {weekday_named(day): day for day in column.categories}
+            cells = cells.cast(pl.Int64).replace_strict(names, default=None)
+        codes = _categories(column.categories, ()).codes(cells).copy()
+        codes[numbers.invalid] = len(column.categories) + INVALID
+        return Cells(column, cells, codes, ".")
+
+
+def _parsed(cells: Stored, column: Column) -> Numbers | Codes:
+    if not column.categories:
+        return cells.numbers
+    if column.in_buckets:
+        return bucket_codes(cells.raw, cells.marks)
+    if column.presence_only:
+        invalid = cells.times.is_null().to_numpy() if column.format else cells.broken
+        return np.select([cells.missing, invalid], [1 + MISSING, 1 + INVALID], 0).astype(np.uint16)
+    return _categories(column.categories, cells.marks).codes(cells.raw)
+
+
 def parse_rows(
-    frame: pl.DataFrame, columns: Mapping[str, Column], decimal: DecimalMark = ".", marks: Sequence[str] = ()
+    frame: pl.DataFrame,
+    columns: Mapping[str, Column],
+    decimal: DecimalMark = ".",
+    marks: Sequence[str] = (),
+    window: WindowSettings | None = None,
 ) -> Rows:
-    read: dict[str, Cells] = {}
-    for name, column in columns.items():
-        cells, missing = column_of(frame, name), (*marks, *column.missing)
-        parsed: Numbers | Codes
-        if column.categories:
-            parsed = _categories(column.categories, missing).codes(cells)
-        else:
-            parsed = parse_numbers(cells, decimal, missing)
-        read[name] = Cells(column, cells, parsed, decimal)
+    """`frame` holds the `stored_columns`. By default, times are read in the window's format and zone."""
+    batch = _Batch(frame, columns, decimal, marks, window)
+    read = {name: batch.read(name) for name in columns}
     failures = {
         (name, place): failing_rows(rule, read[name], read[rule.column_B or name])
         for name, column in columns.items()

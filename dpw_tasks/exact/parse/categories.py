@@ -1,10 +1,12 @@
 """Category codes from cells. The list comes from the config, and an unlisted value is never kept."""
 
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
+from dpw_tasks.config.columns import BUCKETS
 from dpw_tasks.exact.parse.cells import BROKEN, as_text, is_missing, trimmed
 from dpw_tasks.exact.parse.distinct import map_distinct
 from dpw_tasks.exact.rows import INVALID, MISSING, UNLISTED, Codes
@@ -21,6 +23,7 @@ def spelling(text: pl.Series) -> pl.Series:
         .str.replace(r"^(-?)0*([0-9]+)(?:[.,]0*)?$", "$1$2")
         .str.replace(r"^(-?)0*([0-9]+)[.,]([0-9]*[1-9])0*$", "$1$2.$3")
         .str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ]00:00:00$", "$1")
+        .str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2})T([0-9]{2}:)", "$1 $2")
         .str.replace(r"^(?i:true)$", "true")
         .str.replace(r"^(?i:false)$", "false")
     )
@@ -32,7 +35,7 @@ class Categories:
     def __init__(self, listed: Sequence[str], marks: Sequence[str] = ()) -> None:
         self._size = len(listed)
         self._listed = pl.Enum(listed)
-        self._marks = spelling(pl.Series(marks, dtype=pl.String)).to_list()
+        self._marks = spelt_marks(marks)
         spelt = spelling(pl.Series(listed, dtype=pl.String))
         alone = spelt.is_unique()
         codes = dict(zip(spelt.filter(alone), alone.arg_true(), strict=True))
@@ -61,26 +64,56 @@ class Categories:
         return text.cast(self._listed, strict=False).to_physical().cast(pl.UInt16)
 
     def _by_distinct_value(self, cells: pl.Series) -> Codes:
-        if cells.dtype.is_float():
-            cells = cells.cast(pl.Float32) if cells.dtype == pl.Float16 else cells
-            cells = cells.set(cells == 0, 0.0)  # or whichever of 0.0 and -0.0 came first would spell both
-        elif not (cells.dtype.is_integer() or cells.dtype in (pl.Categorical, pl.Enum)):
-            cells = as_text(cells)
-        return map_distinct(cells, self._carefully)
+        return map_distinct(_comparable(cells), self._carefully)
 
     def _carefully(self, cells: pl.Series) -> Codes:
-        text = trimmed(cells.fill_nan(None) if cells.dtype.is_float() else cells)
+        text = text_of(cells)
         spelt = spelling(text)
-        unmatched = (
-            pl.when(is_missing(spelt, self._marks))
-            .then(self._size + MISSING)
-            .when(text.str.contains(BROKEN, literal=True))
-            .then(self._size + INVALID)
-            .otherwise(self._size + UNLISTED)
-        )
         by_spelling = spelt.replace_strict(self._spellings, self._spelt_codes, default=None)
-        return (
-            pl.select(pl.coalesce(self._exact(text), by_spelling, unmatched).cast(pl.UInt16))
-            .to_series()
-            .to_numpy()
+        code = pl.coalesce(
+            self._exact(text), by_spelling, _absent(spelt, self._marks, self._size), self._size + UNLISTED
         )
+        return pl.select(code.cast(pl.UInt16)).to_series().to_numpy()
+
+
+def _comparable(cells: pl.Series) -> pl.Series:
+    """The cells in a type whose equal values are written alike."""
+    if cells.dtype.is_float():
+        cells = cells.cast(pl.Float32) if cells.dtype == pl.Float16 else cells
+        return cells.set(cells == 0, 0.0)  # or whichever of 0.0 and -0.0 came first would spell both
+    return cells if cells.dtype.is_integer() or cells.dtype in (pl.Categorical, pl.Enum) else as_text(cells)
+
+
+def _absent(spelt: pl.Series, marks: Sequence[str], size: int) -> pl.Expr:
+    """The code of each missing or unreadable cell, and null for the others."""
+    missing = pl.when(is_missing(spelt, marks)).then(size + MISSING)
+    return missing.when(spelt.str.contains(BROKEN, literal=True)).then(size + INVALID)
+
+
+def text_of(cells: pl.Series) -> pl.Series:
+    return trimmed(cells.fill_nan(None) if cells.dtype.is_float() else cells)
+
+
+def spelt_marks(marks: Sequence[str]) -> list[str]:
+    return spelling(pl.Series(marks, dtype=pl.String)).to_list()
+
+
+def identity(cells: pl.Series) -> pl.Series:
+    """Text that is equal for equal values, however each is stored: a flag may be true or 1."""
+    return spelling(text_of(_comparable(cells))).replace({"true": "1", "false": "0"})
+
+
+def bucket_codes(cells: pl.Series, marks: Sequence[str]) -> Codes:
+    """`categories: any`. A value's bucket is the first byte of the SHA-256 of its text, modulo their number.
+
+    The hash is public and fixed: a released reference must mean the same on any machine, in any version.
+    """
+
+    def codes(distinct: pl.Series) -> Codes:
+        names = identity(distinct).fill_null("")
+        buckets = [hashlib.sha256(name.encode()).digest()[0] % len(BUCKETS) for name in names]
+        absent = _absent(spelling(text_of(distinct)), spelt_marks(marks), len(BUCKETS))
+        code = pl.coalesce(absent, pl.Series(buckets, dtype=pl.UInt16))
+        return pl.select(code.cast(pl.UInt16)).to_series().to_numpy()
+
+    return map_distinct(_comparable(cells), codes)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 from decimal import Decimal
 from typing import Any, Literal
+from uuid import UUID
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,9 @@ import polars as pl
 # Stands for a cell that cannot be read at all. It is also what decoding leaves of a bad byte.
 BROKEN = "\ufffd"
 MISSING_MARKS = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "(null)"]
-MISSING_MARKS += ["none", "nil", r"\n", ".", "..", "-", "--", "\u2013", "\u2014", "?"]
+MISSING_MARKS += ["none", "nil", r"\n", ".", "..", "-", "--", "\u2013", "\u2014", "?", ":", "...", "\u2026"]
+# A spreadsheet's errors, as they are saved to text. In a workbook they are read as missing too.
+MISSING_MARKS += ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"]
 
 Kind = Literal["number", "boolean", "text", "time", "untyped", "other"]
 
@@ -45,7 +48,11 @@ def _cell_text(cell: Any, decimal: str) -> str | None:
     if isinstance(cell, float | Decimal | np.number):
         return str(cell).replace(".", decimal)
     if isinstance(cell, bytes):
-        return cell.decode(errors="replace")
+        text = cell.decode(errors="replace")
+        is_uuid = len(cell) == 16 and (BROKEN in text or not text.isprintable())
+        return str(UUID(bytes=cell)) if is_uuid else text
+    if isinstance(cell, UUID):
+        return str(cell)
     return cell.isoformat() if isinstance(cell, date) else BROKEN
 
 

@@ -14,8 +14,10 @@ from dpw_tasks.exact.rows import Numbers
 DecimalMark = Literal[".", ",", ".?", ",?"]
 
 _SPACES = "[ '\u2019\u00a0\u202f\u2009]"
-# The minus sign, and the full-width forms that East Asian keyboards type.
-_LOOKALIKES = {"\u2212": "-"} | {chr(0xFEE0 + ord(plain)): plain for plain in "0123456789+-.,"}
+# The minus sign, dashes, the triangles of Japanese accounts, and the forms that East Asian keyboards type.
+_LOOKALIKES = dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014\u25b2\u25b3", "-")
+_LOOKALIKES |= {chr(0xFEE0 + ord(plain)): plain for plain in "0123456789+-.,%()"}
+_CURRENCY = r"(?:(?:us|ca?|au?|nz|hk|s|r|mx|nt)?\p{Sc}|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|kr\.?|zł|kč|円|元)"
 
 
 def _grouped(separator: str) -> str:
@@ -32,6 +34,17 @@ def _read_with(text: pl.Expr, decimal: str) -> pl.Expr:
     return pl.when(fits).then(plain.cast(pl.Float64, strict=False))
 
 
+def _bare(text: pl.Expr) -> pl.Expr:
+    """Without its currency or percent sign, so that 30% is 30; and with (5), 5- and - 5 as -5."""
+    return (
+        text.str.replace(rf"^{_CURRENCY}\s*-+$|^-+\s*{_CURRENCY}$", "0")  # a spreadsheet's accounting format
+        .str.replace(rf"^([(+-]?)\s*{_CURRENCY}\s*", "${1}")
+        .str.replace(rf"\s*(?:{_CURRENCY}|%)\s*([)+-]?)$", "${1}")
+        .str.replace(r"^\(\s*([0-9.,].*?)\s*\)$|^([0-9.,].*?)\s*-$", "-${1}${2}")
+        .str.replace(r"^([+-])\s+", "${1}")
+    )
+
+
 def _read_carefully(cells: pl.Series, decimal: DecimalMark) -> pl.Series:
     text = pl.col("text")
     number = _read_with(text, decimal[0])
@@ -44,6 +57,8 @@ def _read_carefully(cells: pl.Series, decimal: DecimalMark) -> pl.Series:
     words |= {sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")}
     number = number.fill_null(text.replace_strict(words, default=None, return_dtype=pl.Float64))
     tidy = cells.str.to_lowercase().str.replace_many(_LOOKALIKES)
+    if tidy.str.contains(r"[^0-9.,]").any():  # only for speed: it changes no other cell
+        tidy = tidy.to_frame("text").select(_bare(text)).to_series()
     return tidy.to_frame("text").select(number).to_series()
 
 

@@ -5,12 +5,13 @@ import hashlib
 import json
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from platformdirs import user_cache_path
 
 from dpw_tasks.config import Column, Monitor
+from dpw_tasks.config.columns import stored_columns
 from dpw_tasks.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,8 +29,17 @@ _STAND_INS = {
 _ALLOWED = {
     "numbers": ("number", "boolean", "text", "untyped"),
     "categories": ("number", "boolean", "text", "untyped", "time"),
+    "times": ("text", "untyped", "time"),
+    "formatted times": ("number", "text", "untyped", "time"),
+    "text": ("text", "untyped"),
+    "anything": tuple(_STAND_INS),
 }
-_HOLDS = {"time": "dates or times", "other": "lists, records, durations or the like"}
+_HOLDS = {
+    "number": "numbers",
+    "boolean": "true and false",
+    "time": "dates or times",
+    "other": "lists, records, durations, intervals or the like",
+}
 _one_context_at_a_time = threading.Lock()  # Great Expectations keeps its context in a global
 
 Check = tuple[str, str, str]  # a column's name, what it is read as, and the kind that it is stored as
@@ -59,8 +69,14 @@ def _failed(checks: list[Check]) -> list[Check]:
     return [check for i, check in enumerate(checks) if str(i) not in passed]
 
 
-def read_as(column: Column | None) -> str:
-    return "numbers" if column and not column.categories else "categories"
+def _checks(kinds: Iterable[tuple[str, str]], columns: Mapping[str, Column]) -> list[Check]:
+    uses = stored_columns(columns)
+    formatted = {name for key, c in columns.items() if c.format for name in stored_columns({key: c})}
+    return sorted(
+        (name, "formatted times" if use == "times" and name in formatted else use, kind)
+        for name, kind in kinds
+        for use in uses.get(name, ["categories"])
+    )
 
 
 def refuse(failed: list[Check], where: str) -> None:
@@ -73,13 +89,13 @@ def refuse(failed: list[Check], where: str) -> None:
 
 def check_kinds(kinds: Mapping[str, str], columns: Mapping[str, Column], where: str) -> None:
     """The same check without Great Expectations, for a frame in memory."""
-    checks = [(name, read_as(columns[name]), kind) for name, kind in kinds.items()]
+    checks = _checks(kinds.items(), columns)
     refuse([check for check in checks if check[2] not in _ALLOWED[check[1]]], where)
 
 
 def check_schema(table: "Table", monitor: Monitor) -> None:
     """Raise InputError unless every column is stored in a type that can be read as it is declared."""
-    checks = sorted((name, read_as(monitor.columns.get(name)), kind) for name, kind in table.kinds)
+    checks = _checks(table.kinds, monitor.columns)
     # Importing Great Expectations takes seconds, so a pass is remembered. Names do not affect the outcome.
     question = json.dumps([sorted({check[1:] for check in checks}), _ALLOWED])
     passed = user_cache_path("dpw") / "schemas" / hashlib.sha256(question.encode()).hexdigest()

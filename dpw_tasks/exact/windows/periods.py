@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dpw_tasks.config.data import WindowSettings
+from dpw_tasks.config.dates import COUNTED_FORMATS
 from dpw_tasks.exact.parse.distinct import map_distinct
 from dpw_tasks.exact.parse.numbers import DecimalMark
 from dpw_tasks.exact.parse.times import parse_times
@@ -25,7 +26,8 @@ class ByTime(Windowing):
 
     unreadable = (
         "Set data.window.format to how the dates are written, such as '%d/%m/%Y' or '%m-%d-%Y %H:%M': "
-        "dpw never guesses the order of day and month."
+        "dpw never guesses the order of day and month. For numbers, the formats are "
+        f"{', '.join(COUNTED_FORMATS)}."
     )
 
     def __init__(self, settings: WindowSettings) -> None:
@@ -77,7 +79,7 @@ class ByTime(Windowing):
         return walls.zip_with(times["zoned"], walls - ahead)
 
     def keys(self, cells: pl.Series, decimal: DecimalMark) -> pl.Series:
-        instants = self._instants(parse_times(cells, self.settings.format))
+        instants = self._instants(parse_times(cells, self.settings.format, decimal))
         since = instants - (self._start(0) - _EPOCH) // _MICROSECOND
         if isinstance(self._period, timedelta) and (self._elapsed or self.settings.timezone == "UTC"):
             return since // (self._period // _MICROSECOND)

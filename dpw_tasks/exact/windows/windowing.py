@@ -1,19 +1,22 @@
 """Which window each row lies in: by label, by number or by time. That is public, as are the labels."""
 
-import re
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from dpw_tasks import limits
 from dpw_tasks.config.base import fold
 from dpw_tasks.config.data import WindowSettings
+from dpw_tasks.errors import InputError
 from dpw_tasks.exact.parse.cells import is_missing, trimmed
 from dpw_tasks.exact.parse.numbers import DecimalMark, parse_numbers
+from dpw_tasks.exact.windows.labels import label_order, labels_in_order
 from dpw_tasks.windows import Window
 
 Key = Any  # a label, or the number of windows since the origin
@@ -38,6 +41,9 @@ class Windowing(ABC):
 
     def order(self, key: Key) -> Any:
         return key
+
+    def in_order(self, keys: Collection[Key]) -> tuple[Key, ...]:
+        return tuple(sorted(keys, key=self.order))
 
     def before_start(self, key: Key) -> bool:
         return self.settings.start is not None and key < 0
@@ -67,30 +73,46 @@ class ByLabel(Windowing):
         return Window(key, rows)
 
     def order(self, key: Key) -> Any:
-        """Natural order: w2 comes before w10."""
-        parts = re.split(r"([0-9]+)", key.casefold())
-        return [int(part) if place % 2 else part for place, part in enumerate(parts)], key
+        return label_order(key)
+
+    def in_order(self, keys: Collection[Key]) -> tuple[Key, ...]:
+        return labels_in_order(keys, self.settings)
 
     def before_start(self, key: Key) -> bool:
         return self.settings.start is not None and self.order(key) < self.order(self.settings.start)
 
 
 class ByNumber(Windowing):
-    unreadable = "They should be numbers: check data.decimal, or for dates give `every` a unit, as in 1d."
+    """Edges are floats, here and on the ledger, so windows reach only as far as floats tell them apart."""
 
     def __init__(self, settings: WindowSettings) -> None:
         super().__init__(settings)
         self._origin, self._step = Decimal(settings.start or 0), Decimal(settings.every or 1)
+        self._digits = max(0, *(-int(n.normalize().as_tuple().exponent) for n in (self._origin, self._step)))
+        # Whole edges are all multiples of some power of two, and a float holds 2**53 of those exactly.
+        both = int(self._origin) | int(self._step)
+        self._reach = 2**52 / 10**self._digits if self._digits else float(2**53 * (both & -both))
+        too_fine = f"past {self._reach:.3g}, windows of {settings.every} cannot be told apart"
+        self.unreadable = (
+            "They should be numbers: check data.decimal, or for dates give `every` a unit, as in 1d. "
+            f"And {too_fine}."
+        )
+        if abs(self._origin) + self._step > self._reach:
+            raise InputError(
+                f"data.window.start is too large for data.window.every: {too_fine}. Use smaller numbers; "
+                "or, if they are times, give `every` a unit, as in 1h, and a `format`."
+            )
 
     def keys(self, cells: pl.Series, decimal: DecimalMark) -> pl.Series:
-        values = parse_numbers(cells, decimal).values
+        values = _rounded_down(parse_numbers(cells, decimal).values, cells)
+        origin, step = float(self._origin), float(self._step)
         with np.errstate(over="ignore", invalid="ignore"):
-            keys = np.floor((values - float(self._origin)) / float(self._step))
+            keys = np.floor((values - origin) / step)
             # In floats 0.3 / 0.1 falls short of 3, so the edges, rounded as they are named, decide.
-            digits = -int(min(self._step.as_tuple().exponent, self._origin.as_tuple().exponent))
-            keys += values >= np.round(float(self._origin) + (keys + 1) * float(self._step), digits)
-            keys -= values < np.round(float(self._origin) + keys * float(self._step), digits)
-        return pl.Series(np.where(np.abs(keys) < 2**53, keys, np.nan)).cast(pl.Int64, strict=False)
+            keys += values >= np.round(origin + (keys + 1) * step, self._digits)
+            keys -= values < np.round(origin + keys * step, self._digits)
+            within = np.maximum(np.abs(values), np.abs(values - origin)) < self._reach - step
+        return pl.Series(np.where(within, keys, np.nan)).cast(pl.Int64, strict=False)
 
     def key_of(self, label: str) -> Key | None:
         try:
@@ -102,3 +124,12 @@ class ByNumber(Windowing):
     def window(self, key: Key, rows: int, now: datetime) -> Window:
         start = self._origin + key * self._step
         return Window(f"{start.normalize():f}", rows, float(start), float(start + self._step))
+
+
+def _rounded_down(values: NDArray[np.float64], cells: pl.Series) -> NDArray[np.float64]:
+    """A whole number too long for a float must not round up onto the next window's edge."""
+    if cells.dtype.is_float() or not (np.abs(values) >= 2**53).any():
+        return values
+    exact = (cells if cells.dtype.is_integer() else trimmed(cells)).cast(pl.Int128, strict=False)
+    rounded_up = (exact < pl.Series(values).cast(pl.Int128, strict=False)).fill_null(False)
+    return np.where(rounded_up.to_numpy(), np.nextafter(values, -np.inf), values)

@@ -1,0 +1,95 @@
+"""A column that is computed from other cells of the same row."""
+
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from dpw_tasks.config.base import Name, Section, Zone
+
+# What a stored column is read as. "anything" asks only whether a cell is there.
+Use = Literal["numbers", "categories", "times", "text", "anything"]
+
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_READS: dict[str, Use] = {
+    "agrees": "categories",
+    "difference": "numbers",
+    "absolute_difference": "numbers",
+    "squared_difference": "numbers",
+    "days_between": "times",
+    "length": "text",
+    "hour": "times",
+    "weekday": "times",
+}
+_OF_ONE = ("length", "hour", "weekday")
+
+
+class Derive(Section):
+    agrees: tuple[Name, Name] | None = None
+    """[prediction, label]: true where the two are equal."""
+    difference: tuple[Name, Name] | None = None
+    """[a, b]: a - b."""
+    absolute_difference: tuple[Name, Name] | None = None
+    squared_difference: tuple[Name, Name] | None = None
+    days_between: tuple[Name, Name] | None = None
+    """[start, end]: the days from the first to the second, with their fraction."""
+    length: Name | None = None
+    """A text's characters."""
+    hour: Name | None = None
+    """From 0 to 23."""
+    weekday: Name | None = None
+    """From 1 for Monday to 7 for Sunday, or by name."""
+    threshold: float | None = None
+    """For `agrees`: the prediction is a score, which says true at this value and above."""
+    timezone: Zone | None = None
+    """The clock that times are read on. By default, that of data.window."""
+
+    @property
+    def operation(self) -> str:
+        return next(name for name in _READS if getattr(self, name) is not None)
+
+    @property
+    def inputs(self) -> list[tuple[str, Use]]:
+        """The table's columns that it is computed from, and what each is read as."""
+        names = getattr(self, self.operation)
+        if self.threshold is not None:
+            return [(names[0], "numbers"), (names[1], "categories")]
+        return [(name, _READS[self.operation]) for name in ([names] if isinstance(names, str) else names)]
+
+    @property
+    def reads_times(self) -> bool:
+        return _READS[self.operation] == "times"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_known_operation(cls, written: Any) -> Any:
+        if isinstance(written, cls):
+            return written
+        known = f"The operations are {', '.join(_READS)}"
+        if not isinstance(written, dict):
+            raise ValueError(f"write an operation and its columns, such as {{length: note}}. {known}")
+        if unknown := [str(key) for key in written if key not in cls.model_fields]:
+            raise ValueError(f"{', '.join(unknown)} is not an operation. {known}")
+        given = [name for name in _READS if written.get(name) is not None]
+        if len(given) != 1:
+            raise ValueError(f"give exactly one operation. {known}")
+        operation, names = given[0], written[given[0]]
+        names = list(names) if isinstance(names, list | tuple) else [names]
+        if len(names) != (1 if operation in _OF_ONE else 2):
+            raise ValueError(f"{operation} takes {'one column' if operation in _OF_ONE else 'two columns'}")
+        return {**written, operation: names[0] if operation in _OF_ONE else names}
+
+    @model_validator(mode="after")
+    def _options_fit(self) -> Self:
+        if self.threshold is not None and self.agrees is None:
+            raise ValueError(f"threshold applies to agrees, not to {self.operation}")
+        if self.timezone and not self.reads_times:
+            raise ValueError(f"timezone applies to times, not to {self.operation}")
+        return self
+
+
+def weekday_named(category: str) -> int | None:
+    """The day, from 1 to 7, that a category stands for: its number, or its name or the start of it."""
+    for number, name in enumerate(WEEKDAYS, 1):
+        if category == str(number) or (len(category) > 1 and name.lower().startswith(category.lower())):
+            return number
+    return None
