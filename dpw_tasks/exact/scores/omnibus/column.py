@@ -1,5 +1,25 @@
-"""The scores of one column. Each is a function of the cells' excesses and of the pooled counts."""
+"""The scores of one column. Each is a function of the cells' excesses and of the pooled counts.
 
+Claim. One row moves each of `ColumnScores.families` by at most 1, and so their maximum too.
+
+1. Each is a maximum of `Level.margin`s, over a list that the config fixes. Such a margin moves by at most 1,
+   given true bounds on how far one row moves its score and its variance. The other steps give those bounds.
+2. Shift. The score moves by 1 (`ranks.mid_ranks`). Its variance is `variance` B / 12, where B = P^3 - sum p^3
+   for the present cells' pooled shares p, and P is their sum. The slope of B in one share is 3 (P^2 - p^2),
+   which lies in [0, 3], and it is 0 for an absent cell. The row takes 1/N from one share and gives it to
+   another, so B moves by a difference of two such slopes over N: at most 3/N. That is `step` / 4.
+3. Ranks. The score moves by `RankScore.sensitivity`. Its variance is `variance` times the pooled share that
+   is ranked times the mean of f^2, so by (b) it moves by `step` times that mean.
+4. Cells, absent and half-lines. These are fixed sets of cells, so (a) and (b) give 1 and `step`.
+5. Level: see `l1_margin`.
+6. Cells with no pooled row are skipped, which changes nothing. They add 0 to every sum. A set that is empty
+   has the margin of the empty set, which is always in the list. A half-line that ends on one holds the same
+   rows as a shorter one. With no absent row, each upper half-line has the margin of the lower one beside it.
+
+Test: test_no_family_of_a_column_moves_by_more_than_one.
+"""
+
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +28,7 @@ from numpy.typing import NDArray
 from dpw_tasks.config import Column
 from dpw_tasks.exact.count.grid import PRESENT, cell_count, grid_of
 from dpw_tasks.exact.scores.allowance import Level, mean_absolute
-from dpw_tasks.exact.scores.omnibus import ranks
+from dpw_tasks.exact.scores.omnibus import kernels, ranks
 from dpw_tasks.exact.scores.omnibus.sizes import Sizes
 from dpw_tasks.exact.scores.radius import clip_range
 
@@ -44,15 +64,19 @@ class Layout:
         scanned = np.concatenate([wide, wide[-1] + [1, 2]])
         return cls(clipped, scanned, numeric=True, zero=int(zero) if low <= zero <= high else None)
 
+    @property
+    def scanned_cells(self) -> int:
+        return int(self.scanned_as[-1]) + 1
+
 
 class ColumnScores:
     """Built from what every split shares: the pooled counts, or a known null's probabilities."""
 
     def __init__(self, layout: Layout, pooled: NDArray, sizes: Sizes) -> None:
         self._layout, self._sizes = layout, sizes
-        # Empty cells have no excess in any split. They are skipped for speed; `_scan` stands in for them.
-        self._used = np.flatnonzero(pooled) if sizes.reference else np.arange(len(pooled))
-        self._used = np.union1d(self._used, [len(pooled) - 2, len(pooled) - 1])
+        used = pooled > 0 if sizes.reference else np.ones(len(pooled), bool)
+        used[-2:] = True
+        self._used = np.flatnonzero(used)
         shares = np.bincount(layout.ranked_as, pooled, len(pooled)) / pooled.sum()
         self._present = shares[PRESENT]
 
@@ -60,22 +84,32 @@ class ColumnScores:
         if layout.zero is not None:
             nonzero[layout.zero] = 0  # many zeros would take up most ranks; the other scores see them
         self._nonzero_share = nonzero.sum()
-        self._rank_scores = list(_RANK_SHARES) if layout.numeric else []
-        scores = np.zeros((len(pooled), 1 + len(self._rank_scores)))
+        rank_scores = list(_RANK_SHARES) if layout.numeric else []
+        self._ranked = 1 + len(rank_scores)
+        scores = np.zeros((len(pooled), self._ranked))
         scores[PRESENT, 0] = ranks.mid_ranks(self._present, 1.0)
-        for place, score in enumerate(self._rank_scores, start=1):
+        for place, score in enumerate(rank_scores, start=1):
             scores[PRESENT, place] = score.of_cells(nonzero)
         if layout.zero is not None:
             scores[layout.zero, 1:] = 0
-        self._scores = scores[layout.ranked_as[self._used]]
+        self._scores = scores[layout.ranked_as]
 
-        self._starts = np.flatnonzero(np.diff(layout.scanned_as[self._used], prepend=-1))
+        opens = np.diff(layout.scanned_as[self._used], prepend=-1) > 0
+        self._starts = np.flatnonzero(opens)
+        self._place_in_sums = np.zeros(len(pooled), np.intp)
+        self._place_in_sums[self._used] = self._ranked + np.cumsum(opens) - 1
         self._cell_shares = np.add.reduceat(pooled[self._used], self._starts) / pooled.sum()
 
     def sums(self, counts: NDArray) -> NDArray[np.float64]:
         """Linear in each row of counts: the rank scores' sums, then the counts in the scans' cells."""
         used = counts[:, self._used].astype(float)
-        return np.hstack([used @ self._scores, np.add.reduceat(used, self._starts, axis=1)])
+        return np.hstack([used @ self._scores[self._used], np.add.reduceat(used, self._starts, axis=1)])
+
+    def block_sums(self, cells: NDArray[np.uint16], size: int, blocks: int) -> NDArray[np.float64]:
+        """`sums` straight from rows' cells: for the first `blocks` runs of `size` rows, then for the rest."""
+        sums = np.zeros((blocks + 1, self._ranked + len(self._starts)))
+        kernels.add_rows(sums, np.ascontiguousarray(cells), size, self._scores, self._place_in_sums)
+        return sums
 
     def shift(self, excess: NDArray) -> NDArray[np.float64]:
         """Positive when the current side is higher. Sensitivity 1."""
@@ -83,70 +117,74 @@ class ColumnScores:
 
     def margin(self, excess: NDArray, level: Level) -> NDArray[np.float64]:
         """The largest margin in each row of `excess`, which holds excesses of `sums`. Sensitivity 1."""
-        return np.max(list(self.families(excess, level).values()), axis=0)
+        return functools.reduce(np.maximum, self.families(excess, level).values())
 
     def families(self, excess: NDArray, level: Level) -> dict[str, NDArray[np.float64]]:
-        shares = _NUMBER_SHARES if self._layout.numeric else _CATEGORY_SHARES
+        numeric = self._layout.numeric
+        shares = _NUMBER_SHARES if numeric else _CATEGORY_SHARES
         levels = {family: level.share(share) for family, share in shares.items()}
-        cells, pooled = excess[:, self._scores.shape[1] :], self._cell_shares
-        possible = int(self._layout.scanned_as[-1]) - 1
-        distinct = possible if level.strict or not self._layout.numeric else _DISTINCT_CELLS
+        cells, pooled = excess[:, self._ranked :], self._cell_shares
+        possible = self._layout.scanned_cells - 2
+        distinct = possible if level.strict or not numeric else _DISTINCT_CELLS
         margins = {
             "shift": self._shift_margin(excess, levels["shift"]),
             "cells": self._scan(cells[:, PRESENT], pooled[PRESENT], levels["cells"].share(1 / distinct)),
             "absent": self._scan(cells[:, -2:], pooled[-2:], levels["absent"].share(1 / 2)),
             "level": l1_margin(cells, pooled, self._sizes, levels["level"]),
         }
-        if self._layout.numeric:
+        if numeric:
             distinct = 2 * possible if level.strict else _DISTINCT_HALF_LINES
             margins["half-lines"] = self._half_lines(
                 cells[:, PRESENT], levels["half-lines"].share(1 / distinct)
             )
-            margins["ranks"] = self._rank_margin(excess[:, 1 : self._scores.shape[1]], level)
+            margins["ranks"] = self._rank_margin(excess[:, 1 : self._ranked], level)
         return margins
 
     def _shift_margin(self, excess: NDArray, level: Level) -> NDArray[np.float64]:
-        """One row moves a cube of a share by at most 3 / N, and the bracket too, as its terms offset."""
         variance = self._sizes.variance * (self._present.sum() ** 3 - np.sum(self._present**3)) / 12
         return level.margin(np.abs(self.shift(excess)), variance, 1.0, self._sizes.step / 4, parts=0.5)
 
     def _rank_margin(self, excess: NDArray, level: Level) -> NDArray[np.float64]:
-        """The variance is that without ties, which only lower it. One row moves the ranked share by 1 / N."""
-        squares = np.array([score.moment(2) for score in self._rank_scores])
+        """The variance is that without ties, which only lower it."""
+        squares = np.array([[score.moment(2)] for score in _RANK_SHARES])
         return level.margin(
-            np.abs(excess),
+            np.abs(excess.T, order="C"),
             self._sizes.variance * self._nonzero_share * squares,
-            [score.sensitivity(self._sizes) for score in self._rank_scores],
+            [[score.sensitivity(self._sizes)] for score in _RANK_SHARES],
             self._sizes.step * squares.max(),
-            parts=np.array(list(_RANK_SHARES.values())) / 2,
-        ).max(axis=1)
+            parts=[[share / 2] for share in _RANK_SHARES.values()],
+        ).max(axis=0)
 
-    def _scan(self, excess: NDArray, shares: NDArray, level: Level) -> NDArray[np.float64]:
-        """Over fixed sets of cells, and the empty set. One row moves an excess by 1 and a share by 1 / N."""
+    def _scan(self, excess: NDArray, shares: NDArray, level: Level, running: bool = False) -> NDArray:
+        """Over the empty set and each cell, or if `running`, over each cell together with all before it."""
+        shares, step = np.append(np.cumsum(shares) if running else shares, 0), self._sizes.step
         variance = self._sizes.variance * np.maximum(shares * (1 - shares), 0)
-        empty = level.margin(0.0, 0.0, 1.0, self._sizes.step, parts=0.5)
-        return level.margin(np.abs(excess), variance, 1.0, self._sizes.step, parts=0.5).max(
-            axis=1, initial=float(empty)
-        )
+        at_zero, at_one = level.margin(np.array([[0.0], [1.0]]), variance, 1.0, step, parts=0.5)
+        return kernels.largest_margin(excess, at_zero, at_one[-1] - at_zero[-1], running)
 
     def _half_lines(self, cells: NDArray, level: Level) -> NDArray[np.float64]:
         shares = self._cell_shares[PRESENT]
-        lower = self._scan(np.cumsum(cells, axis=1), np.cumsum(shares), level)
+        lower = self._scan(cells, shares, level, running=True)
         if self._sizes.reference and not self._cell_shares[-2:].any():
-            return lower  # with no absent value, the upper half-lines are these, mirrored
-        return np.maximum(
-            lower, self._scan(np.cumsum(cells[:, ::-1], axis=1), np.cumsum(shares[::-1]), level)
-        )
+            return lower
+        return np.maximum(lower, self._scan(cells[:, ::-1], shares[::-1], level, running=True))
 
 
 def l1_margin(excess: NDArray, shares: NDArray, sizes: Sizes, level: Level) -> NDArray[np.float64]:
-    """The paper's l1 distance on one partition, less its mean under the null. Sensitivity 1.
+    """The paper's l1 distance on a fixed partition, less about its mean under the null.
 
-    One row moves two cells. In each it moves the excess by at most 1, and the variance by at most `step`,
-    which moves the mean by at most the root of `step`, or twice `step`.
+    Claim. One row moves this by at most 1.
+
+    1. The row leaves one cell and joins another. No other cell changes.
+    2. In each of the two, the excess moves by at most 1, and its variance by at most `step`: (a) and (b).
+    3. g = `mean_absolute` is concave and rises from g(0) = 0. So it moves by at most g(`step`), which is at
+       most 2 `step` and, as `step` <= 1, at most its root.
+    4. The allowance is public, and the margin is divided by the total of steps 2 and 3.
+
+    Test: test_no_family_of_a_column_moves_by_more_than_one.
     """
     expected = mean_absolute(sizes.variance * np.maximum(shares * (1 - shares), 0)).sum()
     sensitivity = 2 + 2 * min(2 * sizes.step, sizes.step**0.5)
     # The norm's variance is at most `variance`, and near half of it unless the cells are very few.
     variance = sizes.variance * (1 if level.strict else 0.5)
-    return level.margin(np.abs(excess).sum(axis=1) - expected, variance, sensitivity)
+    return level.margin(np.abs(excess) @ np.ones(len(shares)) - expected, variance, sensitivity)

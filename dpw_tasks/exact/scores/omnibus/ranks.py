@@ -1,7 +1,23 @@
 """Scores of a row's rank in the pooled data. They need no centre and no scale, so a poor one costs nothing.
 
-Tied rows get the average score of the ranks that they span. That is the mean over random orders of the
-ties, so a bound that holds without ties holds with them.
+Notation. M rows are ranked. A score f is a step function on [0, 1], with a jump of J(t) at each point t.
+The row of rank k gets f_k, the mean of f over [(k - 1)/M, k/M]. A row that is not ranked gets 0.
+
+Lemma 1, ties. A bound on one row's effect that holds without ties holds with them.
+1. Give every row a random key, the same on both tables, and break ties by it.
+2. Tied rows get the mean score of the ranks that they span, which is their expected score over the keys.
+3. So an excess is the expectation of one without ties, and a mean of changes is at most the largest.
+
+Lemma 2, a row leaves or joins the ranked rows. The others' scores change by at most `crossed` in all, where
+`crossed` is the larger of the sums over t of |J(t)| t and of |J(t)| (1 - t).
+1. Take one jump of 1, at t. Then f_k = c(k - t M), where c clips to [0, 1].
+2. Let rank r leave. A row k < r now gets c(k - t M + t), and a row k > r gets c(k - t M - (1 - t)).
+3. Over all whole k, c(k - x + h) - c(k - x) sums to h. So the first kind gain at most t in all, and the
+   second lose at most 1 - t.
+4. Let q = (r - 1)/(M - 1). A gain needs k > t (M - 1), so t < q. A loss needs k < t (M - 1) + 2, so t > q.
+5. f is a sum of jumps, so the total is at most the sum of |J(t)| t over t < q and |J(t)| (1 - t) over t > q.
+6. As q grows past t, that sum changes by |J(t)| (2t - 1). So it falls until q = 1/2 and then rises, and is
+   largest at q = 0 or 1. Joining is leaving with the two tables swapped.
 """
 
 import functools
@@ -41,30 +57,33 @@ class RankScore:
         return np.clip(average, self._values.min(), self._values.max())
 
     def sensitivity(self, sizes: Sizes) -> float:
-        """Of the sum over ranked rows of weight times score, with weights as in `Sizes`.
+        """Claim. One row moves this score's excess by at most the figure returned.
 
-        Against a known null the ranks are public, and a row moves its own term alone, within the range.
+        1. Against a known null the ranks are public. Only the row's own term moves, within the range of f.
+        2. Otherwise let the row, of weight w, move up from rank i to rank j; moving down is the reverse.
+           That is a run of swaps with the next row. The swap at k, with a row of weight w', adds
+           (w - w') (f_(k+1) - f_k).
+        3. w - w' is 0 or +-`swing`, and its sign depends on w alone. So the total is at most `swing` times
+           the sum of the rises of f_k, or of its falls. Means over ranks rise and fall no more than f does.
+        4. If the row leaves or joins the ranked rows, its own term is at most max |f|. The others' terms
+           move by at most `crossed`, by Lemma 2 and |w| <= 1. If it is ranked on neither table, none moves.
 
-        Otherwise, let a row move up from rank i to j. The sum changes by that over k from i to j - 1 of
-        (its weight - the weight at k + 1) (score(k + 1) - score(k)). The first factor is 0, or `swing` with
-        one sign, so the change is at most `swing` times the score's total rise, or its total fall.
-
-        Or let a row at rank r leave the ranked rows. Its own term goes, and the others spread out: on
-        average t of them cross a point t below r, and 1 - t cross one above. The sum changes by at most the
-        largest score plus the score's steps weighted so, at the worst r. Entering is the reverse.
+        Test: test_a_rank_score_comes_near_its_sensitivity_and_never_past.
         """
         if not sizes.reference:
             return float(np.ptp(self._values))
-        one_way, leaving = self._variation
-        return max(sizes.swing * one_way, leaving)
+        return max(sizes.swing * self._one_way, float(np.abs(self._values).max()) + self.crossed)
 
     @functools.cached_property
-    def _variation(self) -> tuple[float, float]:
-        steps, places = np.diff(self._values), _KNOTS[1:-1]
-        one_way = max(steps[steps > 0].sum(), -steps[steps < 0].sum())
-        # The weighted total is convex-like in r: it falls until 1/2 and then rises, so an end is worst.
-        crossed = max(np.abs(steps) @ places, np.abs(steps) @ (1 - places))
-        return float(one_way), float(np.abs(self._values).max() + crossed)
+    def _one_way(self) -> float:
+        jumps = np.diff(self._values)
+        return float(max(jumps[jumps > 0].sum(), -jumps[jumps < 0].sum()))
+
+    @functools.cached_property
+    def crossed(self) -> float:
+        """Lemma 2's bound. Test: test_a_row_that_leaves_moves_the_others_by_what_they_cross."""
+        jumps, places = np.abs(np.diff(self._values)), _KNOTS[1:-1]
+        return float(max(jumps @ places, jumps @ (1 - places)))
 
 
 SPREAD = RankScore(lambda rank: np.minimum(ndtri(rank) ** 2 / 4, 1))
@@ -77,9 +96,16 @@ PEAKS = RankScore(lambda rank: np.cos(4 * np.pi * rank) / 2)
 def mid_ranks(counts: NDArray, rows: float) -> NDArray[np.float64]:
     """For each cell, half of (the share of all rows in lower cells - the share in higher ones).
 
-    Summed with the weights of `Sizes`, this is Mann and Whitney's statistic: s / (n m) times the sum, over
-    pairs of one row from each side, of +1/2, -1/2, or 0 for a tie or an absent value. A row is in m or n
-    pairs and moves each by at most 1, so the sensitivity is 1.
+    Claim. With pooled counts and `rows` = N, one row moves this score's excess by at most 1.
+
+    1. The excess is the sum over pairs of rows of (w - w') h / N, where h is 1/2 if the first is higher,
+       -1/2 if it is lower, and 0 if they tie or either has no value. This is Mann and Whitney's statistic.
+    2. w - w' is 0 within a side, and s N / (n m) for a current row and a reference row.
+    3. A current row is in m such pairs, and moves each h by at most 1. That is s/n <= 1 in all. A reference
+       row likewise gives s/m.
+    4. Against a known null the scores are public, and lie within [-1/2, 1/2].
+
+    Test: test_no_family_of_a_column_moves_by_more_than_one.
     """
     below = np.cumsum(counts) - counts
     return (2 * below + counts - counts.sum()) / (2 * rows)

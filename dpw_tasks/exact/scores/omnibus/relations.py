@@ -1,8 +1,19 @@
-"""Scores of how columns go together, on the rows of the two samples' heads."""
+"""Scores of how columns go together, on the rows of the two samples' heads.
 
-import itertools
+Claim. One row moves `RelationScores.margin` by at most 1, in every split.
+
+1. The shuffle picks the heads and their blocks without reading a value, so at most one row of them differs.
+2. Each product is divided by its sensitivity (`products`), and has a public allowance.
+3. The score of discordant rows is too (`discordant`).
+4. The config fixes the joint partitions, so `l1_margin` applies to each.
+5. The margin is the largest of these, over a list that the config fixes.
+
+Test: test_no_relation_moves_by_more_than_one.
+"""
+
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,28 +22,28 @@ from scipy.special import expit
 from dpw_tasks.config import Column
 from dpw_tasks.exact.count.grid import PRESENT, cell_count, grid_of
 from dpw_tasks.exact.scores.allowance import Level
+from dpw_tasks.exact.scores.omnibus import products, ranks
 from dpw_tasks.exact.scores.omnibus.column import l1_margin
-from dpw_tasks.exact.scores.omnibus.ranks import RankScore
+from dpw_tasks.exact.scores.omnibus.discordant import DiscordantRows
+from dpw_tasks.exact.scores.omnibus.products import Product
 from dpw_tasks.exact.scores.omnibus.sizes import Sizes
 from dpw_tasks.exact.scores.splits import Blocks
 
-MOST_COLUMNS, _MOST_FOR_TRIPLES = 100, 12
+# Correlations are tested among so many columns, and other pairs' scores among so many.
+MOST_COLUMNS, _MOST_FOR_OTHER_PAIRS, _MOST_FOR_TRIPLES = 100, 30, 12
 _JOINT_DEPTH = 6
-_SHARES = {2: 0.75, 3: 0.15, "joint": 0.1}
-# Both rise from -1 to 1. The steeper one keeps a product of three from being mostly near zero.
-_FACTORS = {
-    2: RankScore(lambda rank: np.clip(1.25 * (2 * rank - 1), -1, 1)),
-    3: RankScore(lambda rank: np.clip(3 * (2 * rank - 1), -1, 1)),
+# Shares of the relations' false alarms.
+_PRODUCT_SHARES = {
+    products.CORRELATION: 0.55,
+    products.INTERACTION: 0.12,
+    products.SPREAD_BY_LEVEL: 0.15,
+    products.SPREAD_BY_SPREAD: 0.03,
 }
-# A product of k factors. A row that moves factor j by d_j moves the other rows' factors j by |d_j| in all,
-# as each steps one rank the same way. With its own term, that is |change of its product| + sum |d_j|, which
-# is convex in each factor and so largest at -1 and 1: 2 + 2k for odd k, and 2k for even k. A factor that
-# becomes absent goes to 0 and moves the others by at most 1 (see RankScore), which is no worse.
-_SENSITIVITY = {2: 4.0, 3: 8.0}
+_DISCORDANT_SHARE, _JOINT_SHARE = 0.1, 0.05
 
 
 class RelationScores:
-    """Products of two and of three columns' rank scores, and the l1 distance on a joint partition."""
+    """Products of columns' rank scores, discordant rows, and the l1 distance on a joint partition."""
 
     def __init__(self, columns: Sequence[Column], current: NDArray, reference: NDArray) -> None:
         """Each head holds cells, columns by rows, in shuffled order. Only rows that fill a block are used."""
@@ -41,28 +52,35 @@ class RelationScores:
         self.sizes = Sizes(blocks.current * blocks.size, blocks.reference * blocks.size)
         self._cells = np.hstack(
             [current[: len(columns), : self.sizes.current], reference[: len(columns), : self.sizes.reference]]
-        )
-        self.groups = {2: np.array(list(itertools.combinations(range(len(columns)), 2)))}
-        if 3 <= len(columns) <= _MOST_FOR_TRIPLES:
-            self.groups[3] = np.array(list(itertools.combinations(range(len(columns)), 3)))
-        self._joint = self._joint_counts()
-        self.sums = np.hstack([*map(self._products, self.groups), self._joint])  # one row a block
+        ).astype(np.intp)
+        self._pooled = [
+            np.bincount(cells, minlength=cell_count(column))[PRESENT]
+            for cells, column in zip(self._cells, columns, strict=True)
+        ]
+        self.true_split = np.arange(blocks.current + blocks.reference)[None] < blocks.current
 
-    def _products(self, order: int) -> NDArray[np.float64]:
-        factors = np.empty(self._cells.shape)
-        for factor, cells, column in zip(factors, self._cells, self._columns, strict=True):
-            scores = np.zeros(cell_count(column))
-            scores[PRESENT] = _FACTORS[order].of_cells(np.bincount(cells, minlength=len(scores))[PRESENT])
-            factor[:] = scores[cells]
-        by_block = factors.reshape(len(factors), -1, self.blocks.size).transpose(1, 0, 2)
-        groups, last = self.groups[order], by_block.transpose(0, 2, 1)
-        if order == 2:
-            return (by_block @ last)[:, groups[:, 0], groups[:, 1]]
-        parts = []
-        for first in range(len(factors) - 2):
-            _, second, third = groups[groups[:, 0] == first].T
-            parts.append(((by_block * by_block[:, [first]]) @ last)[:, second, third])
-        return np.hstack(parts)
+        paired = min(len(columns), _MOST_FOR_OTHER_PAIRS)
+        widths = dict.fromkeys(_PRODUCT_SHARES, paired) | {products.CORRELATION: len(columns)}
+        if not 3 <= len(columns) <= _MOST_FOR_TRIPLES:
+            del widths[products.INTERACTION]
+        self.groups = {product: product.groups(width) for product, width in widths.items()}
+        values = {
+            factor: self._of_rows(factor.of_cells, len(columns), absent=0.0)
+            .reshape(len(columns), -1, blocks.size)
+            .transpose(1, 0, 2)
+            for factor in {factor for product in widths for factor in product.factors}
+        }
+        self._sums = {product: product.block_sums(values, groups) for product, groups in self.groups.items()}
+        self._joint = self._joint_counts()
+        whole_ranks = self._of_rows(lambda counts: ranks.mid_ranks(counts, 0.5), paired, absent=math.nan)
+        self.discordant = DiscordantRows(whole_ranks.astype(np.float32), self.sizes, blocks.size)
+
+    def _of_rows(self, of_cells: Callable[[NDArray], NDArray], columns: int, absent: float) -> NDArray:
+        """Each row's score in each of the first columns, from a function of their pooled counts."""
+        values = np.empty((columns, self._cells.shape[1]))
+        for scores, cells, pooled in zip(values, self._cells, self._pooled, strict=False):
+            np.append(of_cells(pooled), [absent, absent]).take(cells, out=scores, mode="clip")
+        return values
 
     def _joint_counts(self) -> NDArray[np.int64]:
         """Counts on a partition that halves the declared range of one column after another."""
@@ -74,37 +92,38 @@ class RelationScores:
         cells = (self.blocks.current + self.blocks.reference) << _JOINT_DEPTH
         return np.bincount(codes, minlength=cells).reshape(-1, 2**_JOINT_DEPTH)
 
-    def products(self, excess: NDArray, order: int) -> NDArray[np.float64]:
-        """The excess of each of `groups[order]`, scaled to a sensitivity of 1."""
-        start = 0 if order == 2 else len(self.groups[2])
-        return excess[:, start : start + len(self.groups[order])] / _SENSITIVITY[order]
+    def _excess(self, sums: NDArray, splits: NDArray) -> NDArray[np.float64]:
+        return splits @ (sums * self.sizes.swing) + self.sizes.excess(0, sums.sum(axis=0))
 
-    def product_variance(self, order: int, strict: bool) -> float:
-        """Of `products`: for independent columns, or else Hoelder's bound, which holds for any."""
-        factor = _FACTORS[order]
-        square = factor.moment(2 * order) if strict else factor.moment(2) ** order
-        return self.sizes.variance * square / _SENSITIVITY[order] ** 2
+    def products(self, product: Product, splits: NDArray) -> NDArray[np.float64]:
+        """The excess of each of its groups in each split, scaled to a sensitivity of 1."""
+        return self._excess(self._sums[product] / product.sensitivity, splits)
 
-    def correlation(self, pair_excess: float) -> float:
-        """One of the pairs' `products`, as a change in the correlation of the two columns' scores."""
-        return pair_excess * _SENSITIVITY[2] / (self.sizes.smaller * _FACTORS[2].moment(2))
+    def product_variance(self, product: Product, strict: bool) -> float:
+        return self.sizes.variance * product.mean_square(strict) / product.sensitivity**2
 
-    def product_margins(self, excess: NDArray, order: int, level: Level) -> NDArray[np.float64]:
-        variance, parts = self.product_variance(order, level.strict), 0.5 / len(self.groups[order])
-        return level.margin(np.abs(self.products(excess, order)), variance, 1.0, parts=parts)
+    def correlation(self, product: Product, excess: float) -> float:
+        """One of a pair's `products`, as a change in the correlation of its two factors."""
+        return excess * product.sensitivity / (self.sizes.smaller * product.mean_square(strict=False) ** 0.5)
 
-    def margin(self, excess: NDArray, level: Level) -> NDArray[np.float64]:
-        """The largest margin in each row of `excess`, which holds excesses of `sums`. Sensitivity 1."""
-        margins = [self.product_margins(excess, k, level.share(_SHARES[k])).max(axis=1) for k in self.groups]
-        cells, shares = excess[:, -(2**_JOINT_DEPTH) :], self._joint.sum(axis=0) / self.sizes.pooled
-        each = level.share(_SHARES["joint"] / (_JOINT_DEPTH - 1))
+    def product_margin(self, product: Product, excess: NDArray, level: Level) -> NDArray[np.float64]:
+        """Of some of `products`, each tested on one side."""
+        variance, parts = self.product_variance(product, level.strict), 0.5 / len(self.groups[product])
+        return level.margin(excess, variance, 1.0, parts=parts)
+
+    def margin(self, splits: NDArray[np.bool_], level: Level) -> NDArray[np.float64]:
+        """The largest margin in each split of the blocks. Sensitivity 1."""
+        margins = [self.discordant.margin(self.discordant.largest(splits), level.share(_DISCORDANT_SHARE))]
+        as_numbers = splits.astype(float)
+        for product in self.groups:
+            largest = np.abs(self.products(product, as_numbers)).max(axis=1)
+            margins.append(self.product_margin(product, largest, level.share(_PRODUCT_SHARES[product])))
+        cells, shares = self._excess(self._joint, as_numbers), self._joint.sum(axis=0) / self.sizes.pooled
+        each = level.share(_JOINT_SHARE / (_JOINT_DEPTH - 1))
         while len(shares) > 2:
             margins.append(l1_margin(cells, shares, self.sizes, each))
             cells, shares = cells[:, ::2] + cells[:, 1::2], shares[::2] + shares[1::2]
-        return np.max(margins, axis=0)
-
-    def true_excess(self) -> NDArray[np.float64]:
-        return self.sizes.excess(self.sums[: self.blocks.current].sum(axis=0), self.sums.sum(axis=0))[None]
+        return functools.reduce(np.maximum, margins)
 
 
 def _places(column: Column) -> NDArray[np.float64]:

@@ -1,4 +1,15 @@
-"""The unit that every score is measured in."""
+"""The unit that every score is measured in, and the notation of the proofs.
+
+n and m are the public row counts of the current side and of the reference, N = n + m, and s = min(n, m).
+A row's weight w is s/n on the current side and -s/m on the reference, so |w| <= 1.
+The excess of a score is the sum over rows of w times the row's score. For a set of cells, the score is 1
+inside the set. Against a known distribution there is no m, and the score's public mean is subtracted.
+A pooled share is a share of all N rows. Against a known distribution it is a probability, and is public.
+
+Two facts are used throughout. One row moves:
+  (a) the excess of any fixed set of cells by at most 1, since only its own term changes;
+  (b) a pooled share p by at most 1/N, and so `variance` p and `variance` p (1 - p) by at most `step`.
+"""
 
 from dataclasses import dataclass
 
@@ -7,11 +18,7 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Sizes:
-    """The public row counts n and m. Against a known distribution there is no m.
-
-    A cell's excess is s = min(n, m) times the difference of its shares on the two sides. A row has the
-    weight s/n or -s/m in it, so a row that changes cell moves two cells' excesses by at most 1 each.
-    """
+    """The public row counts n and m. Against a known distribution there is no m."""
 
     current: int
     reference: int | None = None
@@ -36,7 +43,7 @@ class Sizes:
 
     @property
     def step(self) -> float:
-        """What one row can add to `variance` times a pooled share: at most 1, and 0 for a known null."""
+        """`variance` / N, which is s^2 / (n m) and so at most 1. It is 0 for a known null."""
         return self.variance / self.pooled if self.reference else 0.0
 
     def excess(self, current: NDArray, pooled: NDArray) -> NDArray:

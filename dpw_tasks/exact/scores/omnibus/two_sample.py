@@ -1,7 +1,6 @@
 """Has anything changed between two samples? The columns that have no tolerance are tested here."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +11,17 @@ from dpw_tasks.exact.scores.design import Design
 from dpw_tasks.exact.scores.omnibus.column import ColumnScores, Layout
 from dpw_tasks.exact.scores.omnibus.relations import RelationScores
 from dpw_tasks.exact.scores.omnibus.sizes import Sizes
+from dpw_tasks.exact.scores.omnibus.spikes import Spikes
 from dpw_tasks.exact.scores.splits import Blocks, null_copies, resplits
 from dpw_tasks.exact.scores.thresholds import SMALLEST_RESAMPLED_ALPHA, resplit_margin
 from dpw_tasks.privacy.sensitive import SLACK, Margin
 
-# Shares of alpha when there are several columns. Each group has a threshold of its own, so that strongly
-# correlated columns, which widen the null of the last two, take no power from the first.
-_EACH_COLUMN, _ALL_COLUMNS, _RELATIONS = 0.72, 0.08, 0.2
+# Shares of alpha. Each group has a threshold of its own, so that strongly correlated columns, which widen the
+# null of the last two, take no power from the rest. Each column's own scores get what is left.
+_SPIKES, _ALL_COLUMNS, _RELATIONS = 0.04, 0.08, 0.22
+# Past either of these, re-splits would take hundreds of megabytes or many seconds.
+_MOST_BLOCK_SUMS, _MOST_ADDITIONS = 10**7, 2 * 10**11
+_EXCESSES_AT_ONCE = 2_000_000
 
 
 def column_scores(
@@ -26,21 +29,37 @@ def column_scores(
 ) -> tuple[ColumnScores, NDArray]:
     """From a column's totals: its scores, and their excess on the true split."""
     sizes = Sizes(int(current.sum()), int(reference.sum()))
-    layout = Layout.of(design.columns[name], sizes.pooled, design.test.alpha)
-    scores = ColumnScores(layout, current + reference, sizes)
+    scores = ColumnScores(_layout(design, name, sizes), current + reference, sizes)
     return scores, sizes.excess(scores.sums(current[None]), scores.sums((current + reference)[None]))
+
+
+def _layout(design: Design, name: str, sizes: Sizes) -> Layout:
+    return Layout.of(design.columns[name], sizes.pooled, design.test.alpha)
 
 
 def relation_scores(design: Design, current: NDArray, reference: NDArray) -> RelationScores:
     return RelationScores([design.columns[name] for name in design.exact], current, reference)
 
 
-def column_level(design: Design, epsilon: float, alpha: float) -> Level:
-    """What each column's own scores are measured against."""
+def column_level(design: Design, epsilon: float, alpha: float, sizes: Sizes | None = None) -> Level:
+    """What each column's own scores are measured against. Given `sizes`, the cost of re-splits counts too."""
     columns = len(design.exact)
-    if design.test.alpha < SMALLEST_RESAMPLED_ALPHA:
-        return Level(alpha * (1 - _RELATIONS if columns > 1 else 1) / columns, SLACK / epsilon)
-    return Level(alpha * (_EACH_COLUMN if columns > 1 else 1) / columns, 2 * SLACK / epsilon, strict=False)
+    left = 1 - _SPIKES - (_RELATIONS if columns > 1 else 0)
+    if alpha < SMALLEST_RESAMPLED_ALPHA or (sizes and _too_costly(design, alpha, sizes)):
+        return Level(alpha * left / columns, SLACK / epsilon)
+    left -= _ALL_COLUMNS if columns > 1 else 0
+    return Level(alpha * left / columns, 2 * SLACK / epsilon, strict=False)
+
+
+def _too_costly(design: Design, alpha: float, sizes: Sizes) -> bool:
+    """Judged by public sizes alone, as if every cell were filled."""
+    assert sizes.reference
+    blocks = Blocks.for_sizes(sizes.current, sizes.reference)
+    height = max(blocks.current + blocks.reference, 200)  # scanning an excess costs as much as so many blocks
+    cells = [_layout(design, name, sizes).scanned_cells for name in design.exact]
+    return (
+        height * max(cells) > _MOST_BLOCK_SUMS or height * sum(cells) * null_copies(alpha) > _MOST_ADDITIONS
+    )
 
 
 def margins(
@@ -48,34 +67,29 @@ def margins(
 ) -> list[Margin]:
     """Margins whose false-alarm rates under one draw of noise sum to at most `alpha`."""
     heads = current.shuffled_head(rng), reference.shuffled_head(rng)
+    found = [Spikes(*heads).margin(epsilon, alpha * _SPIKES)]
     relations = relation_scores(design, *heads) if len(design.exact) > 1 else None
-    level = column_level(design, epsilon, alpha)
+    level = column_level(design, epsilon, alpha, Sizes(current.rows, reference.rows))
     among = Level(alpha * _RELATIONS, level.noise, level.strict)
-    if level.strict:  # alpha is too small to reach by re-splitting, so the allowances are the threshold
-        largest = [relations.margin(relations.true_excess(), among)] if relations else []
+    if level.strict:  # with no re-splits, the allowances are the threshold
+        largest = [relations.margin(relations.true_split, among)] if relations else []
         totals = current.totals(), reference.totals()
         for name in design.exact:
             scores, excess = column_scores(design, name, totals[0][name], totals[1][name])
             largest.append(scores.margin(excess, level))
-        return [Margin(float(np.max(largest)), SLACK, epsilon)]
+        return [*found, Margin(float(np.max(largest)), SLACK, epsilon)]
 
-    copies = null_copies(design.test.alpha)
-    each, together = _column_statistics(design, (current, reference), heads, level, copies, rng)
-    found = [resplit_margin(each, 1.0, epsilon, level.rate * len(design.exact))]
+    blocks = Blocks.for_sizes(current.rows, reference.rows)
+    splits = list(resplits(blocks, null_copies(alpha), rng))
+    each, together = _column_statistics(design, (current, reference), heads, level, np.concatenate(splits))
+    found.append(resplit_margin(each, 1.0, epsilon, level.rate * len(design.exact)))
     if relations:
-        excesses = _excesses(relations.sums, relations.sizes, resplits(relations.blocks, copies, rng))
-        statistics = np.concatenate([relations.margin(excess, among) for excess in excesses])
+        if relations.blocks != blocks:
+            splits = list(resplits(relations.blocks, null_copies(alpha), rng))
+        statistics = np.concatenate([relations.margin(chunk, among) for chunk in splits])
         found.append(resplit_margin(statistics, 1.0, epsilon, among.rate))
         found.append(resplit_margin(together, 1.0, epsilon, alpha * _ALL_COLUMNS))
     return found
-
-
-def _excesses(sums: NDArray, sizes: Sizes, splits: Iterator[NDArray] | list[NDArray]) -> Iterator[NDArray]:
-    """For each chunk of splits. Rows of `sums` past the blocks are the two sides' rows left over."""
-    pooled = sums.sum(axis=0)
-    for chunk in splits:
-        blocks = chunk.shape[1]
-        yield sizes.excess(chunk @ sums[:blocks] + sums[blocks : blocks + 1].sum(axis=0), pooled)
 
 
 def _column_statistics(
@@ -83,24 +97,38 @@ def _column_statistics(
     tallies: tuple[Tally, Tally],
     heads: tuple[NDArray, NDArray],
     level: Level,
-    copies: int,
-    rng: np.random.Generator,
+    splits: NDArray,
 ) -> tuple[NDArray, NDArray]:
     """For each split: the largest margin of any column, and the root mean square of the columns' shifts.
 
-    Both have sensitivity 1, since each column's margin and shift has.
+    Claim. One row moves each by at most 1, in every split.
+
+    1. A split has sides of n and m rows, so by `column` every margin and every shift moves by at most 1.
+    2. A maximum moves no more than its terms do. Nor does a root mean square, by the triangle inequality.
+
+    Test: test_no_margin_of_two_samples_moves_by_more_than_it_declares.
     """
     sizes = Sizes(tallies[0].rows, tallies[1].rows)
     blocks = Blocks.for_sizes(tallies[0].rows, tallies[1].rows)
-    splits = [np.concatenate(list(resplits(blocks, copies, rng))).astype(float)]
-    largest, squares = np.full(copies + 1, -math.inf), np.zeros(copies + 1)
-    for name in design.exact:
-        current = tallies[0].block_counts(name, heads[0], blocks.size, blocks.current)
-        reference = tallies[1].block_counts(name, heads[1], blocks.size, blocks.reference)
-        pooled = current.sum(axis=0, dtype=np.int64) + reference.sum(axis=0, dtype=np.int64)
-        scores = ColumnScores(Layout.of(design.columns[name], sizes.pooled, design.test.alpha), pooled, sizes)
-        first, second = scores.sums(current), scores.sums(reference)
-        (excess,) = _excesses(np.vstack([first[:-1], second[:-1], first[-1], second[-1]]), sizes, splits)
-        largest = np.maximum(largest, scores.margin(excess, level))
-        squares += scores.shift(excess) ** 2
+    # Two more blocks hold each side's rows left over, which never change sides.
+    on_current = np.insert(splits, [blocks.current, splits.shape[1]], [True, False], axis=1)
+    weights = sizes.excess(on_current, np.ones(1))
+    largest, squares = np.full(len(splits), -math.inf), np.zeros(len(splits))
+    for place, name in enumerate(design.exact):
+        pooled = sum(tally.counts[name].sum(axis=0, dtype=np.int64) for tally in tallies)
+        scores = ColumnScores(_layout(design, name, sizes), np.asarray(pooled), sizes)
+        sums = np.vstack(
+            [
+                scores.block_sums(head[place], blocks.size, count)
+                if head.shape[1] == tally.rows
+                else scores.sums(tally.block_counts(name, head, blocks.size, count))
+                for tally, head, count in zip(tallies, heads, (blocks.current, blocks.reference), strict=True)
+            ]
+        )
+        at_once = max(1, _EXCESSES_AT_ONCE // sums.shape[1])
+        for start in range(0, len(splits), at_once):
+            chunk = slice(start, start + at_once)
+            excess = weights[chunk] @ sums
+            largest[chunk] = np.maximum(largest[chunk], scores.margin(excess, level))
+            squares[chunk] += scores.shift(excess) ** 2
     return largest, np.sqrt(squares / len(design.exact))
