@@ -44,8 +44,11 @@ def cells_of(rows: Rows, columns: dict) -> list[tuple]:
 def windowed_of(
     where: Path | str | None, columns: Mapping[str, Any] = COLUMNS, now: datetime | None = None, **data: Any
 ) -> WindowedTable:
+    frame = data.pop("frame", None)
     settings = Data.model_validate(data if where is None else {"path": str(where), **data})
-    return split_into_windows(open_table(settings, declared(columns)), now)
+    return split_into_windows(
+        open_table(settings if frame is None else settings.with_frame(frame), declared(columns)), now
+    )
 
 
 def by_window(windowed: WindowedTable, wanted: set[int] | None = None) -> dict[str | None, list[tuple]]:

@@ -5,14 +5,16 @@ import re
 from datetime import datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NoReturn, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, PrivateAttr, SecretStr, field_validator, model_validator
 
 from dpw_tasks.config.base import Duration, Location, Name, Section, Texts, Zone, fold
+from dpw_tasks.config.dates import DateFormat
 
 Format = Literal["csv", "parquet", "ndjson", "ipc", "excel"]
+IN_MEMORY = "the frame"  # stands for `path` when a frame is given and the config names no file
 
 _PERIOD = re.compile(r"([1-9]\d{0,3}) ?(mo|m|h|d|w|q|y)")
 _NUMBER = re.compile(r"[+-]?(\d{1,18}(\.\d{0,12})?|\.\d{1,12})")
@@ -30,8 +32,8 @@ class WindowSettings(Section):
     """Where windows begin: an ISO date or time, a number or a label. Earlier rows are left out."""
     delay: Duration = timedelta(0)
     """How long after its end a window counts as complete."""
-    format: str | None = None
-    """How dates are written, such as %d/%m/%Y. ISO dates need none."""
+    format: DateFormat | None = None
+    """How dates are written, such as %d/%m/%Y, epoch_ms or excel. ISO dates need none."""
 
     @property
     def timed(self) -> bool:
@@ -69,8 +71,6 @@ class WindowSettings(Section):
             return self
         if self.period > (1200 if isinstance(self.period, int) else timedelta(days=36500)):  # type: ignore[operator]
             raise ValueError("every is at most 100 years")
-        if self.format is not None and "%" not in self.format:
-            raise ValueError("write format with strftime codes, such as %d/%m/%Y")
         if self.start is not None:
             try:
                 day = self.wall_time(self.start).day
@@ -98,6 +98,21 @@ class Storage(Section):
     session_token: SecretStr | None = None
     credentials: Literal["keys", "role", "none"] = "keys"
     """`role` takes them from the machine or pod that dpw runs on. `none` is for a public bucket."""
+
+
+class HeldFrame:
+    """Keeps a frame's cells out of whatever prints, compares, copies or pickles its config."""
+
+    __slots__ = ("frame",)
+
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A frame in memory stays in the process that holds it.")
 
 
 class Data(Section):
@@ -128,6 +143,7 @@ class Data(Section):
     storage: Storage = Storage()
 
     _folder: Path = PrivateAttr(default=Path())
+    _frame: HeldFrame | None = PrivateAttr(default=None)
 
     def model_post_init(self, context: Any) -> None:
         self._folder = (context or {}).get("folder", Path())
@@ -136,6 +152,16 @@ class Data(Section):
     def folder(self) -> Path:
         """Where a relative SQLite path begins: beside the config."""
         return self._folder
+
+    @property
+    def frame(self) -> HeldFrame | None:
+        return self._frame
+
+    def with_frame(self, frame: Any) -> Self:
+        """These settings, with a polars or pandas frame read in place of `path` or `query`."""
+        copy = self.model_copy(update={"path": self.path or IN_MEMORY, "url": None, "query": None})
+        copy._frame = None if frame is None else HeldFrame(frame)
+        return copy
 
     @field_validator("separator")
     @classmethod

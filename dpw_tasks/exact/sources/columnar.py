@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from dpw_tasks.errors import InputError
-from dpw_tasks.exact.parse.cells import kind_of
 from dpw_tasks.exact.sources import s3
 from dpw_tasks.exact.sources.file_source import FileSource
 from dpw_tasks.exact.sources.files import File
@@ -50,9 +49,7 @@ class Columnar(FileSource):
     def __init__(self, file: File, request: Request) -> None:
         super().__init__(file, request)
         schema = schema_of(file)
-        self.use_header(schema.names())
-        types = schema.dtypes()
-        self.kinds |= {name: kind_of(types[place]) for name, place in self.places.items()}
+        self.use_header(schema.names(), dict(schema))
 
     def read_own(self, names: Sequence[str], span: Span | None) -> Iterator[Batch]:
         size = self.batch_rows(names, _BATCH_CELLS)

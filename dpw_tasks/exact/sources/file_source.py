@@ -7,9 +7,10 @@ from typing import TypeVar
 import polars as pl
 
 from dpw_tasks.config.base import fold
+from dpw_tasks.exact.sources import s3
 from dpw_tasks.exact.sources.files import File
 from dpw_tasks.exact.sources.names import absent_from, find_columns, no_such_column
-from dpw_tasks.exact.sources.source import Batch, Request, Source, Span
+from dpw_tasks.exact.sources.source import Batch, Request, Schema, Source, Span
 
 Line = TypeVar("Line")
 
@@ -18,6 +19,7 @@ class FileSource(Source):
     def __init__(self, file: File, request: Request) -> None:
         super().__init__(request)
         self.file = file
+        self.stored_as = f"{file.format} {s3.host(file.storage)}" if file.storage else file.format
         self.places: dict[str, int] = {}  # where each column that the file itself holds stands in its header
         folders = {fold(key): value for key, value in file.partitions.items()}
         self._folders = {name: folders[fold(name)] for name in request.names if fold(name) in folders}
@@ -29,13 +31,17 @@ class FileSource(Source):
     def lacking(self, header: Sequence[str]) -> list[str]:
         return [name for name in absent_from(header, self.request.names) if name not in self._folders]
 
-    def use_header(self, header: Sequence[str]) -> None:
+    def use_header(self, header: Sequence[str], types: Schema | None = None) -> None:
         """Find the columns. One that the file holds is read from there, whatever its folder is called."""
         outside = set(absent_from(header, self._folders))
         for name in self.lacking(header):
             self.absent[name] = self.why_absent(name, header)
         inside = [name for name in self.request.names if name not in outside and name not in self.absent]
         self.places = find_columns(header, inside, self.file.path)
+        own = types or dict.fromkeys(filter(None, map(str.strip, header)))
+        self.types |= {name: own.get(header[place]) for name, place in self.places.items()}
+        if types or not self.absent:  # a line of text that lacks names may be a row
+            self.schema = own | dict.fromkeys(absent_from(own, self.file.partitions))
 
     def why_absent(self, name: str, header: Sequence[str]) -> str:
         return no_such_column(name, header, self.file.path)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from functools import lru_cache
 from typing import IO, Any
+from urllib.parse import urlsplit
 
 from dpw_tasks.config.base import reveal
 from dpw_tasks.config.data import Storage
@@ -46,6 +47,10 @@ def options(storage: Storage) -> dict[str, str]:
     elif not chosen.get("aws_endpoint", "https://").startswith("https://"):
         raise InputError("data.storage.endpoint must begin with https:// or http://.")
     return chosen
+
+
+def host(storage: Storage) -> str:
+    return urlsplit(options(storage).get("aws_endpoint", "")).netloc.rpartition("@")[2] or "s3"
 
 
 @lru_cache(maxsize=16)

@@ -12,12 +12,13 @@ import polars as pl
 
 from dpw_tasks.config import Data
 from dpw_tasks.errors import InputError
-from dpw_tasks.exact.parse.cells import Kind
+from dpw_tasks.exact.parse.cells import Kind, kind_of
 from dpw_tasks.exact.parse.numbers import DecimalMark
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 Span = tuple[int, int]  # two positions in a source, in the reader's own measure: rows or bytes
+Schema = dict[str, pl.DataType | None]  # None: no type is declared
 
 
 @dataclass(frozen=True)
@@ -40,18 +41,33 @@ class Batch:
 
 
 class Source(ABC):
-    """One file or query whose header has been read. It can be pickled, and holds no cell."""
+    """One file, query or snapshot whose header has been read. Unless it is a frame, it holds no cell."""
 
-    kinds: dict[str, Kind]
+    stored_as: str  # its format, or its database and whatever there decides how a time reads; no secret
     decimal: DecimalMark
+    schema: Schema | None = None  # every column, as its header spells it; None: it has no header
+    types: Schema  # those of the configured columns
     # Configured columns that it lacks, though other files may have them, each with the words that say so.
     absent: dict[str, str]
 
     def __init__(self, request: Request) -> None:
         self.request = request
         self.decimal = request.data.decimal or "."
-        self.kinds = dict.fromkeys(request.names, "untyped")
+        self.types = dict.fromkeys(request.names)
         self.absent = {}
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {name: "untyped" if dtype is None else kind_of(dtype) for name, dtype in self.types.items()}
+
+    @property
+    def origin(self) -> str:
+        """Differs between two sources if they could put the same row in different windows."""
+        column = self.request.window_column
+        if column is None:
+            return self.stored_as
+        zoned = getattr(self.types[column], "time_zone", None)
+        return f"{self.stored_as} {self.kinds[column]}{' zoned' if zoned else ''}"
 
     @property
     def identities(self) -> Set[Hashable]:

@@ -37,7 +37,15 @@ class Query(Source):
             header = [(column[0], self._kind(column[1])) for column in cursor.description]
         places = find_columns([name for name, _ in header], request.names, "the query's result")
         self._columns = {name: 'q."' + header[at][0].replace('"', '""') + '"' for name, at in places.items()}
-        self.kinds = {name: header[place][1] for name, place in places.items()}
+        stand_ins = {
+            "number": pl.Float64(),
+            "boolean": pl.Boolean(),
+            "text": pl.String(),
+            "time": pl.Date(),
+            "other": pl.Duration(),
+        }
+        self.types = {name: stand_ins.get(header[place][1]) for name, place in places.items()}
+        self.stored_as = re.sub(r"//.*@|\?.*", "", self._url)
 
     @property
     def _url(self) -> str:

@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from dpw_tasks.config import Column, Data, Monitor
-from dpw_tasks.config.data import Format
+from dpw_tasks.config.columns import stored_columns
+from dpw_tasks.config.data import IN_MEMORY, Format
 from dpw_tasks.errors import InputError, sealed
 from dpw_tasks.exact.sources.columnar import Columnar
 from dpw_tasks.exact.sources.delimited import Delimited
 from dpw_tasks.exact.sources.excel import Excel
 from dpw_tasks.exact.sources.files import File
 from dpw_tasks.exact.sources.listing import find_files
+from dpw_tasks.exact.sources.memory import InMemory
 from dpw_tasks.exact.sources.ndjson import Ndjson, require_keys
 from dpw_tasks.exact.sources.source import Request, Source, side_by_side
 from dpw_tasks.exact.sources.sql import open_query
@@ -35,7 +37,12 @@ class Table:
     @property
     def where(self) -> str:
         """The table's name in messages."""
-        return self.data.path or "the query's result"
+        return IN_MEMORY if self.data.frame else self.data.path or "the query's result"
+
+    @property
+    def origins(self) -> frozenset[str]:
+        """Each form in which its window column is stored. More files of the same form add none."""
+        return frozenset(source.origin for source in self.sources)
 
     @property
     def kinds(self) -> set[tuple[str, str]]:
@@ -47,8 +54,11 @@ class Table:
 def open_table(data: Data, columns: Mapping[str, Column]) -> Table:
     """Raises InputError if the data cannot be opened or lacks a column."""
     structural = [part.column for part in (data.window, data.unit) if part]
-    numeric = frozenset(name for name, column in columns.items() if not column.categories)
-    request = Request(data, tuple(dict.fromkeys([*columns, *structural])), numeric - set(structural))
+    stored = stored_columns(columns)
+    numeric = frozenset(name for name, uses in stored.items() if uses == {"numbers"})
+    request = Request(data, tuple(dict.fromkeys([*stored, *structural])), numeric - set(structural))
+    if data.frame:
+        return Table(data, dict(columns), (InMemory(data.frame, request),))
     if data.path is None:
         return Table(data, dict(columns), (open_query(request),))
     listing = find_files(data)
@@ -79,6 +89,6 @@ def reference_data(monitor: Monitor) -> Data:
     """`reference.path` as one window, read with the monitor's dialect. Public rows need no `unit` column."""
     data, reference = monitor.data, monitor.reference
     unit = None if reference.public else data.unit
-    return data.model_copy(
+    return data.with_frame(None).model_copy(
         update={"path": reference.path, "unit": unit} | dict.fromkeys(("url", "query", "window", "max_age"))
     )

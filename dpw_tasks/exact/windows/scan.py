@@ -96,7 +96,7 @@ class WindowScan:
             return (0,)
         if self._keys:
             self._keys.update(key for key in self._like_the_others() if not self.windowing.before_start(key))
-        return tuple(sorted(self._keys, key=self.windowing.order))
+        return self.windowing.in_order(self._keys)
 
     def _like_the_others(self) -> Iterator[Key]:
         """Keys that only short or broken rows have, and that a cell of another column would hardly give.

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dpw_tasks.config import Column
+from dpw_tasks.config.columns import stored_columns
 from dpw_tasks.errors import InputError, sealed
 from dpw_tasks.exact.parse.batch import parse_rows
 from dpw_tasks.exact.rows import Rows
@@ -68,6 +69,7 @@ class Shard:
     def _batches(self, wanted: Set[int]) -> Iterator[tuple[Rows, int | Indexes]]:
         is_wanted = np.zeros(len(self.counts) + 1, bool)  # the last stands for NOWHERE
         is_wanted[list(wanted)] = True
+        data = self.source.request.data
         due = self.counts * is_wanted[:-1]
         is_wanted[:-1] = due > 0
         if not due.any():
@@ -82,7 +84,7 @@ class Shard:
             if due.min() < 0:
                 raise InputError(CHANGED)
             yield (
-                parse_rows(cells, self.columns, self.source.decimal, self.source.request.data.missing),
+                parse_rows(cells, self.columns, self.source.decimal, data.missing, data.window),
                 windows,
             )
         if due.any():
@@ -112,7 +114,7 @@ class Shard:
         for row, run in self._runs(is_wanted):
             present = np.unique(np.concatenate([batch_place.windows for batch_place in run]))
             only = int(present[0]) if len(present) == 1 and not (live and data.window) else None
-            names = [*self.columns]
+            names = [*stored_columns(self.columns)]
             names += [data.window.column] if data.window and only is None else []
             names += [data.unit.column] if data.unit and chooser else []
             for batch in source.read(list(dict.fromkeys(names)), span_of(run)):

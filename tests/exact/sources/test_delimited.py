@@ -218,8 +218,8 @@ def test_describe_shows_no_row_whatever_is_skipped(tmp_path, text, title_lines):
 
 
 def test_a_year_may_name_a_column(tmp_path):
-    path = saved(tmp_path, "country,2019,2020-01\nChad,1.5,2\nPeru,2001,3\nFiji,4,4\n")
-    assert list(describe_file(path)) == ["country", "2019", "2020-01"]
+    path = saved(tmp_path, "country,2019,2020\nChad,1.5,2\nPeru,2001,3\nFiji,4,4\n")
+    assert list(describe_file(path)) == ["country", "2019", "2020"]
 
 
 def test_describe_shows_neither_the_order_nor_the_own_keys_of_an_ndjson_line(tmp_path):

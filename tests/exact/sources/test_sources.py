@@ -14,6 +14,7 @@ import polars as pl
 import pytest
 
 from dpw_tasks import InputError
+from dpw_tasks.config import Data
 from dpw_tasks.exact.sources import columnar
 from dpw_tasks.exact.sources.frames import rows_from_table
 from dpw_tasks.exact.windows import windowed
@@ -87,8 +88,9 @@ def assert_same_rows(**data):
             people.setdefault(label_of(row), set()).add(row["person"])
         taken = windowed_of(None, COLUMNS, window=window, **data)
         assert [window.label for window in taken.windows] == list(expected)
+        sent = taken if "frame" in data else pickle.loads(pickle.dumps(taken))
         for wanted in ({*range(len(expected))}, {len(expected) // 2}):
-            for label, rows in by_window(pickle.loads(pickle.dumps(taken)), wanted).items():
+            for label, rows in by_window(sent, wanted).items():
                 assert Counter(rows) == Counter(expected[label])
         if not window or window["column"] != "person":
             kept = by_window(windowed_of(None, COLUMNS, window=window, unit={"column": "person"}, **data))
@@ -160,6 +162,17 @@ def test_frames(form):
     forms = {"polars": TABLE, "lazy": TABLE.lazy(), "lists": lists, "pandas": pd.DataFrame(lists)}
     forms["nullable pandas"] = forms["pandas"].convert_dtypes()
     assert cells_of(rows_from_table(forms[form], declared(COLUMNS)), declared(COLUMNS)) == EXPECTED
+    if form in ("lazy", "pandas"):
+        assert_same_rows(path="absent.csv", frame=forms[form])
+
+
+def test_a_frame_shows_in_no_form_of_its_config():
+    plain = Data(path="t.csv")
+    data = plain.with_frame(pl.DataFrame({"x": ["SECRET"]}))
+    assert "SECRET" not in f"{data!r} {data.__getstate__()} {data.model_copy(deep=True).frame}"
+    assert data.model_dump() == plain.model_dump()
+    with pytest.raises(TypeError, match="stays in the process"):
+        pickle.dumps(data)
 
 
 @pytest.mark.parametrize(
