@@ -1,7 +1,9 @@
 """A local HTTP server that stands where an alert target would."""
 
 import json
+import math
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 TOKEN = "s3cr3t-t0ken"
@@ -15,9 +17,17 @@ class _Handler(BaseHTTPRequestHandler):
             while not server.closing.wait(0.1):
                 self.wfile.write(b"z")
             return
-        if server.answer == 200:
+        answer = 413 if len(body) > server.most_bytes else server.answer
+        if answer == 200:
+            server.times.append(time.time())
             server.messages.append(json.loads(body))
-        self.send_response(server.answer)
+        server.closing.wait(server.delay)
+        self.send_response(answer)
+        self.end_headers()
+
+    def do_GET(self):
+        self.server.visits.append(self.path)
+        self.send_response(200)
         self.end_headers()
 
     def log_message(self, *_):
@@ -28,6 +38,7 @@ class Receiver(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answer, self.messages, self.closing = 200, [], threading.Event()
+        self.times, self.visits, self.delay, self.most_bytes = [], [], 0, math.inf
         self.url = f"json://127.0.0.1:{self.server_port}/{TOKEN}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 

@@ -1,30 +1,25 @@
 """Send what waits in the outbox. Nothing here can draw noise, so it may be retried freely."""
 
-import logging
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, Row, delete, select, update
 
-from dpw_tasks.alert.message import Message, compose
 from dpw_tasks.alert.notice import TEST, Notice
+from dpw_tasks.alert.services import THREAD_NAME, Service, services_of
 from dpw_tasks.config import Monitor
-from dpw_tasks.config.base import reveal
-from dpw_tasks.config.operations import Alert
 from dpw_tasks.errors import InputError
 from dpw_tasks.results import Released
 from dpw_tasks.store import Store, ledger
 from dpw_tasks.store.amounts import as_text
 from dpw_tasks.store.tables import outbox
 
-if TYPE_CHECKING:
-    from apprise import Apprise
-
-SEND_SECONDS = 20.0
-_THREAD_NAME = "dpw-alert"
+SEND_SECONDS = 30.0
+# A key beside a stored notice's own: which of its target's several URLs have had it, by their places.
+_REACHED = "reached"
 
 
 class Queued(Released):
@@ -44,6 +39,21 @@ def queued(store: Store) -> list[Queued]:
         return [Queued.model_validate({**row["notice"], **row}) for row in rows]
 
 
+@dataclass(frozen=True)
+class _Waiting:
+    notice: Notice
+    quiet: bool = False  # no reason for a message, but a part of the next one
+    reached: Sequence[int] = ()
+
+
+@dataclass
+class _Attempt:
+    """How it went with one target."""
+
+    problem: str | None = None
+    reached: set[int] = field(default_factory=set)
+
+
 def deliver_pending(store: Store, monitor: Monitor) -> dict[int, str | None]:
     """Send each target one message with all that waits for it. Returns, by target, why it failed, or None.
 
@@ -55,31 +65,29 @@ def deliver_pending(store: Store, monitor: Monitor) -> dict[int, str | None]:
     with store.locked(f"alerts {monitor.name}"):
         with store.reading() as db:
             waiting, budget = _waiting(db, monitor), _budget_line(db, monitor)
-        messages = {
-            target: compose(
-                monitor.name,
-                [Notice.model_validate(row.notice) for row in rows],
-                budget,
-                monitor.alerts[target].runbook,
-            )
+        news = {
+            target: [
+                _Waiting(Notice.model_validate(row.notice), row.quiet, row.notice.get(_REACHED, ()))
+                for row in rows
+            ]
             for target, rows in waiting.items()
             if not all(row.quiet for row in rows)
         }
-        problems = _send_all(monitor, messages)
+        attempts = _send_all(monitor, news, budget)
         with store.writing() as db:
             for target, rows in waiting.items():
-                _mark(db, monitor, target, rows[-1].id, sent=problems.get(target) is None)
-    return problems
+                _mark(db, monitor, target, rows, attempts.get(target, _Attempt()))
+    return {target: attempt.problem for target, attempt in attempts.items()}
 
 
 def send_now(monitor: Monitor, notice: Notice) -> dict[int, str | None]:
     """Send past the outbox: a test, or word that the store itself is down."""
-    messages = {
-        target: compose(monitor.name, [notice], None, alert.runbook)
+    news = {
+        target: [_Waiting(notice)]
         for target, alert in enumerate(monitor.alerts)
         if notice.status in (TEST, *alert.statuses)
     }
-    return _send_all(monitor, messages)
+    return {target: attempt.problem for target, attempt in _send_all(monitor, news, None).items()}
 
 
 def target_problems(monitor: Monitor) -> dict[int, str]:
@@ -87,7 +95,7 @@ def target_problems(monitor: Monitor) -> dict[int, str]:
     problems = {}
     for target, alert in enumerate(monitor.alerts):
         try:
-            _connect(alert)
+            services_of(monitor.name, alert, SEND_SECONDS)
         except InputError as error:
             problems[target] = str(error)
     return problems
@@ -110,70 +118,56 @@ def _budget_line(db: Connection, monitor: Monitor) -> str | None:
     return f"Budget left: {'; '.join(lines)}." if lines else None
 
 
-def _mark(db: Connection, monitor: Monitor, target: int, last: int, sent: bool) -> None:
-    rows = (
+def _mark(db: Connection, monitor: Monitor, target: int, rows: Sequence[Row], attempt: _Attempt) -> None:
+    tried = (
         (outbox.c.monitor == monitor.name)
         & (outbox.c.target == target)
-        & (outbox.c.id <= last)
+        & (outbox.c.id <= rows[-1].id)
         & outbox.c.delivered_at.is_(None)
     )
-    if sent:
-        db.execute(delete(outbox).where(rows, outbox.c.quiet))
-    delivered_at = datetime.now(UTC) if sent else None
-    db.execute(update(outbox).where(rows).values(attempts=outbox.c.attempts + 1, delivered_at=delivered_at))
+    if attempt.problem is None:
+        db.execute(delete(outbox).where(tried, outbox.c.quiet))
+    else:
+        for row in rows:
+            if not attempt.reached <= (before := set(row.notice.get(_REACHED, ()))):
+                notice = {**row.notice, _REACHED: sorted(before | attempt.reached)}
+                db.execute(update(outbox).filter_by(id=row.id).values(notice=notice))
+    delivered_at = None if attempt.problem else datetime.now(UTC)
+    db.execute(update(outbox).where(tried).values(attempts=outbox.c.attempts + 1, delivered_at=delivered_at))
 
 
-def _send_all(monitor: Monitor, messages: Mapping[int, Message]) -> dict[int, str | None]:
-    """Targets are tried side by side, on threads that are left behind if they hang."""
-    problems: dict[int, str | None] = dict.fromkeys(messages, f"No answer within {SEND_SECONDS:g} seconds.")
+def _send_all(
+    monitor: Monitor, news: Mapping[int, Sequence[_Waiting]], budget: str | None
+) -> dict[int, _Attempt]:
+    """Every URL is tried side by side, on threads that are left behind if they hang."""
+    attempts = {target: _Attempt() for target in news}
+    answers: dict[tuple[int, int], bool] = {}
 
-    def send(target: int, service: "Apprise", message: Message) -> None:
+    def send(target: int, place: int, service: Service, notices: list[Notice]) -> None:
+        answers[target, place] = service.tell(notices, budget)
+
+    sending = []
+    for target, waiting in news.items():
         try:
-            sent = bool(service.notify(message.body, message.title, message.kind, body_format="text"))
-        except Exception:  # its text could hold the URL
-            sent = False
-        problems[target] = None if sent else "The target could not be reached, or refused the message."
-
-    threads = []
-    for target, message in messages.items():
-        try:
-            work = (target, _connect(monitor.alerts[target]), message)
+            services = services_of(monitor.name, monitor.alerts[target], SEND_SECONDS)
         except InputError as error:
-            problems[target] = str(error)
+            attempts[target].problem = str(error)
+            continue
+        for place, service in enumerate(services):
+            untold = [item for item in waiting if place not in item.reached]
+            if not all(item.quiet for item in untold):
+                work = (target, place, service, [item.notice for item in untold])
+                thread = threading.Thread(target=send, args=work, name=THREAD_NAME, daemon=True)
+                thread.start()
+                which = f"URL {place + 1} of {len(services)}: " if len(services) > 1 else ""
+                sending.append((target, place, which, service.patience, thread))
+    started = time.monotonic()
+    for target, place, which, patience, thread in sending:
+        thread.join(max(0.0, started + patience - time.monotonic()))
+        if answer := answers.get((target, place)):
+            attempts[target].reached.add(place)
+        elif answer is None:
+            attempts[target].problem = f"{which}No answer within {patience:g} seconds."
         else:
-            threads.append(threading.Thread(target=send, args=work, name=_THREAD_NAME, daemon=True))
-            threads[-1].start()
-    deadline = time.monotonic() + SEND_SECONDS
-    for thread in threads:
-        thread.join(max(0.0, deadline - time.monotonic()))
-    return dict(problems)
-
-
-def _connect(alert: Alert) -> "Apprise":
-    from apprise import Apprise, AppriseAsset
-
-    _keep_urls_out_of_logs()
-    # Apprise's own time limit would move the call to a pool that the interpreter waits for at exit.
-    # Its logos are left out, since a reader's client would fetch them from a host that nobody configured.
-    asset = AppriseAsset(
-        app_id="dpw",
-        app_desc="dpw",
-        async_mode=False,
-        service_timeout=0,
-        image_url_mask="",
-        image_url_logo="",
-    )
-    service = Apprise(asset=asset)
-    if not service.add(reveal(alert.url)):
-        raise InputError("Its url is not one that Apprise knows. For a webhook, write jsons://host/path.")
-    return service
-
-
-def _keep_urls_out_of_logs() -> None:
-    logging.getLogger("apprise").disabled = True
-    for name in ("urllib3.connectionpool", "urllib3.connection", "urllib3.poolmanager", "urllib3.util.retry"):
-        logging.getLogger(name).addFilter(_from_another_thread)
-
-
-def _from_another_thread(record: logging.LogRecord) -> bool:
-    return record.threadName != _THREAD_NAME
+            attempts[target].problem = f"{which}The target could not be reached, or refused the message."
+    return attempts

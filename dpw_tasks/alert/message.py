@@ -1,5 +1,6 @@
 """The words of an alert, as plain text."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ _MEANINGS = {
     "refused": "nothing was tested",
     "insufficient": "too few rows to say",
     "stale": "new data has not arrived",
+    "outdated": "the window has gained many rows since it was tested",
     FAILED: "the run failed",
     BUDGET: "runs will soon be refused",
     RESUMED: "runs are back to normal",
@@ -34,48 +36,90 @@ class Message:
     kind: str  # one of Apprise's notification types
 
 
-def compose(monitor: str, notices: Sequence[Notice], budget: str | None, runbook: str | None) -> Message:
-    """One message for all that waits: a backfill, or the time that a target was down, gives one summary."""
-    results = [notice for notice in notices if notice.status in set(Status) and not notice.standing_since]
-    alarming = [notice for notice in notices if notice.status not in ("ok", RESUMED, TEST)]
-    ended: set[str] = set()
-    for notice in notices:  # an alarm that was raised again has not ended
-        ended = ended.union(notice.ended) - {notice.status}
-    lines = [f"Monitor: {monitor}"]
-    if len(results) > 1:
-        counts = Counter(notice.status for notice in results)
-        headline = f"{counted(len(results), 'result')}: " + ", ".join(f"{n} {s}" for s, n in counts.items())
-        lines.append(f"{headline}. The last is {_heading(results[-1])}.")
-        told = _most_telling(alarming)
+def compose(
+    monitor: str, notices: Sequence[Notice], budget: str | None, runbook: str | None, limit: int | None = None
+) -> Message:
+    """One message for all that waits: a backfill, or the time that a target was down, gives one summary.
+
+    To keep title and body within `limit` characters it tells fewer notices, then less of the one left.
+    """
+    title = one_line(f"dpw {monitor}: {_headline(notices)}")
+    footer = [line for line in (budget, runbook and f"Runbook: {runbook}") if line]
+    room = math.inf if limit is None else max(limit - len(title) - 2, limit // 4)
+    sizes = [(most, MOST_DETAILS) for most in range(MOST_NOTICES, 0, -1)] + [(1, 2), (1, 0)]
+    for most_notices, most_details in sizes:
+        lines = [f"Monitor: {monitor}", *_account(notices, most_notices, most_details), *footer]
+        if len(body := "\n".join(map(one_line, lines)).strip()) <= room:
+            break
     else:
-        lead = next(iter([*results, *alarming, *notices]))
-        lead = alarming[0] if alarming and lead.status == "ok" else lead
-        headline = "recovered" if ended and not alarming else _heading(lead)
-        told = _most_telling(notices)
+        body = body[: int(room) - 3] + "..."
+    return Message(title, body, _kind(notices))
+
+
+def alarming(notices: Sequence[Notice]) -> list[Notice]:
+    return [notice for notice in notices if notice.status not in ("ok", RESUMED, TEST)]
+
+
+def ended(notices: Sequence[Notice]) -> set[str]:
+    """The alarms that these end. One that was raised again has not ended."""
+    statuses: set[str] = set()
+    for notice in notices:
+        statuses = statuses.union(notice.ended) - {notice.status}
+    return statuses
+
+
+def _results(notices: Sequence[Notice]) -> list[Notice]:
+    return [notice for notice in notices if notice.status in set(Status) and not notice.standing_since]
+
+
+def _tally(results: Sequence[Notice]) -> str:
+    counts = Counter(notice.status for notice in results)
+    return f"{counted(len(results), 'result')}: " + ", ".join(f"{n} {s}" for s, n in counts.items())
+
+
+def _headline(notices: Sequence[Notice]) -> str:
+    """An alarm that is no result, such as a failed run, comes first, so that results cannot hide it."""
+    results, alarms, over = _results(notices), alarming(notices), ended(notices)
+    others = {notice.status: notice for notice in alarms if not _results([notice])}
+    told = sorted(others.values(), key=lambda notice: notice.status != FAILED)
+    if len(results) == 1 and results[0] in alarms:
+        told += results
+    parts = [_heading(notice) + (", since recovered" if notice.status in over else "") for notice in told]
+    if len(results) > 1:
+        parts.append(_tally(results))
+    return "; ".join(parts) or ("recovered" if over else _heading(next(iter([*results, *notices]))))
+
+
+def _account(notices: Sequence[Notice], most_notices: int, most_details: int) -> list[str]:
+    results, alarms, lines = _results(notices), alarming(notices), []
+    if len(results) > 1:
+        lines.append(f"{_tally(results)}. The last is {_heading(results[-1])}.")
+    told = _most_telling(alarms if len(results) > 1 else notices, most_notices)
     for notice in told:
-        lines += ["", *_paragraph(notice)]
-    if len(alarming) > len(told):
-        lines += ["", f"And {len(alarming) - len(told)} more: see `dpw history`."]
+        lines += ["", *_paragraph(notice, most_details)]
+    if untold := len(alarms) - len(alarming(told)):
+        lines += ["", f"And {untold} more: see `dpw history`."]
     lines.append("")
-    if ended:
-        lines.append(f"Recovered from: {', '.join(sorted(ended))}.")
+    if over := ended(notices):
+        lines.append(f"Recovered from: {', '.join(sorted(over))}.")
     if any(notice.status == "ok" for notice in told):
         lines.append(OK_CAVEAT)
-    lines += [line for line in (budget, runbook and f"Runbook: {runbook}") if line]
-    kind = (
-        "failure" if any(notice.status in ("drift", "invalid", FAILED) for notice in alarming) else "warning"
-    )
-    return Message(
-        _one_line(f"dpw {monitor}: {headline}"),
-        "\n".join(map(_one_line, lines)).strip(),
-        kind if alarming else "success",
-    )
+    return lines
 
 
-def _most_telling(notices: Sequence[Notice]) -> list[Notice]:
-    """The first of each status, so that none is crowded out, and then the newest."""
+def _kind(notices: Sequence[Notice]) -> str:
+    statuses = {notice.status for notice in alarming(notices)}
+    if not statuses:
+        # Incident services take a success as the end of an incident.
+        return "info" if notices[0].status == TEST else "success"
+    return "failure" if statuses & {"drift", "invalid", FAILED} else "warning"
+
+
+def _most_telling(notices: Sequence[Notice], most: int) -> list[Notice]:
+    """The first of each status, gravest first so that none of those is crowded out, and then the newest."""
     firsts = {notice.status: position for position, notice in reversed(list(enumerate(notices)))}
-    chosen = list(dict.fromkeys([*firsts.values(), *reversed(range(len(notices)))]))[:MOST_NOTICES]
+    gravest = [firsts[status] for status in (FAILED, "drift", "invalid") if status in firsts]
+    chosen = list(dict.fromkeys([*gravest, *firsts.values(), *reversed(range(len(notices)))]))[:most]
     return [notices[position] for position in sorted(chosen)]
 
 
@@ -85,14 +129,14 @@ def _heading(notice: Notice) -> str:
     return f"{'still ' if notice.standing_since else ''}{status}{where}"
 
 
-def _paragraph(notice: Notice) -> list[str]:
+def _paragraph(notice: Notice, most_details: int) -> list[str]:
     where = f"Window {notice.window}, " if notice.window else ""
     tested = notice.reference and notice.status in ("ok", "drift")
     meaning = _MEANINGS[notice.status]
     lines = [f"{where}{notice.status}: {meaning}." if where else f"{meaning.capitalize()}."]
-    lines += [f"- {detail}" for detail in notice.details[:MOST_DETAILS]]
-    if len(notice.details) > MOST_DETAILS:
-        lines.append(f"- And {len(notice.details) - MOST_DETAILS} more: see `dpw report`.")
+    lines += [f"- {detail}" for detail in notice.details[:most_details]]
+    if len(notice.details) > most_details:
+        lines.append(f"- And {len(notice.details) - most_details} more: see `dpw report`.")
     if tested:
         lines.append(f"Compared with {notice.reference}.")
     if notice.standing_since:
@@ -100,6 +144,6 @@ def _paragraph(notice: Notice) -> list[str]:
     return lines
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     """A label cannot start a line or a mail header of its own."""
     return _CONTROLS.sub(" ", text)
