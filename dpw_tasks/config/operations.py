@@ -1,31 +1,48 @@
 """When a monitor runs, where it counts, and who is told."""
 
 import re
-from contextlib import suppress
-from datetime import datetime
-from typing import Literal, Self
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import islice, pairwise
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
 
-from cronsim import CronSim, CronSimError
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
 from dpw_tasks.config.base import Duration, Location, Section, Zone
+from dpw_tasks.config.cron import check_cron, times_after
 
 AlertStatus = Literal["ok", "drift", "refused", "invalid", "insufficient", "stale", "failed"]
 
 
+SHORTEST_TIME_LIMIT, LONGEST_TIME_LIMIT = timedelta(minutes=2), timedelta(hours=6)  # of the default
+
+
 class Schedule(Section):
-    cron: str
+    cron: Annotated[str, AfterValidator(check_cron)]
     """Minute, hour, day of the month, month and day of the week, such as "0 6 * * *"."""
     timezone: Zone = "UTC"
+    time_limit: Duration | None = None
+    """A run that makes no progress for this long is stopped, and has failed. By default two of the schedule's
+    intervals, between 2m and 6h."""
 
-    @field_validator("cron")
+    @field_validator("time_limit")
     @classmethod
-    def _five_fields(cls, cron: str) -> str:
-        with suppress(CronSimError):
-            if len(cron.split()) == 5:
-                CronSim(cron, datetime(2000, 1, 1))
-                return cron
-        raise ValueError('write five cron fields, such as "0 6 * * *" for each day at 06:00')
+    def _some_time(cls, limit: timedelta | None) -> timedelta | None:
+        if limit is not None and limit <= timedelta(0):
+            raise ValueError("must be more than 0, such as 30m")
+        return limit
+
+    def next_runs(self) -> Iterator[datetime]:
+        return times_after(self.cron, datetime.now(ZoneInfo(self.timezone)))
+
+    @property
+    def limit(self) -> timedelta:
+        """`time_limit`, or its default. Uneven intervals count as the longest of the next few."""
+        if self.time_limit:
+            return self.time_limit
+        interval = max(later - earlier for earlier, later in pairwise(islice(self.next_runs(), 5)))
+        return min(max(2 * interval, SHORTEST_TIME_LIMIT), LONGEST_TIME_LIMIT)
 
 
 class Alert(Section):

@@ -1,0 +1,45 @@
+"""Cron expressions, read by the parser that runs them: Prefect's."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from functools import cache
+from importlib.metadata import distribution
+from runpy import run_path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+
+@cache
+def _parser() -> Any:
+    # The one file is run alone: importing Prefect takes seconds, and fixes its settings before dpw has.
+    return run_path(str(distribution("prefect").locate_file("prefect/_vendor/croniter/croniter.py")))[
+        "croniter"
+    ]
+
+
+def times_after(cron: str, moment: datetime) -> Iterator[datetime]:
+    """When the expression is next due, on the clock of the moment's zone."""
+    times = _parser()(cron, moment.replace(tzinfo=None))
+    while True:
+        yield times.get_next(datetime).replace(tzinfo=moment.tzinfo)
+
+
+def check_cron(cron: str) -> str:
+    fields = cron.split()
+    try:
+        # The parser draws a time for R and H, which Prefect's server refuses.
+        if len(fields) != 5 or any(field[0] in "RrHh" for field in fields):
+            raise ValueError
+        next(times_after(cron, datetime.now(ZoneInfo("UTC"))))
+    except Exception:  # it has errors of many kinds, also for a day that never comes
+        raise ValueError(
+            'write five cron fields that name a time, such as "0 6 * * *" for each day at 06:00, or '
+            '"0 6 * * L5" for the last Friday of each month'
+        ) from None
+    days = fields[2], fields[4]
+    if "*" not in days and any(day.startswith("*") for day in days):
+        raise ValueError(
+            "with a day of the month and a day of the week, one of them starting with *, cron runs when both "
+            "hold and Prefect when either does. Leave one as *, or write 0#1 for a month's first Sunday"
+        )
+    return cron
