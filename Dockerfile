@@ -2,6 +2,7 @@ FROM python:3.11.13-slim-bookworm AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY configs configs
+COPY dpw_launcher dpw_launcher
 COPY dpw_tasks dpw_tasks
 COPY flows flows
 RUN python -m venv /opt/dpw \

@@ -62,6 +62,9 @@ class Watcher:
     def finished(self, monitor: str) -> None:
         """The monitor has nothing more to do."""
 
+    def ended(self, outcome: Outcome) -> None:
+        """A job is over, even one whose config did not load. Its alerts have been tried."""
+
 
 @dataclass(frozen=True)
 class Session:
@@ -72,12 +75,7 @@ class Session:
     stopping: threading.Event = field(default_factory=threading.Event)
 
 
-def run_job(
-    job: Job,
-    session: Session,
-    run_step: StepRunner = lambda name, window, work: work(),
-    publish: Callable[[Result], None] = lambda result: None,
-) -> Outcome:
+def run_job(job: Job, session: Session, run_step: StepRunner = lambda name, window, work: work()) -> Outcome:
     """An error ends this job alone, and is returned in a form that is safe to show."""
     outcome, monitor = Outcome(job), None
     try:
@@ -91,13 +89,13 @@ def run_job(
         for result in results:
             outcome.results.append(result)
             session.watcher.result(result)
-            publish(result)
     except (KeyboardInterrupt, SystemExit, BrokenPipeError):
         raise
     except BaseException as error:  # a polars panic is not an Exception
         outcome.error = safe_error(error)
     if monitor:
         session.watcher.finished(monitor.name)
+    session.watcher.ended(outcome)
     return outcome
 
 

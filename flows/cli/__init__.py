@@ -21,6 +21,7 @@ from flows.cli import (
     history,
     init,
     inspect,
+    metrics,
     plan,
     report,
     run,
@@ -77,7 +78,7 @@ def _root(
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Start": [demo.demo, init.init, validate.validate, inspect.inspect, plan.plan, schema.schema],
     "Audit": [run.run, backfill.backfill, serve.serve, accept.accept],
-    "Review": [history.history, report.report],
+    "Review": [history.history, report.report, metrics.metrics],
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:

@@ -22,6 +22,9 @@ StoreOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON, one object a line.")]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show what it would cost, and spend nothing.")]
+MetricsHostOption = Annotated[
+    str, typer.Option(metavar="HOST", help="The address that metrics are served on. They have no password.")
+]
 PrefectOption = Annotated[
     bool,
     typer.Option(

@@ -1,16 +1,18 @@
 """`dpw serve`."""
 
 import os
-from contextlib import suppress
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dpw_tasks.engine.signals import unwinding_on_sigterm
 from dpw_tasks.errors import InputError
-from flows.cli.options import ConfigsArgument, StoreOption, config_files
+from flows.cli.options import ConfigsArgument, MetricsHostOption, StoreOption, config_files
 from flows.orchestrate import server_is_configured
+from flows.serving.heartbeat import HealthCheck, Heartbeat
 from flows.terminal.console import announce, announce_error, new_table, out, plain, say
 
 if TYPE_CHECKING:
@@ -33,6 +35,19 @@ def serve(
         str | None,
         typer.Option(metavar="NAME", help="Hand the schedules to this Prefect work pool, and exit."),
     ] = None,
+    metrics_port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, metavar="N", help="Serve Prometheus metrics on this port."),
+    ] = None,
+    metrics_host: MetricsHostOption = "127.0.0.1",
+    heartbeat_url: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            envvar="DPW_HEARTBEAT_URL",
+            help="Call this URL every minute, so that an outside service notices when dpw is gone.",
+        ),
+    ] = None,
     store: StoreOption = None,
 ) -> None:
     """Run the monitors on their schedules, until SIGTERM or Ctrl-C.
@@ -48,13 +63,16 @@ def serve(
         raise InputError(
             "A store's URL is never sent to Prefect. Drop --store, and set DPW_STORE on the workers."
         )
+    if work_pool and (metrics_port is not None or heartbeat_url):
+        raise InputError("With --work-pool this command exits, so it has no metrics and no heartbeat URL.")
     paths = [path.absolute() for path in config_files(configs)]
     monitors = _scheduled_monitors(paths)
     if work_pool:
         _deploy(monitors, work_pool)
         raise typer.Exit(0 if len(monitors) == len(paths) else 2)
-    with unwinding_on_sigterm(), suppress(KeyboardInterrupt):
-        _serve(monitors, store, port)
+    beats = [Heartbeat(heartbeat_url).beat] if heartbeat_url else []
+    with _interrupted_once(), suppress(KeyboardInterrupt):
+        _serve(monitors, store, port, None if metrics_port is None else (metrics_host, metrics_port), beats)
     say("Stopped.")
 
 
@@ -89,38 +107,58 @@ def _deploy(monitors: "dict[Path, Monitor]", work_pool: str) -> None:
     say("Its workers need dpw, DPW_STORE, and each config at the same path as here.")
 
 
-def _serve(monitors: "dict[Path, Monitor]", store_url: str | None, port: int) -> None:
+@contextmanager
+def _interrupted_once() -> Iterator[None]:
+    """SIGTERM is as Ctrl-C. A second one does not cut short the clean-up, which has limits of its own."""
+
+    def interrupt(*_: object) -> None:
+        for number in handlers:
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    handlers = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _serve(
+    monitors: "dict[Path, Monitor]",
+    store_url: str | None,
+    port: int,
+    metrics_address: tuple[str, int] | None,
+    beats: list[Callable[[], None]],
+) -> None:
+    from dpw_tasks.metrics import serving_metrics
     from dpw_tasks.store import Store
-    from flows.housekeeping import keeping_house
     from flows.orchestrate.connection import connected
 
-    with Store.open(store_url, announce=announce) as store:
+    with Store.open(store_url, announce=announce) as store, ExitStack() as stack:
         # Runs inherit the URL, so it is never a Prefect parameter.
         os.environ["DPW_STORE"] = store.url
+        if metrics_address:
+            say(f"Metrics are at {stack.enter_context(serving_metrics(store, *metrics_address))}")
         if not server_is_configured():
             announce("Starting a local Prefect server.")
-        with connected(port=port) as server, keeping_house(monitors, store, announce):
-            from flows.orchestrate.schedules import serve_schedules
+        server = stack.enter_context(connected(port=port))
+        from flows.serving.supervisor import Supervisor
 
-            serve_schedules(monitors, ready=lambda: _print_schedules(monitors, server))
+        supervisor = Supervisor(monitors, store, server, [*beats, HealthCheck().beat])
+        _print_schedules(monitors, server)
+        supervisor.serve()
 
 
 def _print_schedules(monitors: "dict[Path, Monitor]", server: "LocalServer | None") -> None:
-    from datetime import datetime
-    from zoneinfo import ZoneInfo
-
-    from cronsim import CronSim
-
-    table = new_table("monitor", "schedule", "next run", "alerts")
+    table = new_table("monitor", "schedule", "next run", "time limit", "alerts")
     for monitor in monitors.values():
         assert monitor.schedule
-        next_run = next(
-            CronSim(monitor.schedule.cron, datetime.now(ZoneInfo(monitor.schedule.timezone))), None
-        )
         table.add_row(
             plain(monitor.name, "bold"),
             plain(monitor.schedule.cron),
-            plain(f"{next_run:%Y-%m-%d %H:%M %Z}" if next_run else "never"),
+            plain(f"{next(monitor.schedule.next_runs()):%Y-%m-%d %H:%M %Z}"),
+            plain(monitor.schedule.limit),
             plain(len(monitor.alerts)) if monitor.alerts else plain("none", "yellow"),
         )
     out.print(table)

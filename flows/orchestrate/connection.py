@@ -8,8 +8,8 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
 
 import httpx
 from platformdirs import user_data_path
@@ -17,16 +17,52 @@ from platformdirs import user_data_path
 from dpw_tasks.errors import Fault, InputError
 from flows.orchestrate import server_is_configured
 
+if TYPE_CHECKING:
+    from prefect.client.orchestration import SyncPrefectClient
+
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 300
 STOP_SECONDS = 20
+ANSWER_SECONDS = 10
 FLUSH_SECONDS = 0.5
+_SERVER = "import dpw_launcher, flows.orchestrate.server as server; server.main()"
 
 
-@dataclass(frozen=True)
 class LocalServer:
-    address: str
-    password_file: Path
+    """A Prefect server in a process of its own. Its socket is held here, so a restart keeps the port."""
+
+    def __init__(self, listener: socket.socket, password_file: Path, log: BinaryIO) -> None:
+        self.address = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+        self.password_file, self.log_file = password_file, Path(log.name)
+        self._listener, self._log = listener, log
+        self._process = self._start()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-c", _SERVER, str(self._listener.fileno())],
+            env=os.environ | _server_settings(self),
+            pass_fds=[self._listener.fileno()],
+            stdin=subprocess.PIPE,
+            stdout=self._log,
+            stderr=self._log,
+            start_new_session=True,  # Ctrl-C reaches dpw alone, which still has states to report
+        )
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def restart(self) -> None:
+        """Returns at once. Requests wait on the socket until the new process takes them."""
+        self.stop(wait_seconds=0)
+        self._process = self._start()
+
+    def stop(self, wait_seconds: float = STOP_SECONDS) -> None:
+        try:
+            self._process.communicate(timeout=wait_seconds)  # closes its input, which asks it to stop
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
 
     @property
     def client_settings(self) -> dict[str, str]:
@@ -59,7 +95,7 @@ def connected(home: Path | None = None, port: int = 0) -> Iterator[LocalServer |
             os.environ.update(server.client_settings)
         _check_server()
         if server:
-            stack.callback(_await_records)
+            stack.callback(_await_records, server)
         yield server
 
 
@@ -77,20 +113,9 @@ def local_server(home: Path, port: int = 0) -> Iterator[LocalServer]:
             log = stack.enter_context((home / "server.log").open("wb"))
         except OSError as error:
             raise InputError(f"Cannot write to {home} ({error.strerror}). Set PREFECT_HOME.") from None
-        server = LocalServer(f"http://{LOOPBACK}:{listener.getsockname()[1]}", password_file)
-        process = subprocess.Popen(
-            # -P: a folder named `flows` where the user stands must not be taken for this package.
-            [sys.executable, "-P", "-m", "flows.orchestrate.server", str(listener.fileno())],
-            env=os.environ | _server_settings(server),
-            pass_fds=[listener.fileno()],
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,  # Ctrl-C reaches dpw alone, which still has states to report
-        )
-        stack.callback(_stop, process)
-        listener.close()
-        _await_start(server, process, Path(log.name))
+        server = LocalServer(listener, password_file, log)
+        stack.callback(server.stop)
+        _await_start(server)
         yield server
 
 
@@ -123,22 +148,14 @@ def _server_settings(server: LocalServer) -> dict[str, str]:
     }
 
 
-def _await_start(server: LocalServer, process: subprocess.Popen[bytes], log: Path) -> None:
+def _await_start(server: LocalServer) -> None:
     deadline = time.monotonic() + START_SECONDS
-    while process.poll() is None and time.monotonic() < deadline:
+    while server.alive and time.monotonic() < deadline:
         with suppress(httpx.TransportError):
             if httpx.get(f"{server.address}/api/health", trust_env=False).is_success:
                 return
         time.sleep(0.2)
-    raise Fault(f"The local Prefect server did not start. Its log is {log}.")
-
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    try:
-        process.communicate(timeout=STOP_SECONDS)  # closes its standard input, which asks it to stop
-    except subprocess.TimeoutExpired:
-        process.kill()
-        process.wait()
+    raise Fault(f"The local Prefect server did not start. Its log is {server.log_file}.")
 
 
 def _check_server() -> None:
@@ -158,18 +175,37 @@ def _check_server() -> None:
         ) from None
 
 
-def _await_records() -> None:
-    """Logs and task states are sent, then written, in the background. Let both end before the server does."""
-    from prefect.client.orchestration import get_client
+def send_records() -> None:
+    """Logs and task states are sent in the background. Let them go before this process ends."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
     APILogWorker.drain_all(timeout=STOP_SECONDS)
     EventsWorker.drain_all(timeout=STOP_SECONDS)
+
+
+def _await_records(server: LocalServer) -> None:
+    """The server writes what it was sent in the background too. Let that end before the server does."""
+    if not server.alive:
+        return
+    send_records()
     deadline, written = time.monotonic() + STOP_SECONDS, None
-    with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
+    with suppress(httpx.HTTPError), impatient_client() as client:
         while time.monotonic() < deadline:
             before, written = written, client.request("POST", "/task_runs/count", json={}).json()
             if written == before:
                 return
             time.sleep(2 * FLUSH_SECONDS)
+
+
+@contextmanager
+def impatient_client() -> "Iterator[SyncPrefectClient]":
+    """A client that tries each request once, briefly. By default one can wait minutes for a dead server."""
+    from prefect.client.orchestration import get_client
+    from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
+
+    with (
+        temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}),
+        get_client(sync_client=True, httpx_settings={"timeout": ANSWER_SECONDS}) as client,
+    ):
+        yield client

@@ -1,50 +1,51 @@
-"""One Prefect deployment for each monitor, run here or by a work pool."""
+"""One Prefect deployment for each monitor, run by `dpw serve` or by a work pool."""
 
-import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, cast
 from uuid import UUID
 
 from prefect.client.orchestration import get_client
+from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
-from prefect.runner import Runner
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
 from dpw_tasks.config import Monitor
 from dpw_tasks.errors import InputError
+from dpw_tasks.prefect.publish import literal, slug
 from flows.orchestrate.audits import dpw_monitor
-from flows.orchestrate.publish import literal, slug
+
+# Not `flows...`, which in a worker's folder may be the user's own package.
+ENTRYPOINT = "dpw_launcher.dpw_monitor"
 
 
-def _deployment(config: Path, monitor: Monitor) -> dict[str, Any]:
+def deploy(config: Path, monitor: Monitor, **options: Any) -> UUID:
+    """Create or update the monitor's deployment, and start its schedule from now."""
     assert monitor.schedule
-    return {
-        "name": slug(monitor.name),
-        "description": f"Audits the new windows of {literal(monitor.name)}.",
-        "schedule": Cron(monitor.schedule.cron, timezone=monitor.schedule.timezone),
-        "parameters": {"config": str(config)},
-        "tags": ["dpw"],
-        "version": version("dpw"),
-        "entrypoint_type": EntrypointType.MODULE_PATH,
-    }
-
-
-def serve_schedules(monitors: Mapping[Path, Monitor], ready: Callable[[], None]) -> None:
-    """Run each monitor on its schedule, each run in a process of its own, until SIGTERM or Ctrl-C."""
-    runner = Runner(name="dpw")
+    deployment = RunnerDeployment.from_flow(
+        dpw_monitor,
+        name=slug(monitor.name),
+        description=f"Audits the new windows of {literal(monitor.name)}.",
+        schedule=Cron(monitor.schedule.cron, timezone=monitor.schedule.timezone),
+        parameters={"config": str(config)},
+        tags=["dpw"],
+        version=version("dpw"),
+        entrypoint_type=EntrypointType.MODULE_PATH,
+        **options,
+    )
+    deployment.entrypoint = ENTRYPOINT
+    if not deployment.work_pool_name:  # assigning these takes it away from a pool that had it
+        deployment.work_pool_name = deployment.work_queue_name = None
+    key = cast(UUID, deployment.apply())
     with get_client(sync_client=True) as client:
-        for config, monitor in monitors.items():
-            deployment = cast(UUID, runner.add_flow(dpw_monitor, **_deployment(config, monitor)))
-            # Pausing drops the runs that were missed while dpw was down. The next one does all their work,
-            # and on data with no window each of them would be a charge.
-            client.request("POST", "/deployments/{id}/pause_deployment", path_params={"id": deployment})
-            client.request("POST", "/deployments/{id}/resume_deployment", path_params={"id": deployment})
-    ready()
-    asyncio.run(runner.start())
+        # Pausing drops the runs that were missed while dpw was down. The next one does all their work, and on
+        # data with no window each of them would be a charge.
+        client.pause_deployment(key)
+        client.resume_deployment(key)
+    return key
 
 
 def deploy_to_pool(monitors: Mapping[Path, Monitor], work_pool: str) -> list[str]:
@@ -56,11 +57,7 @@ def deploy_to_pool(monitors: Mapping[Path, Monitor], work_pool: str) -> list[str
             raise InputError(
                 f"The Prefect server has no work pool named {work_pool}. Create it first."
             ) from None
-    names = []
+    one_at_a_time = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
     for config, monitor in monitors.items():
-        deployment = RunnerDeployment.from_flow(
-            dpw_monitor, work_pool_name=work_pool, **_deployment(config, monitor)
-        )
-        deployment.apply()
-        names.append(deployment.full_name)
-    return names
+        deploy(config, monitor, work_pool_name=work_pool, concurrency_limit=one_at_a_time)
+    return [f"{dpw_monitor.name}/{slug(monitor.name)}" for monitor in monitors.values()]

@@ -1,7 +1,7 @@
-import httpx
 import pytest
 
 from flows.orchestrate.connection import local_server
+from testkit.serving import prefect_client
 
 
 @pytest.fixture(autouse=True)
@@ -20,8 +20,5 @@ def prefect_server(tmp_path_factory):
 def prefect_api(prefect_server):
     """Posts to the server's API, and returns its answer."""
     settings = prefect_server.client_settings
-    auth = tuple(settings["PREFECT_API_AUTH_STRING"].split(":"))
-    with httpx.Client(
-        base_url=settings["PREFECT_API_URL"], auth=auth, trust_env=False, timeout=120
-    ) as client:
-        yield lambda path, **body: client.post(path, json=body).raise_for_status().json()
+    with prefect_client(settings["PREFECT_API_URL"], settings["PREFECT_API_AUTH_STRING"]) as api:
+        yield api

@@ -76,7 +76,11 @@ def test_a_leak_planted_in_the_flows_is_caught(tmp_path, prefect_server, prefect
         "arguments": ["run", str(write_monitor(tmp_path))],
         "fault": STEP_PARTS["read"],
         "cell": "PLANTEDLEAK",
-        "unsealed": ["flows.orchestrate.audits.safe_error", "flows.jobs.safe_error"],
+        "unsealed": [
+            "dpw_tasks.prefect.steps.safe_error",
+            "flows.orchestrate.audits.safe_error",
+            "flows.jobs.safe_error",
+        ],
     }
     drive(tmp_path / "outside", {"leak": leak}, prefect_server.client_settings)
     files = files_in(tmp_path / "outside") + prefect_files(prefect_server, prefect_api)

@@ -6,8 +6,8 @@ import pytest
 from dpw_tasks.config import load_monitor
 from dpw_tasks.engine.signals import Terminated, unwinding_on_sigterm
 from dpw_tasks.store import Store
-from flows.housekeeping import Housekeeping
 from flows.jobs import Job, Outcome, Session, Watcher, run_job, run_side_by_side
+from flows.serving.housekeeping import Housekeeping, await_last_words
 from testkit.monitors import three_weeks, write_monitor
 from testkit.webhook import Receiver
 
@@ -63,9 +63,10 @@ def test_sigterm_cleans_up_and_then_reaches_the_earlier_handler():
 def test_a_config_that_stops_loading_is_alerted_once_even_if_the_target_was_down(tmp_path):
     with Receiver() as receiver, Store.open() as store:
         config = write_monitor(tmp_path, alerts=[{"url": receiver.url}])
-        housekeeping = Housekeeping(config, load_monitor(config))
+        housekeeping = Housekeeping(config, load_monitor(config), store)
         config.write_text("name: [")
         for receiver.answer in (500, 200, 200):
-            housekeeping.do_round(store, print)
+            housekeeping.do_round()
+            await_last_words([housekeeping])
         (title,) = receiver.titles
     assert "failed" in title

@@ -1,76 +1,111 @@
-"""`dpw serve` as a user runs it: its own Prefect server, a one-minute schedule, a killed run, a restart."""
+"""`dpw serve` as a user runs it, while runs hang or are killed, and while it is itself."""
 
 import os
-import subprocess
-import time
-from contextlib import contextmanager
+from types import SimpleNamespace
 
 import psutil
+import pytest
 
 from dpw_tasks.store import Store
-from testkit.monitors import DPW, write_monitor, write_window
-from testkit.webhook import TOKEN, Receiver
+from flows.serving import server_watch
+from flows.serving.server_watch import ServerLost, ServerWatch
+from testkit.monitors import three_weeks, write_monitor
+from testkit.serving import Serving, deployment_named, start_run, state_of
+
+SELDOM = {"cron": "0 6 1 1 *"}
 
 
-@contextmanager
-def serving(folder, alert_url):
-    """Yields a way to wait for something while it runs. Then checks that SIGTERM leaves no process."""
-    log = folder / "serve.log"
-    env = os.environ | {"PREFECT_HOME": str(folder / "prefect"), "ALERT_URL": alert_url}
-    with log.open("w") as output:
-        process = psutil.Popen([DPW, "serve", str(folder)], env=env, stdout=output, stderr=subprocess.STDOUT)
-
-    def wait_for(condition):
-        deadline = time.monotonic() + 200
-        while not condition():
-            assert process.poll() is None, log.read_text()
-            assert time.monotonic() < deadline, log.read_text()
-            time.sleep(0.5)
-
-    try:
-        wait_for(lambda: "Serving" in log.read_text())
-        yield wait_for, process
-        started = process.children(recursive=True)
-    finally:
-        process.terminate()
-        code = process.wait(120)
-    assert code == 0, log.read_text()
-    assert "http://127.0.0.1:" in log.read_text()
-    assert started
-    _, left = psutil.wait_procs(started, timeout=10)
-    assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []
+@pytest.fixture
+def locked_table(postgres):
+    """A monitor's `data` whose query waits for ever, and a way to count the queries that wait."""
+    connection, url = postgres
+    connection.execute("CREATE TABLE locked (week text, x float)")
+    with connection.transaction():
+        connection.execute("LOCK TABLE locked")
+        waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'locked'::regclass"
+        data = {"url": url, "query": "SELECT * FROM locked", "window": {"column": "week"}}
+        yield data, lambda: connection.execute(waiting).fetchone()[0]
 
 
-def runs_of(process):
-    return [child for child in process.children() if "spawn_main" in " ".join(child.cmdline())]
-
-
-def test_serve_audits_what_arrives_once_and_catches_up_after_a_restart(tmp_path):
-    write_window(tmp_path, "w1")
-    write_monitor(tmp_path, schedule={"cron": "* * * * *"}, alerts=[{"url": "${ALERT_URL}"}])
+@pytest.mark.xdist_group("prefect")
+def test_a_hung_run_holds_up_no_other_and_ends_however_it_is_stopped(
+    tmp_path, prefect_server, prefect_api, receiver, locked_table
+):
+    (data, waiting), api, alerts = locked_table, prefect_api, [{"url": receiver.url}]
+    three_weeks(tmp_path)
+    write_monitor(tmp_path, "healthy", schedule=SELDOM)
     (tmp_path / "broken.yaml").write_text("name: [")
+    for name, limit in (("hung", "1h"), ("timed", "15s")):
+        write_monitor(tmp_path, name, data=data, schedule=SELDOM | {"time_limit": limit}, alerts=alerts)
 
-    with Receiver() as receiver, Store.open() as store:
-        with serving(tmp_path, receiver.url) as (wait_for, process):
-            wait_for(lambda: runs_of(process))
-            runs_of(process)[0].kill()
-            wait_for(lambda: receiver.messages)
-            write_window(tmp_path, "w2", shift=2)
-            wait_for(lambda: len(receiver.messages) > 1)
-        killed, alert = receiver.messages
-        assert "process was killed" in killed["message"]
-        assert all(
-            word in alert["title"] + alert["message"] for word in ("shop", "w2", "drift", "x moved up")
-        )
+    with Serving(tmp_path, tmp_path, env=prefect_server.client_settings) as serving, Store.open() as store:
 
-        write_window(tmp_path, "w3", shift=2)
-        write_window(tmp_path, "w4")
-        with serving(tmp_path, receiver.url) as (wait_for, _):
-            wait_for(lambda: any("Recovered from: drift" in sent["message"] for sent in receiver.messages))
-        verdicts = [(result.window, result.status) for result in store.history()]
-        assert verdicts == [("w2", "drift"), ("w3", "drift"), ("w4", "ok")]
-        assert [entry.window for entry in store.entries() if entry.window] == ["w2", "w3", "w4"]
+        def reaches(run, state):
+            serving.wait_for(lambda: state_of(api, run) == state)
 
-    for file in (tmp_path / "prefect").glob("prefect.db*"):
-        assert TOKEN.encode() not in file.read_bytes()
-        assert os.environ["DPW_STORE"].encode() not in file.read_bytes()
+        first = start_run(api, "hung")
+        serving.wait_for(waiting)
+        *skipped, second = [start_run(api, "hung") for _ in range(6)]
+        timed = start_run(api, "timed")
+        reaches(start_run(api, "healthy"), "Completed")
+        assert [result.status for result in store.history()] == ["ok", "drift"]
+        reaches(timed, "TimedOut")
+        serving.wait_for(lambda: receiver.messages and waiting() == 1)
+        assert receiver.titles == ["dpw timed: run failed"]
+        assert "no progress for 15 seconds" in receiver.messages[0]["message"]
+        assert {state_of(api, run) for run in skipped} == {"Skipped"}
+
+        api(f"/flow_runs/{first}/set_state", state={"type": "CANCELLING"})
+        reaches(first, "Cancelled")
+        reaches(second, "Running")
+        assert len(receiver.messages) == 1
+        (run,) = serving.runs()
+        run.kill()
+        reaches(second, "Crashed")
+        serving.wait_for(lambda: len(receiver.messages) == 2)
+        assert "process was killed" in receiver.messages[1]["message"]
+
+        # The same alarm is not told twice, so a monitor that has none shows that a stop raises none.
+        write_monitor(tmp_path, "healthy", data=data, schedule=SELDOM, alerts=alerts)
+        before, stopped = waiting(), start_run(api, "healthy")
+        reaches(stopped, "Running")
+        serving.wait_for(lambda: waiting() > 0 or before)
+        assert (serving.stop(), serving.left()) == (0, []), serving.log
+        assert (state_of(api, stopped), len(receiver.messages)) == ("Cancelled", 2)
+        assert {state.name for state in store.monitors() if state.failure} == {"hung", "timed"}
+    assert deployment_named(api, "healthy")["paused"]
+
+
+@pytest.mark.xdist_group("prefect")
+def test_no_run_outlives_a_serve_that_is_killed(tmp_path, prefect_server, prefect_api, locked_table):
+    data, waiting = locked_table
+    config = write_monitor(tmp_path, "orphan", data=data, schedule=SELDOM)
+    with Serving(tmp_path, config, env=prefect_server.client_settings) as serving:
+        start_run(prefect_api, "orphan")
+        serving.wait_for(waiting)
+        (run,) = serving.runs()
+        assert not any("opendp" in part.path for part in psutil.Process(run.ppid()).memory_maps())
+        serving.process.kill()
+        assert serving.left(seconds=60) == []
+    assert os.environ["DPW_STORE"] not in str(deployment_named(prefect_api, "orphan"))
+
+
+class FakeLocal(SimpleNamespace):
+    log_file, restarts = "server.log", 0
+
+    def restart(self):
+        self.restarts += 1
+
+
+@pytest.mark.parametrize(("local", "restarts"), [(None, None), (True, 1), (False, 3)])
+def test_a_server_that_stays_down_is_given_up_within_three_minutes(monkeypatch, local, restarts):
+    """Someone else's, a hung one, and one that dies each time that it starts."""
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr(server_watch, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    server = None if local is None else FakeLocal(alive=local)
+    watch = ServerWatch(server)
+    with pytest.raises(ServerLost):
+        for clock.now in range(0, 180, 10):
+            watch.check()
+            watch.missed()
+    assert (server and server.restarts) == restarts

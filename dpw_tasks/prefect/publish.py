@@ -2,11 +2,16 @@
 
 import hashlib
 import re
+from collections.abc import Callable, Iterable, Sequence
 
+from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 
-from dpw_tasks.results import Result
+from dpw_tasks.alert.message import one_line
+from dpw_tasks.errors import describe_fault
+from dpw_tasks.notebook import READING_HEADERS, reading_cells
+from dpw_tasks.results import Reading, Result
 from dpw_tasks.wording import caveats, findings, window_name
 
 
@@ -25,6 +30,15 @@ def literal(text: str) -> str:
     return f"{fence} {text} {fence}"
 
 
+def _readings_table(readings: Sequence[Reading]) -> str:
+    def cell(text: str) -> str:  # a bar ends a cell even inside a code span
+        return literal(text).replace("|", "\\|") if text else ""
+
+    rows: list[Sequence[str]] = [READING_HEADERS, ["---"] * len(READING_HEADERS)]
+    rows += [[*map(cell, reading_cells(reading))] for reading in readings]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
 def as_markdown(result: Result) -> str:
     facts = {
         "Reference": result.reference and literal(result.reference),
@@ -38,14 +52,26 @@ def as_markdown(result: Result) -> str:
     blocks = [
         f"# {literal(result.monitor)}, {literal(window_name(result))}: {result.status}",
         *(literal(sentence) for sentence in findings(result) + result.notes),
+        *([_readings_table(result.readings)] if result.readings else []),
         "\n".join(f"- **{name}:** {value}" for name, value in facts.items() if value),
         *caveats([result]),
     ]
     return "\n\n".join(blocks)
 
 
-def publish(result: Result) -> None:
+def publish(results: Iterable[Result], announce: Callable[[str], None]) -> None:
+    """Call it once the alerts have gone, so that a slow server delays none. A failure here fails no run."""
+    try:
+        for result in results:
+            _publish(result)
+    except Exception as error:
+        announce(f"Prefect did not take an artifact: {describe_fault(error)}")
+
+
+def _publish(result: Result) -> None:
     """Artifacts of one monitor share a key, so Prefect shows them as its history."""
+    words = " ".join([f"{window_name(result)}: {result.status}.", *findings(result), *result.notes])
+    get_run_logger().info("%s", one_line(words))
     name = slug(result.monitor)
     create_markdown_artifact(
         as_markdown(result),

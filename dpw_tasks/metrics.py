@@ -1,0 +1,118 @@
+"""Released results in Prometheus' format, from the store alone. No row is read, and nothing is spent."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from prometheus_client import CollectorRegistry, generate_latest, start_http_server
+from prometheus_client.core import GaugeMetricFamily
+
+from dpw_tasks.errors import InputError
+from dpw_tasks.results import Reading, Result, Status
+from dpw_tasks.store import Store, StoreError
+
+_MONITOR, _COLUMN, _DATASET = ("monitor",), ("monitor", "column"), ("dataset",)
+_GAUGES = {
+    "status": (
+        (*_MONITOR, "status"),
+        "1 for the status of the monitor's newest window, and 0 for the others.",
+    ),
+    "last_run_failed": (_MONITOR, "1 if the monitor's last run failed."),
+    "last_run_age_seconds": (_MONITOR, "Since the monitor last ran, whether or not it found a new window."),
+    "last_result_age_seconds": (_MONITOR, "Since the result of the monitor's newest window was stored."),
+    "reading_distance": (
+        _COLUMN,
+        "The column's noised distance from the reference, in its tolerance's units.",
+    ),
+    "reading_distance_low": (_COLUMN, "The low end of the distance's interval."),
+    "reading_distance_high": (_COLUMN, "The high end of the distance's interval."),
+    "reading_tolerance": (_COLUMN, "The distance that is no drift. Absent for a column with no tolerance."),
+    "reading_missing_ratio": (
+        _COLUMN,
+        "The noised share of the window's rows in which the column is missing.",
+    ),
+    "reading_invalid_ratio": (_COLUMN, "The noised share of the window's rows in which it cannot be read."),
+    "budget_cap_epsilon": (_DATASET, "The most that any one row or person may be charged."),
+    "budget_spent_epsilon": (_DATASET, "What the most-charged row or person has been charged."),
+    "budget_left_epsilon": (_DATASET, "The cap, less what is spent."),
+}
+
+_Sample = tuple[str, tuple[str, ...], float | None]
+
+
+def _of_reading(monitor: str, reading: Reading) -> Iterator[_Sample]:
+    labels = (monitor, reading.column)
+    yield "reading_distance", labels, reading.distance.value
+    yield "reading_distance_low", labels, reading.distance.low
+    yield "reading_distance_high", labels, reading.distance.high
+    yield "reading_tolerance", labels, reading.tolerance
+    yield "reading_missing_ratio", labels, reading.missing.value
+    yield "reading_invalid_ratio", labels, reading.invalid.value
+
+
+def _of_result(result: Result, now: datetime) -> Iterator[_Sample]:
+    for status in Status:
+        yield "status", (result.monitor, status), result.status is status
+    yield "last_result_age_seconds", (result.monitor,), (now - result.audited_at).total_seconds()
+    for reading in result.readings:
+        yield from _of_reading(result.monitor, reading)
+
+
+def _samples(store: Store) -> Iterator[_Sample]:
+    now = datetime.now(UTC)
+    for state in store.monitors():
+        yield "last_run_failed", (state.name,), state.failure is not None
+        yield "last_run_age_seconds", (state.name,), (now - state.last_run_at).total_seconds()
+        if timeline := store.timeline(state.name):
+            yield from _of_result(timeline[-1], now)
+    for budget in store.budgets():
+        for name, amount in (("cap", budget.cap), ("spent", budget.spent), ("left", budget.left)):
+            yield f"budget_{name}_epsilon", (budget.dataset,), float(amount)
+
+
+class _Collector:
+    def __init__(self, store: Store, forgiving: bool) -> None:
+        self._store, self._forgiving = store, forgiving
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        gauges = {
+            name: GaugeMetricFamily(f"dpw_{name}", meaning, labels=labels)
+            for name, (labels, meaning) in _GAUGES.items()
+        }
+        try:
+            samples = list(_samples(self._store))
+        except StoreError:
+            if not self._forgiving:
+                raise
+            samples = None
+        for name, labels, value in samples or ():
+            if value is not None:
+                gauges[name].add_metric(labels, float(value))
+        yield GaugeMetricFamily("dpw_store_up", "1 if the store could be read.", float(samples is not None))
+        yield from (gauge for gauge in gauges.values() if gauge.samples)
+
+
+def _registry(store: Store, forgiving: bool) -> CollectorRegistry:
+    # Not the default registry: the process's own memory and CPU time can depend on the rows.
+    registry = CollectorRegistry()
+    registry.register(_Collector(store, forgiving))
+    return registry
+
+
+def metrics_text(store: Store) -> bytes:
+    return generate_latest(_registry(store, forgiving=False))
+
+
+@contextmanager
+def serving_metrics(store: Store, host: str, port: int) -> Iterator[str]:
+    """Answer scrapes from a thread, and yield their address. A store that is down is `dpw_store_up 0`."""
+    try:
+        server, _ = start_http_server(port, host, _registry(store, forgiving=True))
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or "it is no host name"
+        raise InputError(f"Cannot serve metrics on {host}, port {port} ({cause}).") from None
+    with server:
+        try:
+            yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_port}/metrics"
+        finally:
+            server.shutdown()

@@ -1,0 +1,100 @@
+"""Results as tables, for a notebook and for Prefect's artifacts. Users' text stays text."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+from dpw_tasks.results import Estimate, Reading, Result
+from dpw_tasks.wording import caveats, findings, window_name
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+READING_HEADERS = ("column", "distance from the reference", "tolerance", "direction", "missing", "")
+MOST_SHOWN = 60  # of a backfill's windows
+
+# The colours are readable on light and dark themes. The classes keep MathJax from reading a name's dollars.
+_PAGE = """
+{%- macro status(result) -%}
+{%- set colours = {"ok": "#2e8b57", "drift": "#d9372b", "invalid": "#b44cc4"} -%}
+<b style="color:{{ colours.get(result.status, '#b07d00') }}">{{ result.status }}</b>
+{%- endmacro -%}
+{%- macro row(cells, tag="td") -%}
+<tr>{% for cell in cells %}<{{ tag }} style="text-align:left">{{ cell }}</{{ tag }}>{% endfor %}</tr>
+{%- endmacro -%}
+<div class="tex2jax_ignore mathjax_ignore">
+{% set last = results[-1] %}
+{% if results | length == 1 %}
+<p><b>{{ last.monitor }}</b>, {{ window_name(last) }}: {{ status(last) }}</p>
+{% for sentence in findings(last) + last.notes %}<p>{{ sentence }}</p>{% endfor %}
+{% else %}
+<p><b>{{ last.monitor }}</b>: {{ results | length }} windows
+{%- if results | length > most %}, of which the last {{ most }} are shown{% endif %}</p>
+<table>{{ row(["window", "status", "epsilon", "what happened"], "th") }}
+{% for result in results[-most:] %}
+{{ row([window_name(result), status(result), "replayed" if result.replayed else "%g" % result.epsilon_spent,
+        (findings(result) + result.notes) | join(" ")]) }}
+{% endfor %}</table>
+{% if last.readings %}<p>The readings of {{ window_name(last) }}:</p>{% endif %}
+{% endif %}
+{% if last.readings %}
+<table>{{ row(headers, "th") }}{% for reading in last.readings %}{{ row(cells(reading)) }}{% endfor %}</table>
+{% endif %}
+<p style="opacity:0.7">
+{% if last.reference %}Compared with {{ last.reference }}.{% endif %}
+{% if results | rejectattr("replayed") | list == [] %}Read back from the store, so nothing was spent.
+{% elif results | length == 1 %}Spent: epsilon {{ "%g" % last.epsilon_spent }}.{% endif %}
+{% if last.budget_left is not none %}
+Budget left for dataset {{ last.dataset }}: epsilon {{ "%g" % last.budget_left }}.{% endif %}
+{{ caveats(results) | join(" ") }}</p>
+</div>
+"""
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+
+
+def _with_interval(estimate: Estimate) -> str:
+    return f"{_number(estimate.value)} ({_number(estimate.low)} to {_number(estimate.high)})"
+
+
+def reading_cells(reading: Reading) -> list[str]:
+    """Plain text, under `READING_HEADERS`."""
+    unit = " of rows" if reading.measure == "share" else f" {reading.measured_in or ''}"
+    direction = reading.direction and " ".join(filter(None, [reading.category, reading.direction]))
+    remarks = {
+        "within tolerance": reading.within_tolerance,
+        "too noisy to tell": reading.coarse,
+        f"{reading.invalid.value:.0%} unreadable": reading.invalid.low > 0,
+    }
+    return [
+        reading.column,
+        f"{_with_interval(reading.distance)}{unit}".strip(),
+        _number(reading.tolerance) if reading.tolerance else "",
+        direction or "",
+        f"{reading.missing.value:.1%}",
+        ", ".join(remark for remark, holds in remarks.items() if holds),
+    ]
+
+
+@cache
+def _template() -> "Template":
+    from jinja2 import Environment
+
+    words = {"caveats": caveats, "findings": findings, "window_name": window_name, "cells": reading_cells}
+    return Environment(autoescape=True, trim_blocks=True).from_string(
+        _PAGE, {**words, "headers": READING_HEADERS, "most": MOST_SHOWN}
+    )
+
+
+def as_html(results: Sequence[Result]) -> str:
+    """One result in full, or a monitor's windows with the last one's readings."""
+    return _template().render(results=results) if results else "<p>No window is complete yet.</p>"
+
+
+class Results(list[Result]):
+    """A list that shows as a table."""
+
+    def _repr_html_(self) -> str:
+        return as_html(self)

@@ -1,0 +1,43 @@
+"""What a run says when nobody is at the terminal: its log, and the failures that it cannot report itself."""
+
+from datetime import timedelta
+
+from dpw_tasks.config import Monitor
+from dpw_tasks.engine import Hooks, report_failure
+from dpw_tasks.engine.hooks import StoreOrUrl
+from dpw_tasks.errors import Fault, InputError
+from dpw_tasks.results import Result
+from flows.jobs import Outcome
+from flows.terminal.console import announce
+from flows.terminal.results import log_result
+from flows.watchdog import Watchdog
+
+KILLED = "The run's process was killed. Check its memory, and Prefect's page for the run."
+
+
+def stalled(limit: timedelta, doing: str) -> InputError:
+    return InputError(
+        f"The run made no progress for {limit.total_seconds():,.0f} seconds ({doing}), and was stopped. Look "
+        "for a locked table, a slow source or another run of this monitor, or raise schedule.time_limit."
+    )
+
+
+def tell_failure(monitor: Monitor, store: StoreOrUrl, error: InputError | Fault) -> None:
+    announce(f"{monitor.name} failed: {error}", "red")
+    report_failure(monitor, store, error, hooks=Hooks(announce=announce))
+
+
+class Log(Watchdog):
+    outcome: Outcome | None = None
+
+    def announce(self, text: str) -> None:
+        announce(text)
+
+    def result(self, result: Result) -> None:
+        self.progress(result.monitor, "after a result")
+        log_result(result)
+
+    def ended(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+        if outcome.error:
+            announce(f"{outcome.job.config} failed: {outcome.error}", "red")
