@@ -1,140 +1,134 @@
-"""What the page says of each monitor and dataset, chosen from the store so that its size stays bounded."""
+"""Which monitors and datasets the page shows, in what order, and how much room each gets."""
 
-from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
-from dpw_tasks.results import Change, Result, Status
-from dpw_tasks.store import Store
-from dpw_tasks.store.views import Budget, Entry, MonitorState
+from dpw_tasks.errors import InputError
+from dpw_tasks.report import text
+from dpw_tasks.report.accounts import Account, PublicReference, public_references
+from dpw_tasks.report.monitor import MonitorView
+from dpw_tasks.report.records import read_windows
+from dpw_tasks.report.states import LOOKS, State, command, states_of
+from dpw_tasks.report.timeline import Timeline
+from dpw_tasks.report.trends import Trend
+from dpw_tasks.results import Status
+from dpw_tasks.store import Budget, MonitorState, Store
 from dpw_tasks.wording import counted
 
-DETAILED_ALARMS = 12
-DETAILED_CHANGES = 80
+# Shared among the monitors of a page, so that it stays small enough to mail.
+CHARTED_READINGS = 40_000
+CHARTED_CHANGES = 80
 LISTED_WINDOWS = 1_000
-LISTED_DECISIONS = 100
-COLUMN_LANES = 8
 
 
-class Look(NamedTuple):
-    """How a state is shown. Its words and its shape say what it is; its colour only repeats them."""
+@dataclass(frozen=True, eq=False)
+class Section:
+    """One monitor's part of the page."""
 
-    title: str
-    meaning: str
-    colour: str
-    shape: str  # an SVG path in a 12 by 12 box
-
-
-_RING = "M6 0a6 6 0 1 0 0 12A6 6 0 0 0 6 0zm0 2a4 4 0 1 1 0 8a4 4 0 0 1 0-8z"
-_TRIANGLE = "M6 0l6 12H0z"
-_CROSS = "M2 0l4 4 4-4 2 2-4 4 4 4-2 2-4-4-4 4-2-2 4-4-4-4z"
-_DASH = "M0 4h12v4H0z"
-
-# The most urgent first.
-LOOKS: dict[str, Look] = {
-    "failed": Look("Last run failed", "It gave no verdict.", "#1d2733", _CROSS),
-    Status.DRIFT: Look("Drift", "The data has changed by more than is tolerated.", "#b3261e", _TRIANGLE),
-    Status.INVALID: Look(
-        "Invalid data",
-        "Too many cells do not parse or break a rule, so drift was not judged.",
-        "#7b3fa0",
-        _CROSS,
-    ),
-    Status.REFUSED: Look(
-        "Refused", "Not tested: the privacy budget would have been exceeded.", "#8a5a00", _DASH
-    ),
-    Status.STALE: Look("Stale", "Not tested: the data has not arrived.", "#8a5a00", _DASH),
-    Status.INSUFFICIENT: Look("Too few rows", "Not tested: there are too few rows to say.", "#8a5a00", _DASH),
-    Status.OK: Look(
-        "No evidence of drift",
-        "No change past the tolerances was found. That is not proof that there is none.",
-        "#2f5f8f",
-        _RING,
-    ),
-    "waiting": Look("No verdict yet", "No window has been audited.", "#566270", _DASH),
-}
-
-
-def changes_of(result: Result) -> list[Change]:
-    return result.explanation.changes if result.explanation else []
-
-
-@dataclass(frozen=True)
-class MonitorView:
-    state: MonitorState
-    results: list[Result]  # the newest of each window, in window order
-    budget: Budget | None
-
-    @property
-    def latest(self) -> Result | None:
-        return self.results[-1] if self.results else None
-
-    @property
-    def status(self) -> str:
-        if self.state.failure:
-            return "failed"
-        return self.latest.status if self.latest else "waiting"
-
-    @property
-    def reference_is_public(self) -> bool:
-        return bool(self.state.settings.get("reference", {}).get("public"))
+    monitor: MonitorView
+    sharing: int  # with so many monitors, itself included
 
     @cached_property
-    def alarms(self) -> list[Result]:
-        """The windows that drifted, newest first."""
-        return [result for result in reversed(self.results) if result.status is Status.DRIFT]
-
-    @cached_property
-    def named_columns(self) -> list[tuple[str, int]]:
-        """Each column that an alarm named, and how often; the most often first."""
-        return Counter(name for alarm in self.alarms for name in alarm.drifted_columns).most_common()
-
-    def detailed_alarms(self, room: int) -> list[Result]:
-        """The newest alarm, and as many earlier ones as fit in `room` charts."""
-        chosen: list[Result] = []
-        for alarm in self.alarms[:DETAILED_ALARMS]:
-            room -= len(changes_of(alarm))
-            if chosen and room < 0:
-                break
-            chosen.append(alarm)
-        return chosen
-
-
-@dataclass(frozen=True)
-class DatasetView:
-    budget: Budget
-    entries: list[Entry]
+    def states(self) -> list[State]:
+        return states_of(self.monitor)
 
     @property
-    def decisions(self) -> list[Entry]:
-        """What people decided, as opposed to routine audits; newest first."""
-        return [entry for entry in reversed(self.entries) if entry.kind not in ("open", "audit")]
+    def state(self) -> State:
+        return self.states[0]
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(self.monitor)
+
+    @cached_property
+    def trends(self) -> dict[str, Trend]:
+        timeline = self.timeline
+        return {column: Trend(timeline, column) for column in timeline.columns if timeline.readings[column]}
+
+    @cached_property
+    def charted(self) -> list[str]:
+        """The columns with a chart of their own: every one, when the monitor has the page to itself."""
+        room = max(CHARTED_READINGS // (self.sharing * max(len(self.timeline.windows), 1)), 6)
+        return list(self.trends)[: room if self.sharing > 1 else None]
+
+    @property
+    def own_page(self) -> str:
+        return command("report", "--monitor", self.monitor.name)
+
+    @property
+    def room_for_changes(self) -> int:
+        return max(CHARTED_CHANGES // self.sharing, 4)
 
 
 @dataclass(frozen=True)
 class Overview:
-    monitors: list[MonitorView]  # the most urgent first
-    datasets: list[DatasetView]
+    sections: list[Section]  # the most urgent first
+    accounts: list[Account]
+    scope: list[str]  # what the page was limited to
 
     @classmethod
-    def of(cls, store: Store) -> "Overview":
-        budgets = {budget.dataset: budget for budget in store.budgets()}
-        monitors = [
-            MonitorView(state, store.timeline(state.name), budgets.get(state.dataset))
-            for state in store.monitors()
+    def of(cls, store: Store, monitors: Collection[str] = (), datasets: Collection[str] = ()) -> "Overview":
+        known, budgets = store.monitors(), {budget.dataset: budget for budget in store.budgets()}
+        chosen = _choose(known, budgets, monitors, datasets)
+        names = {state.name for state in chosen}
+        used = [
+            budget for budget in budgets.values() if not (monitors or datasets) or names & {*budget.monitors}
         ]
-        monitors.sort(key=lambda monitor: (list(LOOKS).index(monitor.status), monitor.state.name))
-        return cls(monitors, [DatasetView(budget, store.entries(name)) for name, budget in budgets.items()])
+        accounts = [Account(budget, store.entries(budget.dataset), names) for budget in used]
+        entries = sorted((entry for account in accounts for entry in account.entries), key=lambda it: it.id)
+        sections = []
+        for state in chosen:
+            own = [entry for entry in entries if entry.monitor == state.name or entry.kind == "raise"]
+            view = MonitorView(state, *read_windows(store, state.name), budgets.get(state.dataset), own)
+            sections.append(Section(view, len(chosen)))
+        sections.sort(key=lambda section: (list(LOOKS).index(section.state.kind), section.monitor.name))
+        scope = [*(f"monitor {name}" for name in monitors), *(f"dataset {name}" for name in datasets)]
+        return cls(sections, accounts, scope)
+
+    @cached_property
+    def public_references(self) -> list[PublicReference]:
+        return public_references(self.accounts, (section.monitor for section in self.sections))
 
     @property
     def headline(self) -> str:
-        total = len(self.monitors)
-        urgent = sum(monitor.status not in (Status.OK, "waiting") for monitor in self.monitors)
+        total, states = len(self.sections), [section.state for section in self.sections]
+        urgent = sum(state.look.urgent for state in states)
         if urgent and total == 1:
-            return f"Monitor {self.monitors[0].state.name} needs attention"
+            return f"Monitor {self.sections[0].monitor.name} needs attention"
         if urgent:
             return f"{urgent} of {counted(total, 'monitor')} {'needs' if urgent == 1 else 'need'} attention"
-        if any(monitor.status == Status.OK for monitor in self.monitors):
+        kinds = {state.kind for state in states} - {"waiting"}
+        if not kinds:
+            return "Nothing has been audited yet"
+        if kinds == {Status.OK}:
             return f"No evidence of drift in the latest {'window' if total == 1 else 'windows'}"
-        return "Nothing has been audited yet"
+        return states[0].look.title if total == 1 else "No alarm is standing"
+
+
+def _choose(
+    known: list[MonitorState],
+    budgets: dict[str, Budget],
+    monitors: Collection[str],
+    datasets: Collection[str],
+) -> list[MonitorState]:
+    """The monitors that are among `monitors` and use one of `datasets`. Either may be empty, to mean any."""
+    users = {name: set(budget.monitors) for name, budget in budgets.items()}
+    for state in known:
+        users.setdefault(state.dataset, set()).add(state.name)
+    for kind, asked, names in (
+        ("monitor", monitors, [it.name for it in known]),
+        ("dataset", datasets, [*users]),
+    ):
+        if unknown := [name for name in asked if name not in names]:
+            has = f"It has {text.some_of(names, 20)}." if names else "It has none."
+            raise InputError(f"The store has no {kind} named {unknown[0]}. {has}")
+    chosen = [
+        state
+        for state in known
+        if (not monitors or state.name in monitors)
+        and (not datasets or any(state.name in users[name] for name in datasets))
+    ]
+    if monitors and not chosen:
+        raise InputError("No monitor that --monitor names uses a dataset that --dataset names.")
+    return chosen

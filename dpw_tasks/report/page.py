@@ -1,24 +1,32 @@
 """Fill the page's templates and write the file."""
 
+import base64
+import hashlib
+import re
+from collections.abc import Collection
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from dpw_tasks import wording
 from dpw_tasks.errors import InputError
-from dpw_tasks.report import charts, overview, text
-from dpw_tasks.report.overview import LOOKS, DatasetView, MonitorView, Overview
-from dpw_tasks.results import Status
+from dpw_tasks.report import bars, drawing, overview, text, timeline
+from dpw_tasks.report.overview import Overview
+from dpw_tasks.report.states import LOOKS
 from dpw_tasks.store import Store
 
 
-def write_report(store: Store, path: Path) -> None:
-    """Write the report of everything in the store to `path`."""
-    page = render(Overview.of(store))
+def write_report(
+    store: Store, path: Path, *, monitors: Collection[str] = (), datasets: Collection[str] = ()
+) -> None:
+    """Write the report to `path`: of everything in the store, or of some monitors or datasets alone."""
+    page = render(Overview.of(store, monitors, datasets))
     try:
         path.write_text(page, encoding="utf-8")
     except OSError as error:
@@ -26,6 +34,19 @@ def write_report(store: Store, path: Path) -> None:
 
 
 def render(shown: Overview) -> str:
+    # The page's policy names this script by its hash, and lets no other run.
+    script = (files("dpw_tasks.report") / "templates" / "report.js").read_text(encoding="utf-8")
+    return _template().render(
+        shown=shown,
+        now=datetime.now(UTC),
+        version=version("dpw"),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+@cache
+def _template() -> jinja2.Template:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("dpw_tasks.report"),
         autoescape=True,
@@ -34,52 +55,18 @@ def render(shown: Overview) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    templates.filters["with_code"] = _with_code
     templates.globals.update(
-        LOOKS=LOOKS,
-        charts=charts,
-        overview=overview,
-        text=text,
-        wording=wording,
-        verdict_chart=_verdict_chart,
-        column_chart=_column_chart,
-        spending_chart=_spending_chart,
+        LOOKS=LOOKS, bars=bars, drawing=drawing, overview=overview, text=text, maps=timeline, wording=wording
     )
-    return templates.get_template("report.html").render(
-        shown=shown, now=datetime.now(UTC), version=version("dpw")
-    )
+    return templates.get_template("report.html")
 
 
 def _without_control_characters(value: Any) -> Any:
     return text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _verdict_chart(monitor: MonitorView, width: int) -> Markup:
-    lanes = []
-    for status, look in LOOKS.items():
-        marked = [result.status == status for result in monitor.results]
-        if any(marked) or status in (Status.DRIFT, Status.OK):
-            colour = charts.BLUE if status == Status.OK else look.colour
-            lanes.append(charts.Lane(f"{look.title} ({sum(marked):,})", colour, marked))
-    return charts.timeline(_window_names(monitor), lanes, width)
-
-
-def _column_chart(monitor: MonitorView, width: int) -> Markup:
-    named = [set(result.drifted_columns) for result in monitor.results]
-    lanes = [
-        charts.Lane(f"{column} ({times:,})", LOOKS[Status.DRIFT].colour, [column in names for names in named])
-        for column, times in monitor.named_columns[: overview.COLUMN_LANES]
-    ]
-    return charts.timeline(_window_names(monitor), lanes, width)
-
-
-def _window_names(monitor: MonitorView) -> list[str]:
-    return [result.window or f"{result.audited_at:%Y-%m-%d}" for result in monitor.results]
-
-
-def _spending_chart(dataset: DatasetView, width: int) -> Markup:
-    return charts.spending(
-        [f"{entry.at:%Y-%m-%d}" for entry in dataset.entries],
-        [float(entry.spent) for entry in dataset.entries],
-        [float(entry.cap) for entry in dataset.entries],
-        width,
-    )
+def _with_code(message: str) -> Markup:
+    """dpw's messages put commands between backticks."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text.printable(message)))))

@@ -13,6 +13,13 @@ def report(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="The HTML file to write.")
     ] = Path("dpw-report.html"),
+    monitor: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Show this monitor alone. May be repeated.")
+    ] = None,
+    dataset: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Show only the monitors that use this dataset. May be repeated."),
+    ] = None,
     store: StoreOption = None,
 ) -> None:
     """Write one HTML page that works offline and is safe to share. It spends nothing.
@@ -23,5 +30,5 @@ def report(
     from dpw_tasks.store import Store
 
     with Store.open(store, announce=announce) as opened:
-        write_report(opened, output)
+        write_report(opened, output, monitors=monitor or (), datasets=dataset or ())
     say(f"Wrote {output.absolute()}")

@@ -1,0 +1,165 @@
+"""One column's readings over time: their band, the tolerance, and the alarms that named it."""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from functools import cached_property, partial
+from itertools import groupby
+from statistics import median
+
+from dpw_tasks.report import drawing, text
+from dpw_tasks.report.settings import SHARE, Column, Unit
+from dpw_tasks.report.timeline import Timeline
+from dpw_tasks.results import Estimate, Reading
+
+_WORTH_SAYING = 0.001  # a share of missing or invalid cells
+
+
+class Trend:
+    """The timeline must hold a reading of the column."""
+
+    def __init__(self, timeline: Timeline, column: str) -> None:
+        self.column, self._timeline = column, timeline
+        every = timeline.readings[column]
+        last = max(every)
+        self.latest, self.window = every[last], timeline.windows[last]
+        self.named = list(timeline.named[column])
+        self.unit: Unit = SHARE if self.latest.measure == "share" else self._declared(last).unit
+        # One axis cannot hold readings from before a column changed its kind or its transform.
+        logarithmic = self._is_logarithmic = self._declared(last).is_logarithmic
+        self._readings = {
+            place: reading
+            for place, reading in every.items()
+            if reading.measure == self.latest.measure and self._declared(place).is_logarithmic == logarithmic
+        }
+        self.on_another_scale = len(every) - len(self._readings)
+        self.sharp = {place: it.distance for place, it in self._readings.items() if not it.coarse}
+        self.coarse = [place for place in self._readings if place not in self.sharp]
+
+    def _declared(self, place: int) -> Column:
+        settings = self._timeline.windows[place].record.settings or self._timeline.monitor.settings
+        return settings.column(self.column)
+
+    @property
+    def distance(self) -> str:
+        return self._words(self.latest.distance)
+
+    @property
+    def range(self) -> str:
+        """All that a coarse reading says."""
+        low, high = (self.unit.scale * end for end in (self.latest.distance.low, self.latest.distance.high))
+        form = text.number_format(high - low)
+        return f"{low:{form}} and {high:{form}}{self.unit.suffix}"
+
+    @property
+    def brief(self) -> str:
+        """The latest distance over its tolerance, for the map's margin."""
+        if self.latest.coarse:
+            return "too coarse"
+        distance, scale = self.latest.distance, self.unit.scale
+        value = f"{distance.value * scale:{text.number_format((distance.high - distance.low) * scale)}}"
+        mark = "%" if self.unit is SHARE else ""
+        return f"{value}{mark} / {self.tolerance}" if self.tolerance else f"{value}{self.unit.suffix}"
+
+    @property
+    def tolerance(self) -> str | None:
+        return self.unit.exact(self.latest.tolerance) if self.latest.tolerance else None
+
+    @property
+    def standing(self) -> tuple[str, str]:
+        """What the latest interval says of the tolerance: a class of the style sheet, and words."""
+        latest = self.latest
+        if latest.within_tolerance:
+            return "within", "within tolerance"
+        if latest.tolerance and latest.distance.low > latest.tolerance:
+            return "past", "past tolerance"
+        if latest.coarse:
+            return "unsure", "too coarse to read"
+        return "unsure", "may be past tolerance" if latest.tolerance else "no tolerance"
+
+    @property
+    def details(self) -> list[str]:
+        """What else the latest reading says."""
+        latest, lines = self.latest, []
+        if latest.change and latest.direction and not latest.coarse:
+            if latest.measure == "distance":
+                lines.append(f"The mean changed by {self._words(latest.change)}.")
+            elif latest.category is not None:
+                points = text.noised(latest.change, 100, " points")
+                lines.append(f"The share of “{latest.category}” changed by {points}.")
+        if self._is_logarithmic and latest.measure == "distance" and not latest.coarse:
+            lines.append(f"The distance is {text.factor(latest.distance.value)} in the values.")
+        for name, share in (("Missing", latest.missing), ("Invalid", latest.invalid)):
+            if share.low > _WORTH_SAYING:
+                lines.append(f"{name}: {text.noised(share, 100, '%')}.")
+        if latest.clipped_to:
+            low, high = (f"{end:,.4g}" if abs(end) < 1000 else f"{end:,.0f}" for end in latest.clipped_to)
+            lines.append(f"Values are clipped to {low} to {high}{self.unit.suffix}.")
+        return lines
+
+    def _words(self, estimate: Estimate) -> str:
+        return text.noised(estimate, self.unit.scale, self.unit.suffix)
+
+    @cached_property
+    def plot(self) -> drawing.Plot:
+        tolerances = (1.15 * (reading.tolerance or 0) for reading in self._readings.values())
+        return drawing.Plot(max([*tolerances, *(distance.high for distance in self.sharp.values())]))
+
+    @property
+    def ticks(self) -> list[str]:
+        """From the top down."""
+        mark = "%" if self.unit is SHARE else ""
+        return [text.amount(f"{self.plot.top * part:.3g}", self.unit.scale) + mark for part in (1, 0.5, 0)]
+
+    @cached_property
+    def _stretches(self) -> list[list[int]]:
+        """A line is broken at a window with no sharp reading, and where the settings change."""
+        starts = list(self._timeline.boundaries)
+        return [
+            list(stretch)
+            for run in drawing.runs(self.sharp)
+            for _, stretch in groupby(run, partial(bisect_right, starts))
+        ]
+
+    @property
+    def band(self) -> str:
+        return "".join(
+            self.plot.band(run[0], [self.sharp[at].low for at in run], [self.sharp[at].high for at in run])
+            for run in self._stretches
+        )
+
+    @property
+    def line(self) -> str:
+        return "".join(
+            self.plot.line(run[0], [self.sharp[at].value for at in run]) for run in self._stretches
+        )
+
+    def points(self, places: Iterable[int]) -> str:
+        return self.plot.points((place, self.sharp[place].value) for place in places if place in self.sharp)
+
+    @property
+    def tolerance_line(self) -> str:
+        """It runs on through windows that have no reading."""
+        levels, level = [], None
+        for place in range(len(self._timeline.windows)):
+            level = (self._readings[place].tolerance or None) if place in self._readings else level
+            levels.append(level)
+        return self.plot.levels(levels)
+
+    @property
+    def readout(self) -> dict[str, object]:
+        """For the pointer: each window's figures, and the tolerance from each window at which it changed."""
+        scale = self.unit.scale
+        form = text.number_format(scale * median([it.high - it.low for it in self.sharp.values()] or [1]))
+
+        def figures(reading: Reading | None) -> str:
+            if reading is None or reading.coarse:
+                return "?" if reading else ""
+            it = reading.distance
+            return f"{it.value * scale:{form}} {it.low * scale:{form}} {it.high * scale:{form}}"
+
+        changes = groupby(self._readings.items(), lambda item: item[1].tolerance)
+        return {
+            "unit": text.printable(self.unit.suffix),
+            "figures": "|".join(figures(self._readings.get(at)) for at in range(len(self._timeline.windows))),
+            "tolerances": [[next(group)[0], limit and text.amount(limit, scale)] for limit, group in changes],
+        }
