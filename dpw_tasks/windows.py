@@ -1,7 +1,10 @@
 """The public facts about a window."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
+from decimal import Decimal, InvalidOperation
 
 
 @dataclass(frozen=True)
@@ -16,3 +19,19 @@ class Window:
     # kept here depends on those pairs alone, so a change in this number shows that the choice may have moved.
     earlier: int = 0
     left_out: int = 0  # people who have had their `unit.max_windows` already
+
+
+def label_pattern(label: str) -> str:
+    """What the labels of one series share: w9 and w10 are both w#."""
+    return re.sub(r"[0-9]+", "#", label)
+
+
+def label_meaning(label: str) -> object:
+    """What the spellings of one label share: 01 and 1, W_2 and w2, or one instant in two zones."""
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(label)
+        return moment.replace(tzinfo=moment.tzinfo or UTC)
+    with suppress(InvalidOperation):
+        if (number := Decimal(label)).is_finite():
+            return number
+    return tuple(part.lstrip("0") for part in re.findall(r"\d+|[^\W\d_]+", label.casefold()))

@@ -9,32 +9,36 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from dpw_tasks.alert.notice import BUDGET, FAILED, RESUMED, Notice
+from dpw_tasks.alert.notice import BUDGET, FAILED, OUTDATED, RESUMED, Notice
 from dpw_tasks.config import Monitor
 from dpw_tasks.config.operations import Alert
 from dpw_tasks.store.tables import alarms, outbox
 
-_NOT_TESTED = (FAILED, "stale", "insufficient", "refused")
-# A window that could not be tested is no evidence that a drift is over.
-_ENDS = {
-    "ok": (*_NOT_TESTED, "invalid", "drift"),
-    "drift": (*_NOT_TESTED, "invalid"),
-    "invalid": _NOT_TESTED,
-}
+# The alarms that any tested window ends. A drift takes more: see `recovery`.
+NOT_TESTED = (FAILED, "stale", "insufficient", "refused")
+# A target that wants the status on the right also hears the news on the left.
+_FOLLOWS = {BUDGET: "refused", OUTDATED: "drift"}
 
 
 def post(
-    db: Connection, monitor: Monitor, notice: Notice, *, newest: bool = True, urgent: bool = False
+    db: Connection,
+    monitor: Monitor,
+    notice: Notice,
+    *,
+    newest: bool = True,
+    urgent: bool = False,
+    ends: Collection[str] = (),
 ) -> None:
-    """Queue a notice. One about an older window than the `newest` neither raises an alarm nor ends one.
+    """Queue a notice. One about an older window than the `newest` neither raises an alarm nor `ends` one.
 
     An `urgent` one is told even if its alarm stands.
     """
     for target, alert in enumerate(monitor.alerts):
-        ended = _end(db, monitor, target, _ENDS.get(notice.status, ())) if newest else ()
-        own, news = notice.model_copy(update={"ended": ended}), _wants(alert, notice.status)
-        if news and notice.status != "ok":
-            news = _raise(db, monitor, target, notice, newest) or urgent
+        ended = _end(db, monitor, target, ends) if newest else ()
+        new, news = False, _wants(alert, notice.status)
+        if news and notice.status not in ("ok", OUTDATED):
+            new, news = _raise(db, monitor, target, notice, newest, urgent)
+        own = notice.model_copy(update={"ended": ended, "new": new})
         _queue(db, monitor, target, own, quiet=not (news or ended))
 
 
@@ -65,16 +69,20 @@ def acknowledge_drift(db: Connection, monitor: Monitor) -> None:
 
 
 def _wants(alert: Alert, status: str) -> bool:
-    return ("refused" if status == BUDGET else status) in alert.statuses
+    return _FOLLOWS.get(status, status) in alert.statuses
 
 
-def _raise(db: Connection, monitor: Monitor, target: int, notice: Notice, newest: bool) -> bool:
-    """Whether the notice is news: its alarm is not standing, or it names a column that was not named."""
+def _raise(
+    db: Connection, monitor: Monitor, target: int, notice: Notice, newest: bool, urgent: bool
+) -> tuple[bool, bool]:
+    """Whether the alarm is new, and whether the notice is news: it may name a column that was not named."""
     key = {"monitor": monitor.name, "target": target, "status": notice.status}
     alarm = db.execute(select(alarms).filter_by(**key)).first()
     standing = alarm if alarm and alarm.told_at else None
     named = standing.notice["columns"] if standing else []
-    news = standing is None or bool(named and set(notice.columns) - set(named))
+    # For a drift that stands, `recovery` has judged whether a new name is to be believed.
+    judged = newest and notice.status == "drift"
+    news = standing is None or urgent or bool(not judged and named and set(notice.columns) - set(named))
     if newest:
         kept = notice.model_copy(update={"columns": tuple(dict.fromkeys([*named, *notice.columns]))})
         db.execute(delete(alarms).filter_by(**key))
@@ -83,7 +91,7 @@ def _raise(db: Connection, monitor: Monitor, target: int, notice: Notice, newest
             "told_at": standing.told_at if standing and not news else notice.at,
         }
         db.execute(insert(alarms), {**key, **times, "notice": kept.model_dump(mode="json")})
-    return news
+    return standing is None, news
 
 
 def _end(db: Connection, monitor: Monitor, target: int, statuses: Collection[str]) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from dpw_tasks.wording import findings
 FAILED = "failed"
 BUDGET = "budget"  # near its end
 RESUMED = "resumed"  # a run ended an alarm without a new result
+OUTDATED = "outdated"  # a window has gained many rows since it was tested
 TEST = "test"
 
 
@@ -24,6 +25,9 @@ class Notice(Released):
     details: tuple[str, ...] = ()
     ended: tuple[str, ...] = ()  # the alarms that this one ends
     standing_since: datetime | None = None  # set on a repeat
+    new: bool = False  # it raises an alarm that did not stand
+    first_window: str | None = None  # of the drift that stands, or that this one ends
+    since: str | None = None  # the first window of the evidence, when several were needed
 
     @classmethod
     def of(cls, result: Result) -> Self:
@@ -32,6 +36,7 @@ class Notice(Released):
             at=result.audited_at,
             window=result.window,
             reference=result.reference,
+            since=result.since,
             columns=tuple(result.drifted_columns or result.invalid_columns),
             details=(*findings(result), *result.notes),
         )

@@ -3,8 +3,8 @@
 Prefect runs this same sequence, through `Hooks.step`.
 """
 
-from dpw_tasks.engine.accepting import accept_window
 from dpw_tasks.engine.alerting import report_failure, retry_alerts
+from dpw_tasks.engine.decisions import accept_window, link_source
 from dpw_tasks.engine.hooks import Hooks
 from dpw_tasks.engine.preview import Cost, check, cost
 from dpw_tasks.engine.sequence import audit_window, backfill
@@ -17,6 +17,7 @@ __all__ = [
     "backfill",
     "check",
     "cost",
+    "link_source",
     "report_failure",
     "retry_alerts",
 ]

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dpw_tasks.alert import Notice, alarms, deliver_pending, send_now
 from dpw_tasks.alert.notice import FAILED
 from dpw_tasks.config import Monitor
-from dpw_tasks.engine.hooks import SILENT, Hooks, StoreOrUrl, opened
-from dpw_tasks.errors import safe_error
+from dpw_tasks.engine.hooks import SILENT, Hooks, StoreOrUrl, file_of, opened
+from dpw_tasks.errors import Fault, safe_error
 from dpw_tasks.store import Store, StoreError, monitors
 from dpw_tasks.store.settings import Settings
 
@@ -16,18 +16,23 @@ class _Running(Exception):
     """An audit of the monitor is under way."""
 
 
+class AlertsWait(Fault):
+    """Fails the alert step, so that whoever runs it may try again."""
+
+
 def run_lock(monitor: Monitor) -> str:
     return f"run {monitor.name}"
 
 
-def deliver(monitor: Monitor, store: Store, hooks: Hooks) -> None:
-    """Whatever goes wrong here, the results stand."""
+def deliver(monitor: Monitor, store: Store, hooks: Hooks) -> bool:
+    """Whether anything still waits. Whatever goes wrong here, the results stand."""
     try:
         problems = deliver_pending(store, monitor)
     except StoreError as error:
         hooks.announce(f"The alerts of {monitor.name} wait. {error}")
-    else:
-        _announce(monitor, problems, "waits, and is tried again with the next run", hooks)
+        return True
+    _announce(monitor, problems, "waits, and is tried again with the next run", hooks)
+    return any(problems.values())
 
 
 def retry_alerts(monitor: Monitor, store: StoreOrUrl, *, hooks: Hooks = SILENT) -> None:
@@ -52,7 +57,8 @@ def report_failure(
     try:
         with opened(store, hooks) as ready:
             with ready.writing() as db:
-                monitors.note_run(db, monitor, Settings(monitors.in_force(db, monitor)), failure=cause)
+                settings = Settings(monitors.in_force(db, monitor))
+                monitors.note_run(db, monitor, settings, cause, file_of(monitor, hooks))
                 alarms.post(db, monitor, notice)
             deliver(monitor, ready, hooks)
     except StoreError:

@@ -1,14 +1,23 @@
-"""The public facts that an audit starts from: the test's design, the windows, and each one's reference."""
+"""The public facts that an audit starts from: the test's design, the windows, and their reference."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from pathlib import Path
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from dpw_tasks.config import Monitor
+from dpw_tasks.config import Data, Monitor
+from dpw_tasks.engine import pooling, references, volume
+from dpw_tasks.engine.charges import Pricing
 from dpw_tasks.engine.hooks import Hooks
+from dpw_tasks.engine.references import OpenReference
+from dpw_tasks.engine.series import Series
 from dpw_tasks.errors import InputError
-from dpw_tasks.results import Profile
+from dpw_tasks.store import Store, draws, monitors
+from dpw_tasks.store.draws import StoredProfile, Subject
+from dpw_tasks.store.extents import Extents
+from dpw_tasks.store.ledger import Charge
+from dpw_tasks.store.monitors import Acceptance
 from dpw_tasks.store.settings import Settings, digest
 
 if TYPE_CHECKING:
@@ -17,79 +26,66 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
+class OpenTable:
+    """A monitor's table, before any reference is chosen."""
+
+    windowed: "WindowedTable"
+    extents: Extents
+    now: datetime
+
+
+@dataclass(frozen=True, repr=False)
 class Inputs:
-    monitor: Monitor
+    monitor: Monitor  # with the reference that is in force
     design: "Design"
     windowed: "WindowedTable"
+    extents: Extents
     now: datetime
-    elsewhere: "WindowedTable | None"  # of `reference.path`
-    profile: Profile | None  # already released
-    fixed: tuple[int, ...]  # the table's windows that hold rows of the reference
+    series: Series
+    reference: OpenReference
+    acceptances: tuple[Acceptance, ...] = ()  # those that hold for this table, newest first
+    notes: tuple[str, ...] = ()
 
-    @property
-    def reference_table(self) -> "WindowedTable":
-        return self.elsewhere or self.windowed
+    @cached_property
+    def settings(self) -> Settings:
+        return Settings(self.monitor)
 
-    def reference_of(self, index: int) -> tuple[int, ...]:
-        """The windows of `reference_table` that this window is compared with, if any."""
-        lag, by = self.monitor.reference.lag, self.monitor.data.window
-        if self.profile or self.monitor.reference.distribution:
-            return ()
-        if lag is None or by is None:
-            return (0,) if self.elsewhere else self.fixed
-        # A lag of 1 steps over empty windows, such as weekends. A longer one keeps its season.
-        placement = self.windowed.placement
-        before = (
-            index - lag if lag == 1 or by.every is None else placement.index_of(placement.keys[index] - lag)
-        )
-        return (before,) if before >= 0 else ()
+    @cached_property
+    def subjects(self) -> list[Subject]:
+        return [self.extents.subject(window) for window in self.windowed.windows]
 
-    def reference_rows(self, index: int) -> int | None:
-        if self.monitor.reference.distribution:
-            return None
-        windows = self.reference_table.windows
-        return self.profile.rows if self.profile else sum(windows[i].rows for i in self.reference_of(index))
+    @cached_property
+    def pricing(self) -> Pricing:
+        return Pricing(self.monitor, self.extents, self.reference.overlap, self.reference.unplaced)
 
-    def reference_words(self, index: int | None) -> str | None:
-        reference = self.monitor.reference
-        if reference.distribution:
-            return "the declared distribution"
-        if reference.lag:
-            before = () if index is None else self.reference_of(index)
-            return f"window {self.windowed.windows[before[0]].label}" if before else None
-        if reference.path:
-            words = f"the file {Path(reference.path).name}"
-        else:
-            words = (
-                f"window {reference.window}"
-                if reference.window
-                else f"windows {reference.first} to {reference.last}"
-            )
-        return f"the released profile of {words}" if reference.release else words
+    def charges(self, index: int) -> tuple[Charge, ...]:
+        return self.pricing.audit(index, self.reference.windows_for(index))
+
+    def require_readable(self, index: int) -> None:
+        self.windowed.require_readable([index])
+        if self.reference.table:
+            self.reference.table.require_readable(self.reference.windows_for(index))
 
     def caveats(self, index: int | None) -> list[str]:
         """What the reader of this window's verdict should know."""
-        window = None if index is None else self.windowed.windows[index]
-        share = window.left_out / (window.left_out + window.rows) if window else 0
-        if share < 0.01:
+        if index is None:
             return []
-        return [
-            f"unit.max_windows left out {share:.0%} of this window's people. If those who return differ from "
-            "newcomers, that alone can look like drift."
-        ]
+        window, gap = self.windowed.windows[index], not self.monitor.volume and self.series.gap_note(index)
+        notes = [gap] if gap else []
+        if window.left_out and (share := window.left_out / (window.left_out + window.rows)) >= 0.01:
+            notes.append(
+                f"unit.max_windows left out {share:.0%} of this window's people. If those who return differ "
+                "from newcomers, that alone can look like drift."
+            )
+        return notes
 
     def auditable(self) -> list[int]:
-        """The complete windows that are no part of the reference, from the first that a lag can reach."""
-        fixed, indexes = set(self.fixed), range(len(self.windowed.windows))
-        first = (
-            next((i for i in indexes if self.reference_of(i)), len(indexes))
-            if self.monitor.reference.lag
-            else 0
-        )
+        """The complete windows that are no part of the reference, from the first that it reaches."""
+        overlap = set(self.reference.overlap)
         return [
             index
             for index, window in enumerate(self.windowed.windows)
-            if window.complete and index >= first and index not in fixed
+            if window.complete and index not in overlap and self.reference.reaches(index)
         ]
 
 
@@ -101,64 +97,111 @@ def profile_subject(monitor: Monitor, design: "Design") -> str:
     # How cells are read decides the counts. Where the table is kept, and when it is due, do not.
     reading = {key: value for key, value in settings["data"].items() if key not in ("path", "max_age")}
     by = reading.pop("window", {})
-    windowing = {key: value for key, value in by.items() if key != "delay"}
+    windowing = {key: value for key, value in by.items() if key not in ("delay", "labels")}
     reference = {
         **settings["reference"],
         "release": monitor.reference.release and float(monitor.reference.release.epsilon),
     }
-    return digest(["profile", profile_key(design), reference, reading, windowing])
+    derived = {name: column.reading_key for name, column in monitor.columns.items() if column.reading_key}
+    # Left out when unused, so that older releases keep their names.
+    later = [part for part in (sorted(monitor.segments), derived) if part]
+    return digest(["profile", profile_key(design), reference, reading, windowing, *later])
 
 
-def open_inputs(
-    monitor: Monitor, design: "Design", hooks: Hooks, released: tuple[Profile, list[str]] | None = None
-) -> Inputs:
-    """Raises InputError if the monitor cannot run. Reads window and unit columns, and no other."""
+def design_of(monitor: Monitor) -> "Design":
+    """Raises InputError for keys that cannot work together."""
+    from dpw_tasks.exact.scores.design import Design
+
+    if monitor.reference.dataset == monitor.dataset and not monitor.reference.public:
+        raise InputError("reference.dataset: another file needs a dataset of its own, not budget.dataset.")
+    pooling.require_support(monitor)
+    volume.require_support(monitor)
+    return Design.of(monitor)
+
+
+def _windows_of(data: Data, monitor: Monitor, hooks: Hooks, now: datetime) -> "WindowedTable":
+    """Reads window and unit columns, and no other."""
     from dpw_tasks.exact.sources.schema import check_schema
-    from dpw_tasks.exact.sources.table import open_table, reference_data
+    from dpw_tasks.exact.sources.table import open_table
     from dpw_tasks.exact.windows.windowed import split_into_windows
 
-    now, reference = datetime.now(UTC), monitor.reference
-    if reference.dataset == monitor.dataset and not reference.public:
-        raise InputError("reference.dataset: another file needs a dataset of its own, not budget.dataset.")
-    sources = [monitor.data, *([reference_data(monitor)] if reference.path and not released else [])]
-    tables = hooks.run("read", None, lambda: [open_table(data, monitor.columns) for data in sources])
+    table = hooks.run("read", None, lambda: open_table(data, monitor.columns))
 
-    def validate() -> "list[WindowedTable]":
-        for table in tables:
-            check_schema(table, monitor)
-        return [split_into_windows(table, now) for table in tables]
+    def validate() -> "WindowedTable":
+        check_schema(table, monitor)
+        return split_into_windows(table, now)
 
-    windowed, *others = hooks.run("validate", None, validate)
-    elsewhere = others[0] if others else None
-    if released:
-        labels = set(released[1])
-        fixed = tuple(index for index, window in enumerate(windowed.windows) if window.label in labels)
+    return hooks.run("validate", None, validate)
+
+
+def open_monitored(monitor: Monitor, hooks: Hooks) -> OpenTable:
+    now = datetime.now(UTC)
+    windowed = _windows_of(monitor.data, monitor, hooks, now)
+    return OpenTable(windowed, Extents(monitor, windowed.windows, windowed.table.origins), now)
+
+
+def with_reference(
+    monitor: Monitor,
+    design: "Design",
+    table: OpenTable,
+    hooks: Hooks,
+    released: Callable[[str], StoredProfile | None] = lambda subject: None,
+) -> Inputs:
+    """Raises InputError if the monitor's reference cannot be found."""
+    from dpw_tasks.exact.sources.table import reference_data
+
+    settings, windowed, needed = monitor.reference, table.windowed, design.minimum_rows
+    series = Series(windowed, monitor.data.window, needed, table.now)
+    reference: OpenReference
+    if settings.distribution:
+        reference = references.KnownDistribution()
+    elif settings.lag:
+        reference = references.EarlierWindow.of(settings.lag, windowed, series, needed)
+    elif settings.release and (stored := released(profile_subject(monitor, design))):
+        reference = references.ReleasedProfile.of(settings, stored, series)
+    elif settings.path:
+        other = _windows_of(reference_data(monitor), monitor, hooks, table.now)
+        reference = references.OtherFile.of(settings, windowed, other)
     else:
-        fixed = _sharing_files(windowed, elsewhere) if elsewhere else _named_windows(monitor, windowed)
-    if fixed and monitor.data.window is None:
+        reference = references.NamedWindows.of(settings, windowed)
+    if reference.overlap and monitor.data.window is None:
         raise InputError("reference.path holds a file of data.path. A reference may not overlap the data.")
-    return Inputs(monitor, design, windowed, now, elsewhere, released[0] if released else None, fixed)
+    return Inputs(
+        monitor, design, windowed, table.extents, table.now, series, reference, notes=windowed.notes
+    )
 
 
-def _named_windows(monitor: Monitor, windowed: "WindowedTable") -> tuple[int, ...]:
-    reference = monitor.reference
-    first, last = reference.first or reference.window, reference.last or reference.window
-    if first is None or last is None or not windowed.windows:
-        return ()
-    try:
-        indexes = windowed.between(first, last)
-    except InputError as error:
-        raise InputError(f"reference: {error}") from None
-    if not windowed.windows[indexes[-1]].complete:
-        raise InputError(f"reference: the window {last} is not complete yet.")
-    return indexes
+def open_inputs(configured: Monitor, store: Store, hooks: Hooks) -> Inputs:
+    """With what the store adds to the config: an accepted reference, or a released one."""
+    design, table = design_of(configured), open_monitored(configured, hooks)
+    with store.reading() as db:
+        recorded = monitors.acceptances_of(db, configured)
+    holding = tuple(each for each in recorded if each.holds_for(configured, table.extents.sources))
+    monitor, notes = configured, list[str]()
+    if holding:
+        monitor, notes = _as_accepted(configured, holding[0], table)
+        design = design_of(monitor)
+    elif recorded:
+        notes = [
+            f"Window {recorded[0].reference.window} was accepted for another dataset or source, so the "
+            "config's own reference is used. If the table has only moved, see `dpw budget link`."
+        ]
+
+    def released(subject: str) -> StoredProfile | None:
+        with store.reading() as db:
+            return draws.released(db, monitor.name, subject)
+
+    inputs = with_reference(monitor, design, table, hooks, released)
+    return replace(inputs, acceptances=holding, notes=(*inputs.notes, *notes))
 
 
-def _sharing_files(windowed: "WindowedTable", elsewhere: "WindowedTable") -> tuple[int, ...]:
-    def real(path: str) -> str:
-        return path if "://" in path else str(Path(path).resolve())
-
-    theirs = {real(file.path) for file in elsewhere.table.files}
-    files = [getattr(shard.source, "file", None) for shard in windowed.shards]
-    shared = [file is not None and real(file.path) in theirs for file in files]
-    return tuple(index for index, rows in enumerate(windowed.counts[shared].sum(axis=0)) if rows)
+def _as_accepted(configured: Monitor, acceptance: Acceptance, table: OpenTable) -> tuple[Monitor, list[str]]:
+    reference, notes = acceptance.reference, []
+    sizes = {window.rows for window in table.windowed.windows if window.label == reference.window}
+    if reference.public and acceptance.rows is not None and sizes - {acceptance.rows}:
+        notes.append(
+            f"Window {reference.window} has other rows than when it was declared public, so it is treated as "
+            "private. `dpw accept --public` declares it again."
+        )
+        reference = reference.model_copy(update={"public": False})
+    return monitors.with_reference(configured, reference), notes

@@ -1,27 +1,27 @@
 """Decide, from public facts and the ledger, what becomes of each window. Nothing is written."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from decimal import Decimal
 from fractions import Fraction
 from typing import Literal
 
-from sqlalchemy import Connection
-
 from dpw_tasks.config import Monitor
+from dpw_tasks.engine import budgets
 from dpw_tasks.engine.hooks import Hooks
 from dpw_tasks.engine.inputs import Inputs, open_inputs, profile_subject
+from dpw_tasks.engine.volume import VolumeCheck
 from dpw_tasks.errors import InputError
-from dpw_tasks.store import Store, draws, ledger, monitors
-from dpw_tasks.store.amounts import as_text
+from dpw_tasks.results import Change
+from dpw_tasks.store import Store, draws, ledger
 from dpw_tasks.store.draws import Subject
-from dpw_tasks.store.extents import Extents
 from dpw_tasks.store.ledger import Account, Charge, OverBudget
 from dpw_tasks.store.settings import digest
-from dpw_tasks.store.spending import Extent
+from dpw_tasks.windows import Window
 
-Action = Literal["draw", "replay", "refused", "insufficient", "stale"]
+# `reserve` is for a window that is too small to test alone: it is charged, and all of that kept for a pool.
+Action = Literal["draw", "reserve", "replay", "refused", "insufficient", "stale"]
 
 
 class WrongWindow(InputError):
@@ -41,10 +41,12 @@ class Item:
 
     action: Action
     subject: Subject
-    index: int | None = None  # in the first pass
+    index: int | None = None  # among the windows that have rows
     note: str | None = None
     charges: tuple[Charge, ...] = ()
     unfinished: bool = False  # charged by a run that never stored its result
+    volume: Change | None = None
+    precedes: int | None = None  # for a window with no rows, the next one that has some
 
 
 @dataclass
@@ -53,9 +55,18 @@ class Plan:
     rerun: bool
     spent: dict[str, Fraction]  # of each dataset, before the plan
     accounts: dict[str, Account]  # as they would stand after the plan
-    items: list[Item] = field(default_factory=list)
+    claimed: dict[str, int | None]  # as `draws.claimed` gives them
+    notes: list[str]
+    items: list[Item] = field(default_factory=list)  # for one window, that one is the last
+    unreadable: dict[str | None, str] = field(default_factory=dict)  # why, for windows that a backfill skips
     release: Item | None = None  # to be drawn before any window
-    notes: list[str] = field(default_factory=list)
+
+    @property
+    def skipped(self) -> str:
+        labels, cause = list(map(str, self.unreadable)), next(iter(self.unreadable.values()))
+        return (
+            f"{cause}\nWindows that cannot be audited: {', '.join(labels[:6])}{', ...' * (len(labels) > 6)}."
+        )
 
 
 def make_plan(
@@ -66,58 +77,17 @@ def make_plan(
     earlier: dict[str, Account] | None = None,
 ) -> Plan:
     """`earlier` holds accounts as other plans would leave them, to be used in place of the store's."""
-    from dpw_tasks.exact.scores.design import Design
-
+    inputs = open_inputs(configured, store, hooks)
+    monitor, accounts = inputs.monitor, budgets.copy_accounts(store, inputs.monitor, earlier)
+    spent = {name: account.spending.spent for name, account in accounts.items()}
     with store.reading() as db:
-        monitor = monitors.in_force(db, configured)
-    design = Design.of(monitor)
-    subject = profile_subject(monitor, design) if monitor.reference.release else None
-    with store.reading() as db:
-        released = draws.released(db, monitor.name, subject) if subject else None
-    inputs = open_inputs(monitor, design, hooks, released)
-    with store.reading() as db:
-        cap = Fraction(monitor.budget.epsilon)
-        accounts = {
-            name: (earlier or {}).get(name) or store.ledger.copy_of(db, name, cap)
-            for name in datasets_of(monitor)
-        }
-        spent = {name: account.spending.spent for name, account in accounts.items()}
-        planner = _Planner(
-            Plan(inputs, request.rerun, spent, accounts), draws.claimed(db, monitor.name), subject
-        )
-        planner.plan.notes = [*inputs.windowed.notes, *_budget_notes(db, monitor, accounts)]
-    planner.add(request, accepted=monitor is not configured)
-    return planner.plan
-
-
-def datasets_of(monitor: Monitor) -> list[str]:
-    reference = monitor.reference
-    return [monitor.dataset, *([reference.dataset] if reference.dataset and not reference.public else [])]
-
-
-def require_unit(db: Connection, monitor: Monitor, dataset: str) -> None:
-    if ledger.protects(db, dataset) == "person" and not monitor.data.unit:
-        raise InputError(
-            f"The budget of {dataset} protects people, and a run without data.unit could charge a person "
-            "once for each of their rows. Set data.unit."
-        )
-
-
-def _budget_notes(db: Connection, monitor: Monitor, accounts: dict[str, Account]) -> list[str]:
-    notes = []
-    for name in accounts:
-        require_unit(db, monitor, name)
-        if ledger.protects(db, name) == "row" and monitor.data.unit:
-            notes.append(
-                f"The budget of {name} was opened without data.unit: its cap is for a row, not a person."
-            )
-    cap = accounts[monitor.dataset].cap
-    if cap != Fraction(monitor.budget.epsilon):
-        notes.append(
-            f"The stored cap of {monitor.dataset} is {as_text(cap)}, and that holds, though the config says "
-            f"{as_text(monitor.budget.epsilon)}. Only `dpw budget raise` changes it."
-        )
-    return notes
+        notes = [*inputs.notes, *budgets.budget_notes(db, monitor, accounts)]
+        plan = Plan(inputs, request.rerun, spent, accounts, draws.claimed(db, monitor.name), notes)
+        new_source = budgets.new_source_note(db, monitor, inputs.extents, accounts[monitor.dataset])
+    _Planner(plan, new_source).add(request)
+    if new_source and any(item.charges for item in plan.items):
+        plan.notes.append(new_source)
+    return plan
 
 
 def _unfinished(what: str) -> str:
@@ -128,49 +98,106 @@ def _unfinished(what: str) -> str:
 
 
 class _Planner:
-    def __init__(self, plan: Plan, claimed: dict[str, bool], profile: str | None) -> None:
-        self.plan, self._claimed, self._inputs = plan, claimed, plan.inputs
-        self._monitor, self._windows = plan.inputs.monitor, plan.inputs.windowed.windows
-        self._extents = Extents(self._monitor, self._windows)
-        self._unreleased = None if plan.inputs.profile else profile
+    def __init__(self, plan: Plan, advice_if_refused: str | None) -> None:
+        self.plan, self._advice, inputs = plan, advice_if_refused, plan.inputs
+        self._inputs, self._monitor, self._reference = inputs, inputs.monitor, inputs.reference
+        self._series, self._windows = inputs.series, inputs.windowed.windows
+        unreleased = self._monitor.reference.release and not self._reference.profile
+        self._unreleased = profile_subject(self._monitor, inputs.design) if unreleased else None
+        self._volume = self._monitor.volume and VolumeCheck(
+            self._monitor,
+            inputs.design.volume_alpha,
+            self._series,
+            self._reference.own_windows(),
+            accepted=bool(inputs.acceptances),
+        )
 
-    def add(self, request: Request, accepted: bool) -> None:
+    def add(self, request: Request) -> None:
         complete = [index for index, window in enumerate(self._windows) if window.complete]
-        stale = self._stale(complete[-1] if complete else None)
+        stale = self._stale(max(set(complete) - self._series.strays, default=None))
         if request.window is not None:
-            self.plan.items = [self._one(self._named(request.window))]
+            self.plan.items = [self._named(request.window)]
         elif request.every_window and complete:
-            self.plan.items = [*map(self._decide, self._backlog(accepted)), *([stale] if stale else [])]
+            self.plan.items = [*self._backlog(), *([stale] if stale else [])]
         elif stale or not complete:
             nothing = Subject(digest(["no window"]), None)
             self.plan.items = [stale or Item("insufficient", nothing, note="No window is complete yet.")]
         else:
-            self.plan.items = [self._one(complete[-1])]
+            self.plan.items = list(self._latest(complete))
 
-    def _backlog(self, accepted: bool) -> list[int]:
+    def _backlog(self) -> Iterator[Item]:
         """An accepted reference is for what comes after it: earlier windows are only replayed."""
-        first = min(self._inputs.fixed, default=0) if accepted else 0
-        return [i for i in self._inputs.auditable() if i >= first or self._replays(self._extents.subject(i))]
+        first = min(self._reference.overlap, default=0) if self._inputs.acceptances else 0
+        auditable = set(self._inputs.auditable())
+        for index in range(len(self._windows)):
+            yield from self._missing_before(index)
+            if index in auditable and (index >= first or self._replays(index)):
+                try:
+                    yield self._decide(index)
+                except InputError as error:
+                    self.plan.unreadable[self._windows[index].label] = str(error)
 
-    def _named(self, label: str) -> int:
+    def _latest(self, complete: list[int]) -> Iterator[Item]:
+        """The latest window, and those next to it that are missing, which no other run would come to."""
+        index, series = complete[-1], self._series
+        regular = series.previous(index) if index in series.strays else None
+        if (
+            regular is not None
+            and regular not in self._reference.overlap
+            and self._reference.reaches(regular)
+        ):
+            # A handful of rows in the very next period is that period's news, once the last has been told.
+            if not (series.is_due(index) and (self._volume or self._replays(regular))):
+                self.plan.notes.append(
+                    f"The window {self._windows[index].label} looks like stray rows, so it is not taken "
+                    "for the latest."
+                )
+                index = regular
+            elif not self._replays(regular):
+                yield self._decide(regular)
+        yield from self._missing_before(index)
+        after = list(self._missing_before(complete[-1] + 1)) if complete[-1] + 1 < len(self._windows) else []
+        if not (after and index in self._reference.overlap):
+            yield self._one(index)
+        yield from after
+
+    def _named(self, label: str) -> Item:
         try:
             index = self._inputs.windowed.index(label)
         except InputError as error:
+            window = self._series.named(label) if self._volume else None
+            for index in range(len(self._windows)) if window else ():
+                for item in self._missing_before(index):
+                    if window and item.subject.label == window.label:
+                        return item
             raise WrongWindow(str(error)) from None
         if not self._windows[index].complete:
             raise WrongWindow(f"The window {label} is not complete yet, and a window is audited only once.")
-        return index
+        return self._one(index)
 
     def _one(self, index: int) -> Item:
-        if index in self._inputs.fixed and not self._replays(self._extents.subject(index)):
+        if index in self._reference.overlap and not self._replays(index):
             raise WrongWindow(
                 f"The window {self._windows[index].label} holds rows of the reference. A reference may not "
                 "overlap the window: choose another with --window."
             )
         return self._decide(index)
 
-    def _replays(self, subject: Subject) -> bool:
-        return not self.plan.rerun and self._claimed.get(subject.key or "", False)
+    def _replays(self, index: int) -> bool:
+        return (
+            not self.plan.rerun and self.plan.claimed.get(self._inputs.subjects[index].key or "") is not None
+        )
+
+    def _missing_before(self, index: int) -> Iterator[Item]:
+        """Only since the reference. A window that was audited before its rows were deleted is not missing."""
+        if self._volume and index > max(self._reference.overlap, default=0):
+            for window in self._series.gap_before(index):
+                subject = self._inputs.extents.subject(window)
+                if subject.key not in self.plan.claimed and (change := self._volume_of(window, index)):
+                    yield Item("insufficient", subject, volume=change, precedes=index)
+
+    def _volume_of(self, window: Window, index: int) -> Change | None:
+        return self._volume.change(window, index) if self._volume and self._series.is_due(index) else None
 
     def _stale(self, newest: int | None) -> Item | None:
         max_age = self._monitor.data.max_age
@@ -187,52 +214,54 @@ class _Planner:
         return Item("stale", Subject(digest(["stale", label]), label), note=note)
 
     def _decide(self, index: int) -> Item:
-        item = Item("draw", self._extents.subject(index), index)
-        if self._replays(item.subject):
+        item, rerun = Item("draw", self._inputs.subjects[index], index), self.plan.rerun
+        if self._replays(index):
             return replace(item, action="replay")
-        if not self.plan.rerun and item.subject.key in self._claimed:
+        self._inputs.require_readable(index)
+        item = replace(item, volume=self._volume_of(self._windows[index], index))
+        if not rerun and item.subject.key in self.plan.claimed:
             return replace(item, action="refused", note=_unfinished("this window"), unfinished=True)
         if note := self._too_few_rows(index):
-            return replace(item, action="insufficient", note=note)
-        if not self.plan.rerun and self._unreleased in self._claimed:
+            if not self._can_be_pooled(index):
+                return replace(item, action="insufficient", note=note)
+            item = replace(
+                item, action="reserve", note=f"{note} It counts towards a look at several together."
+            )
+        if not rerun and self._unreleased in self.plan.claimed:
             return replace(item, action="refused", note=_unfinished("the reference's release"))
-        reference = self._monitor.reference
-        charged = () if reference.public or reference.release else self._inputs.reference_of(index)
-        charges = self._charges((index,), charged, self._monitor.test.epsilon)
+        charges = self._inputs.charges(index)
         try:
             self._rehearse(index, charges)
         except OverBudget as error:
-            return replace(item, action="refused", note=str(error))
+            return replace(item, action="refused", note=" ".join(filter(None, (str(error), self._advice))))
         return replace(item, charges=charges)
 
     def _too_few_rows(self, index: int) -> str | None:
-        needed, reference_rows = self._inputs.design.minimum_rows, self._inputs.reference_rows(index)
-        if self._monitor.reference.lag and not self._inputs.reference_of(index):
+        needed, reference_rows = self._inputs.design.minimum_rows, self._reference.rows_for(index)
+        if self._monitor.reference.lag and not reference_rows:
             return "The window that reference.lag points to has no rows."
         for side, rows in (("window", self._windows[index].rows), ("reference", reference_rows)):
             if rows is not None and rows < needed:
                 return f"The {side} has fewer than the {needed:,} rows that a test at this epsilon needs."
         return None
 
-    def _charges(
-        self, own: tuple[int, ...], reference: tuple[int, ...], epsilon: Decimal
-    ) -> tuple[Charge, ...]:
-        other = self._monitor.reference.dataset if reference else None
-        # A reference's file may also be one of the table's own. Then its rows are in both budgets.
-        windows = own + (self._inputs.fixed if other else reference)
+    def _can_be_pooled(self, index: int) -> bool:
+        reference_rows = self._reference.rows_for(index)
         return (
-            *([self._extents.charge(windows, epsilon)] if windows else []),
-            *([Charge(other, Fraction(epsilon), Extent())] if other else []),
+            self._monitor.test.cumulative
+            and not self.plan.rerun
+            and self._windows[index].rows > 0
+            and index not in self._series.strays
+            and (reference_rows is None or reference_rows >= self._inputs.design.minimum_rows)
         )
 
     def _rehearse(self, index: int, charges: tuple[Charge, ...]) -> None:
         """A release is paid for only if a window can then be tested against it."""
-        release = self._monitor.reference.release
-        if release is None or self._unreleased is None:
+        if self._unreleased is None:
             ledger.rehearse(charges, self.plan.accounts)
             return
         accounts = copy.deepcopy(self.plan.accounts)
-        fee = self._charges((), self._inputs.reference_of(index), release.epsilon)
+        fee = self._inputs.pricing.release(self._reference.windows_for(index))
         ledger.rehearse(fee, accounts)
         ledger.rehearse(charges, accounts)
         self.plan.accounts = accounts

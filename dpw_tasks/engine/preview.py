@@ -2,8 +2,9 @@
 
 from dpw_tasks.alert import target_problems
 from dpw_tasks.engine.hooks import SILENT, Config, Hooks, StoreOrUrl, loaded, opened
-from dpw_tasks.engine.inputs import open_inputs
+from dpw_tasks.engine.inputs import design_of, open_inputs, open_monitored, with_reference
 from dpw_tasks.engine.planning import Request, make_plan
+from dpw_tasks.errors import InputError
 from dpw_tasks.results import Released
 from dpw_tasks.store import ledger
 from dpw_tasks.store.views import Exact
@@ -45,15 +46,16 @@ def cost(
     if accounts is not None:
         accounts.update(plan.accounts)
 
-    def labels(action: str) -> list[str | None]:
-        return [item.subject.label for item in plan.items if item.action == action]
+    def labels(*actions: str) -> list[str | None]:
+        return [item.subject.label for item in plan.items if item.action in actions]
 
     # A window that is refused for the budget says by how much; the first is enough.
     reasons = {item.action: item.note for item in reversed(plan.items) if item.note}
     release = ["The reference would first be released, and that is counted here."] if plan.release else []
+    volumes = [f"{item.subject.label}: {item.volume.summary}" for item in plan.items if item.volume]
     return Cost(
         monitor=monitor.name,
-        to_audit=labels("draw"),
+        to_audit=labels("draw", "reserve"),
         audited=labels("replay"),
         insufficient=labels("insufficient"),
         refused=labels("refused"),
@@ -61,18 +63,36 @@ def cost(
             DatasetCost(dataset=name, cap=after.cap, spent=plan.spent[name], spent_after=after.spending.spent)
             for name, after in plan.accounts.items()
         ],
-        notes=[*plan.notes, *release, *reasons.values()],
+        notes=[
+            *plan.notes,
+            *release,
+            *reasons.values(),
+            *volumes[-3:],
+            *([plan.skipped] if plan.unreadable else []),
+        ],
     )
 
 
-def check(config: Config, *, hooks: Hooks = SILENT) -> list[str]:
-    """Raise InputError unless the monitor can run; return what its owner should know. Opens no store."""
-    from dpw_tasks.exact.scores.design import Design
+def check(config: Config, store: StoreOrUrl = None, *, hooks: Hooks = SILENT) -> list[str]:
+    """Raise InputError unless the monitor can run; return what its owner should know.
 
+    The store is opened only if the reference is not there: it may have been released, or replaced.
+    """
     monitor = loaded(config)
-    inputs = open_inputs(monitor, Design.of(monitor), hooks)
+    design, table = design_of(monitor), open_monitored(monitor, hooks)
+    try:
+        inputs = with_reference(monitor, design, table, hooks)
+    except InputError as absent:
+        try:
+            with opened(store, SILENT) as ready:
+                inputs = open_inputs(monitor, ready, hooks)
+        except InputError:
+            raise absent from None
     windows, needed = inputs.auditable(), inputs.design.minimum_rows
-    notes = list(inputs.windowed.notes)
+    notes = list(inputs.notes)
+    for index in windows[-1:]:
+        inputs.require_readable(index)
+    notes += list(dict.fromkeys(inputs.windowed.unreadable.values()))[:3]
     if not windows:
         notes.append("There is no complete window to audit yet.")
     elif small := sum(inputs.windowed.windows[index].rows < needed for index in windows):

@@ -1,61 +1,62 @@
 """An audit's writes to the store. Each method is one transaction."""
 
+import functools
 from datetime import UTC, datetime
-from fractions import Fraction
-from typing import Any
 
 from sqlalchemy import Connection
 
-from dpw_tasks.alert import Notice, alarms
-from dpw_tasks.alert.notice import BUDGET, FAILED
-from dpw_tasks.config import Monitor
-from dpw_tasks.engine.planning import Item, Plan, datasets_of, require_unit
+from dpw_tasks.alert import Notice, alarms, recovery
+from dpw_tasks.alert.notice import BUDGET, FAILED, OUTDATED
+from dpw_tasks.engine import budgets
+from dpw_tasks.engine.outcome import PooledLook, outcome_fields
+from dpw_tasks.engine.planning import Item, Plan
+from dpw_tasks.engine.pooling import AMPLE_ROWS, Block, Blocks, terms_of
 from dpw_tasks.errors import Fault
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.results import Finding, Profile, Result, Status
-from dpw_tasks.store import Store, draws, ledger, monitors
-from dpw_tasks.store.amounts import as_text
-from dpw_tasks.store.extents import Extents
-from dpw_tasks.store.settings import Settings
+from dpw_tasks.store import Store, draws, drifts, ledger, monitors, reserves
 from dpw_tasks.store.views import EntryKind
 
-NEAR_END = Fraction(1, 5)  # of the cap
-
-
-def open_budgets(db: Connection, monitor: Monitor) -> list[str]:
-    """Open those of the monitor's budgets that are new. Returns what to announce."""
-    cap, unit = Fraction(monitor.budget.epsilon), "person" if monitor.data.unit else "row"
-    for name in datasets_of(monitor):
-        require_unit(db, monitor, name)  # another monitor may have opened it since this one planned
-    return [
-        f"Opened a new budget for the dataset {name}: epsilon {as_text(cap)} a {unit}."
-        for name in datasets_of(monitor)
-        if ledger.open_dataset(db, name, cap, unit, monitor.name)
-    ]
+OUTGROWN = 1.25  # times the rows that a window was tested on
+_OUTGROWN = "The window has gained many rows since this result was drawn, and they were not tested."
+_RERUN = "`dpw run --rerun` pays for a new draw."
 
 
 class Recorder:
     def __init__(self, store: Store, plan: Plan) -> None:
-        self._store, self._plan, self._inputs = store, plan, plan.inputs
-        self._monitor, self._settings = plan.inputs.monitor, Settings(plan.inputs.monitor)
+        self._store, self._plan, inputs = store, plan, plan.inputs
+        self._inputs, self._monitor, self._settings = inputs, inputs.monitor, inputs.settings
+        self._windows = inputs.windowed.windows
         self.charged = False
         with store.reading() as db:
-            self._said = draws.last_words(db, self._monitor.name)
-        windows = plan.inputs.windowed.windows
-        extents = Extents(self._monitor, windows)
-        known = (i for i in reversed(range(len(windows))) if extents.subject(i).key in self._said)
-        self._newest = next(known, 0)
+            self._said = draws.last_notes(db, self._monitor.name)
+        tested = (i for i in reversed(inputs.series.regular) if inputs.subjects[i].key in plan.claimed)
+        self._newest = next(tested, 0)
 
-    def begin(self) -> list[str]:
+    def begin(self, config: str | None) -> list[str]:
         """Returns what to announce."""
         with self._store.writing() as db:
-            monitors.note_run(db, self._monitor, self._settings)
-            return open_budgets(db, self._monitor)
+            monitors.note_run(db, self._monitor, self._settings, config=config)
+            return [*budgets.open_budgets(db, self._monitor), *self._outgrown(db)]
+
+    def _outgrown(self, db: Connection) -> list[str]:
+        """Tell people, once, of each result that speaks for only a part of its window."""
+        news, name = [], self._monitor.name
+        redrawn = {item.subject for item in self._plan.items if item.charges}
+        for window, subject in zip(self._windows, self._inputs.subjects, strict=True):
+            rows = self._plan.claimed.get(subject.key or "")
+            if rows is not None and window.rows >= OUTGROWN * rows and subject not in redrawn:
+                drawn = draws.newest_drawn(db, name, subject.key)
+                if drawn and draws.add_remark(db, drawn.id, f"{_OUTGROWN} {_RERUN}"):
+                    notice = Notice(status=OUTDATED, window=window.label, details=(_OUTGROWN, _RERUN))
+                    alarms.post(db, self._monitor, notice)
+                    news.append(f"{window.label}: {_OUTGROWN}")
+        return news
 
     def charge(self, item: Item, rows: int, kind: EntryKind = "audit") -> tuple[int, Grant]:
         """Claim a draw and pay for it, or raise `OverBudget`. The grant leaves only after the commit."""
         name, subject, settings = self._monitor.name, item.subject, self._settings.digest
-        reference = self._inputs.reference_words(item.index)
+        reference = self._inputs.reference.words(item.index)
         with self._store.writing() as db:
             # Without --rerun this is the first attempt, and the store refuses a second claim to it.
             attempt = 1 + (draws.attempts(db, name, subject.key) if self._plan.rerun else 0)
@@ -74,19 +75,59 @@ class Recorder:
         return draw, grant
 
     def profile(self, draw: int, profile: Profile) -> Profile:
-        labels = [str(self._inputs.windowed.windows[index].label) for index in self._inputs.fixed]
+        windows = (self._windows[index] for index in self._inputs.reference.overlap)
         with self._store.writing() as db:
-            draws.save_profile(db, draw, profile, labels)
+            draws.save_profile(db, draw, profile, {str(w.label): w.rows + w.left_out for w in windows})
         return profile
 
-    def finding(self, item: Item, draw: int, finding: Finding) -> Result:
-        epsilon = float(self._monitor.test.epsilon)
+    @functools.cached_property
+    def _blocks(self) -> Blocks:
+        inputs = self._inputs
+        return Blocks(
+            self._windows,
+            {
+                subject.key: index
+                for index, subject in enumerate(inputs.subjects)
+                if index not in inputs.windowed.unreadable
+            },
+            functools.cache(lambda index: terms_of(self._settings, inputs.charges(index))),
+            inputs.design.minimum_rows,
+            max(AMPLE_ROWS / inputs.design.epsilon, inputs.reference.rows_for(0) or 0),
+        )
+
+    def block(self, item: Item) -> Block | None:
+        """The block that this window joins, unless its own test finds something."""
+        if not self._monitor.test.cumulative or self._plan.rerun:
+            return None
+        if item.index is None or item.index in self._inputs.series.strays:
+            return None
+        with self._store.reading() as db:
+            return self._blocks.ending_at(item.index, reserves.unused(db, self._monitor.name))
+
+    def pool(self, block: Block, draw: int, grant: Grant) -> Grant:
+        """Turn what each window of the block has left into one grant, which leaves only after the commit."""
+        first, last = (self._windows[block.indexes[end]].label for end in (0, -1))
+        facts = {"monitor": self._monitor.name, "window_label": last, "settings": self._settings.digest}
         with self._store.writing() as db:
-            result = self._result(
-                db, item, epsilon_spent=epsilon, notes=self._inputs.caveats(item.index), **dict(finding)
-            )
-            self._save(db, item, result, draw)
-            for warning in self._warnings(db, alarming=True):
+            reserves.keep(db, draw, grant, block.terms)
+            pool = (*block.draws, draw)
+            return reserves.spend(db, pool, self._monitor.dataset, f"windows {first} to {last}", **facts)
+
+    def finding(
+        self, item: Item, draw: int, grant: Grant, own: Finding, block: Block | None, look: PooledLook | None
+    ) -> Result:
+        notes = list(block.notes if block else ())
+        if self._monitor.test.cumulative and self._plan.rerun:
+            notes.append("A rerun takes no part in cumulative evidence.")
+        with self._store.writing() as db:
+            if block:
+                # After a drift the evidence starts again, so no pool is of windows chosen for their verdicts.
+                reserves.give_up(db, block.void + (block.draws if own.status is Status.DRIFT else ()))
+                if look is None and own.status in (Status.OK, Status.INSUFFICIENT):
+                    reserves.keep(db, draw, grant, block.terms)
+            result = self._result(db, item, own, look, float(self._monitor.test.epsilon), notes)
+            result = self._save(db, item, result, draw, quiet_pool=look is not None and result.since is None)
+            for warning in budgets.warnings(db, self._inputs.pricing, alarming=True):
                 alarms.post(db, self._monitor, Notice(status=BUDGET, details=(warning,)))
         return result
 
@@ -95,16 +136,18 @@ class Recorder:
         key = item.subject.key
         if item.action == "stale" and key != next(reversed(self._said), None):
             return False
-        repeated = key is not None and self._said.get(key) == [item.note]
-        return item.action == "replay" or (repeated and not self._plan.rerun)
+        if item.action in ("draw", "reserve", "replay") or key is None or self._plan.rerun:
+            return item.action == "replay"
+        drift = item.action == "insufficient" and item.volume is not None
+        return self._said.get(key) == (Status.DRIFT if drift else item.action, item.note)
 
     def untested(self, item: Item) -> Result:
         known = self.is_known(item)
         with self._store.writing() as db:
-            result = self._result(db, item, status=Status(item.action), epsilon_spent=0.0, notes=[item.note])
+            result = self._result(db, item, Finding(status=Status(item.action)), None, 0.0, [])
             if not known:
-                self._save(db, item, result, None)
-            elif item.action == "stale":  # its alarm may have ended in between
+                return self._save(db, item, result, None)
+            if item.action == "stale":  # its alarm may have ended in between
                 alarms.post(db, self._monitor, Notice.of(result))
         return result
 
@@ -114,76 +157,97 @@ class Recorder:
             if drawn is None or item.index is None:
                 raise Fault("A result that was to be replayed is no longer in the store.")
             changed, left = self._settings.changed_since(db, drawn.settings), self._left(db)
-        notes = list(drawn.result.notes)
+        notes, rows = list(drawn.result.notes), self._windows[item.index].rows
+        if later := [each for each in self._inputs.acceptances if each.at > drawn.result.audited_at]:
+            changed = [key for key in changed if not key.startswith("reference.")]
+            if drawn.result.status is Status.DRIFT:
+                notes.append(later[-1].remark)
         if changed:
             notes.append(f"The settings have changed since this result was drawn: {', '.join(changed)}.")
-        if drawn.rows != self._inputs.windowed.windows[item.index].rows:
+        if drawn.rows != rows:
             notes.append("The window's row count has changed since this result was drawn.")
-        if len(notes) > len(drawn.result.notes):
-            notes.append("`dpw run --rerun` pays for a new draw.")
+        if changed or drawn.rows != rows:
+            notes.append(_RERUN)
         return drawn.result.model_copy(update={"replayed": True, "notes": notes, "budget_left": left})
 
     def finish(self, looked_for_new_data: bool) -> list[str]:
         """End the alarms that a whole run disproves, and repeat those that are due. Returns warnings."""
-        stale = any(item.action == "stale" for item in self._plan.items)
+        stale, pricing = any(item.action == "stale" for item in self._plan.items), self._inputs.pricing
         with self._store.writing() as db:
-            alarms.end(db, self._monitor, [FAILED, *(["stale"] if looked_for_new_data and not stale else [])])
-            if not self._warnings(db, alarming=True):
+            over = {FAILED: not self._plan.unreadable, "stale": looked_for_new_data and not stale}
+            alarms.end(db, self._monitor, [status for status, ended in over.items() if ended])
+            if not budgets.warnings(db, pricing, alarming=True):
                 alarms.end(db, self._monitor, [BUDGET], tell=False)
             alarms.repeat_due(db, self._monitor)
-            return self._warnings(db, alarming=False) if self.charged else []
+            return budgets.warnings(db, pricing, alarming=False) if self.charged else []
 
     def _left(self, db: Connection) -> float | None:
         balance = ledger.balance(db, self._monitor.dataset)
         return None if balance is None else float(balance[0] - balance[1])
 
-    def _result(self, db: Connection, item: Item, **outcome: Any) -> Result:
+    def _result(
+        self,
+        db: Connection,
+        item: Item,
+        own: Finding,
+        look: PooledLook | None,
+        spent: float,
+        notes: list[str],
+    ) -> Result:
+        fields = outcome_fields(own, look, item.volume, self._inputs.design.volume_alpha)
+        why = [item.note] if item.note else []
+        fields["notes"] = [*why, *fields["notes"], *notes, *self._inputs.caveats(item.index)]
         return Result(
             monitor=self._monitor.name,
             window=item.subject.label,
-            reference=self._inputs.reference_words(item.index),
+            reference=self._inputs.reference.words(item.index),
             method=self._monitor.test.method,
             alpha=self._monitor.test.alpha,
             dataset=self._monitor.dataset,
+            epsilon_spent=spent,
             budget_left=self._left(db),
             audited_at=datetime.now(UTC),
-            **outcome,
+            **fields,
         )
 
-    def _save(self, db: Connection, item: Item, result: Result, draw: int | None) -> None:
+    def _is_newest(self, item: Item) -> bool:
+        if item.precedes is not None:
+            return item.precedes > self._newest
+        if item.index is None or item.subject.key is None:
+            return True
+        return item.index >= self._newest and (
+            item.index not in self._inputs.series.strays or bool(item.volume)
+        )
+
+    def _save(
+        self, db: Connection, item: Item, result: Result, draw: int | None, quiet_pool: bool = False
+    ) -> Result:
+        """Returns the result as it is stored: an `ok` says whether an earlier drift has ended."""
+        name, newest, tested = self._monitor.name, self._is_newest(item), item.action == "draw"
+        # A run that skips windows is about to fail again.
+        standing_still = {result.status.value, *([FAILED] if self._plan.unreadable else [])}
+        ends = [
+            status for status in (*alarms.NOT_TESTED, "invalid") if tested and status not in standing_still
+        ]
+        before = after = drifts.standing(db, name) if newest else None
+        news = item.unfinished
+        if newest and result.status is Status.DRIFT:
+            after, news = recovery.with_drift(before, result)
+        elif result.status is Status.OK or quiet_pool:
+            if before and tested:
+                rows = self._windows[item.index or 0].rows
+                after = recovery.with_quiet(before, result, rows, self._inputs.design.epsilon)
+            if after:
+                evidence = recovery.evidence_of_end(after, quiet_pool)
+                result = result.model_copy(update={"notes": [*result.notes, recovery.note(after, evidence)]})
+                after = None if evidence else after
+            ends += [] if after else ["drift"]
+        if after != before:
+            drifts.save(db, name, after)
         draws.save_result(db, result, item.subject, draw)
         self._said.pop(item.subject.key, None)
-        self._said[item.subject.key] = result.notes
-        newest = item.index is None or item.subject.key is None or item.index >= self._newest
-        alarms.post(db, self._monitor, Notice.of(result), newest=newest, urgent=item.unfinished)
-
-    def _warnings(self, db: Connection, alarming: bool) -> list[str]:
-        """For each budget near its end. Only one that every run draws on is `alarming`."""
-        warnings, epsilon = [], Fraction(self._monitor.test.epsilon)
-        for name in datasets_of(self._monitor):
-            cap, spent = ledger.balance(db, name) or ledger.unknown(name)
-            left, draining = cap - spent, self._drains(name)
-            state = f"{as_text(left)} of {as_text(cap)} is left"
-            if draining and (left <= NEAR_END * cap or left < 2 * epsilon):
-                runs = {0: "no more runs", 1: "one more run"}.get(
-                    left // epsilon, f"{left // epsilon} more runs"
-                )
-                warnings.append(
-                    f"The budget of {name} is near its end: {state}, enough for {runs}. "
-                    "`dpw budget raise` sets a new cap."
-                )
-            elif left <= NEAR_END * cap and not alarming:
-                warnings.append(
-                    f"The budget of {name} is near its end for rows already tested: {state}. "
-                    "Rows of new windows start with the whole of it."
-                )
-        return warnings
-
-    def _drains(self, dataset: str) -> bool:
-        """Whether every run charges some row or person of the dataset again."""
-        data, reference = self._monitor.data, self._monitor.reference
-        reused = not (reference.public or reference.release or reference.lag or reference.distribution)
-        if dataset != self._monitor.dataset:
-            return reused
-        unbounded = data.window is None or (data.unit is not None and data.unit.max_windows is None)
-        return unbounded or (reused and bool(self._inputs.fixed))
+        self._said[item.subject.key] = None if draw else (result.status, item.note)
+        standing = after or before
+        notice = Notice.of(result).model_copy(update={"first_window": standing and standing.first_window})
+        alarms.post(db, self._monitor, notice, newest=newest, urgent=news, ends=ends)
+        return result

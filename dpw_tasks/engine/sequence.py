@@ -5,23 +5,25 @@ before noise is drawn. The result and its alerts are committed together, before 
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
-from dpw_tasks.engine.alerting import deliver, report_failure, run_lock
-from dpw_tasks.engine.hooks import SILENT, Config, Hooks, StoreOrUrl, loaded, opened
+from dpw_tasks.engine.alerting import AlertsWait, deliver, report_failure, run_lock
+from dpw_tasks.engine.hooks import SILENT, Config, Hooks, StoreOrUrl, file_of, loaded, opened
+from dpw_tasks.engine.outcome import PooledLook
 from dpw_tasks.engine.planning import Item, Plan, Request, WrongWindow, make_plan
 from dpw_tasks.engine.recording import Recorder
 from dpw_tasks.engine.signals import stop_deferred
 from dpw_tasks.errors import Fault, InputError, sealed
 from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.results import Result
+from dpw_tasks.results import Finding, Profile, Result, Status
 from dpw_tasks.store import Store, StoreError
 from dpw_tasks.store.ledger import OverBudget
+from dpw_tasks.wording import findings
 
 if TYPE_CHECKING:
-    from dpw_tasks.exact.count.passes import Sample
+    from dpw_tasks.exact.count.passes import Pair, Progress, Sample
     from dpw_tasks.exact.count.tally import Tally
 
 T = TypeVar("T")
@@ -37,7 +39,7 @@ def audit_window(
     hooks: Hooks = SILENT,
 ) -> Result:
     """Audit one window, by default the latest complete one."""
-    (result,) = _audit(config, store, Request(False, window, rerun), True, hooks)
+    *_, result = _audit(config, store, Request(False, window, rerun), True, hooks)
     return result
 
 
@@ -63,7 +65,7 @@ def _audit(
             # Runs of one monitor take turns, so the loser of a race finds the winner's result and replays it.
             with store.locked(run_lock(monitor), lambda: hooks.announce(waiting)):
                 audit = _Audit(store, make_plan(monitor, store, request, hooks), hooks)
-                yield from audit.results(request, replay)
+                yield from audit.results(request, replay, file_of(config, hooks))
         except WrongWindow:
             raise
         except Exception as error:
@@ -71,8 +73,14 @@ def _audit(
             if isinstance(error, StoreError) and audit and audit.charged:
                 raise _after_charge(error) from None
             raise
+
+        def alert() -> None:
+            if deliver(monitor, store, hooks):
+                raise AlertsWait("An alert was not delivered. It waits in the store.")
+
         if monitor.alerts:
-            hooks.run("alert", None, lambda: deliver(monitor, store, hooks))
+            with suppress(AlertsWait):
+                hooks.run("alert", None, alert)
 
 
 def _after_charge(error: InputError) -> Fault:
@@ -84,7 +92,7 @@ class _Audit:
     def __init__(self, store: Store, plan: Plan, hooks: Hooks) -> None:
         self._plan, self._inputs, self._hooks = plan, plan.inputs, hooks
         self._recorder = Recorder(store, plan)
-        self._profile = plan.inputs.profile
+        self._profile = plan.inputs.reference.profile
         self._counted = self._count_windows()
         self._next: tuple[Tally, Tally | None] | None = None
 
@@ -92,8 +100,8 @@ class _Audit:
     def charged(self) -> bool:
         return self._recorder.charged
 
-    def results(self, request: Request, replay: bool) -> Iterator[Result]:
-        for note in (*self._recorder.begin(), *self._plan.notes):
+    def results(self, request: Request, replay: bool, config: str | None) -> Iterator[Result]:
+        for note in (*self._recorder.begin(config), *self._plan.notes):
             self._hooks.announce(note)
         items = self._plan.items
         wanted = [
@@ -103,30 +111,53 @@ class _Audit:
         refusal = self._release(self._plan.release) if self._plan.release else None
         for item in wanted:
             if item.action == "replay":
-                yield self._recorder.replay(item)
-            elif item.action != "draw":
-                yield self._untested(item)
+                result = self._recorder.replay(item)
+            elif item.charges:
+                result = self._untested(item, refusal) if refusal else self._test(item)
             else:
-                yield self._untested(item, refusal) if refusal else self._test(item)
+                result = self._untested(item)
+            if not request.every_window and item is not items[-1] and not result.replayed:
+                self._hooks.announce(" ".join([f"{result.window} is {result.status}.", *findings(result)]))
+            yield result
         for warning in self._recorder.finish(looked_for_new_data=request.window is None):
             self._hooks.announce(warning)
+        if self._plan.unreadable:
+            raise InputError(f"{self._plan.skipped} The others were audited as usual.")
 
     def _untested(self, item: Item, refusal: OverBudget | None = None) -> Result:
         decided = replace(item, action="refused", note=str(refusal)) if refusal else item
         return self._hooks.run("record", item.subject.label, lambda: self._recorder.untested(decided))
 
     def _test(self, item: Item) -> Result:
-        from dpw_tasks.releases.assess import assess
+        from dpw_tasks.releases.assess import assess, assess_pool
 
-        (current, reference), self._next = self._count(item), None
-        rows = self._sample(item).rows
-        outcome = self._paid_for(
-            item,
-            lambda: self._recorder.charge(item, rows),
-            lambda grant: assess(self._inputs.design, current, self._profile or reference, grant),
-            lambda draw, finding: self._recorder.finding(item, draw, finding),
-        )
+        design, recorder, window = self._inputs.design, self._recorder, item.subject.label
+        counted, self._next = (self._count(item), None) if item.action == "draw" else (None, self._next)
+        block = recorder.block(item)
+        pooled = self._count_pool(item, block.indexes) if block and block.due else None
+
+        def test(draw: int, grant: Grant) -> Result:
+            own, look = Finding(status=Status.INSUFFICIENT), None
+            if counted:
+                own = self._draw(window, grant, assess, design, counted[0], self._profile or counted[1])
+            if block and pooled and own.status in (Status.OK, Status.INSUFFICIENT):
+                shared = self._hooks.run("charge", window, lambda: recorder.pool(block, draw, grant))
+                found = self._draw(window, shared, assess_pool, design, pooled[0], self._profile or pooled[1])
+                look = PooledLook(found, self._inputs.subjects[block.indexes[0]].label, len(block.indexes))
+            return self._hooks.run(
+                "record", window, lambda: recorder.finding(item, draw, grant, own, block, look)
+            )
+
+        outcome = self._paid_for(item, lambda: recorder.charge(item, self._pair(item).current.rows), test)
         return self._untested(item, outcome) if isinstance(outcome, OverBudget) else outcome
+
+    def _count_pool(self, item: Item, indexes: tuple[int, ...]) -> tuple["Tally", "Tally | None"]:
+        @sealed
+        def count_pool() -> tuple["Tally", "Tally | None"]:
+            (tallies,) = self._tallies([self._pair(item, indexes)], progress=None)
+            return tallies
+
+        return self._hooks.run("count", item.subject.label, count_pool)
 
     def _count(self, item: Item) -> tuple["Tally", "Tally | None"]:
         """The tallies of the next window to be tested. The first call makes the pass over the files."""
@@ -152,27 +183,24 @@ class _Audit:
 
         tally = hooks.run("count", None, count_reference)
         # The windows are counted before this charge too, since they may prove unreadable.
-        self._count(next(window for window in self._plan.items if window.action == "draw"))
-        outcome = self._paid_for(
-            item,
-            lambda: self._recorder.charge(item, sample.rows, "release"),
-            lambda grant: release_profile(inputs.design, tally, grant),
-            self._recorder.profile,
-        )
+        for window in [each for each in self._plan.items if each.action == "draw"][:1]:
+            self._count(window)
+
+        def release(draw: int, grant: Grant) -> Profile:
+            profile = self._draw(None, grant, release_profile, inputs.design, tally)
+            return hooks.run("record", None, lambda: self._recorder.profile(draw, profile))
+
+        outcome = self._paid_for(item, lambda: self._recorder.charge(item, sample.rows, "release"), release)
         if isinstance(outcome, OverBudget):
             return outcome
         self._profile = outcome
-        hooks.announce(f"Paid once for {inputs.reference_words(None)}. Using it costs its rows nothing more.")
+        hooks.announce(f"Paid once for {inputs.reference.words(None)}. Using it costs its rows nothing more.")
         return None
 
     def _paid_for(
-        self,
-        item: Item,
-        charge: Callable[[], tuple[int, Grant]],
-        draw: Callable[[Grant], T],
-        record: Callable[[int, T], R],
+        self, item: Item, charge: Callable[[], tuple[int, Grant]], spend: Callable[[int, Grant], R]
     ) -> R | OverBudget:
-        """The only way to noise. Another monitor may have used up a shared budget since the plan was made."""
+        """The only way to a grant. Another monitor may have used up a shared budget since the plan."""
 
         def try_to_charge() -> tuple[int, Grant] | OverBudget:
             try:
@@ -180,42 +208,46 @@ class _Audit:
             except OverBudget as refusal:
                 return refusal
 
-        @sealed
-        def draw_noise(grant: Grant) -> T:
-            with grant:
-                return draw(grant)
-
-        window = item.subject.label
         with stop_deferred():
-            claim = self._hooks.run("charge", window, try_to_charge)
+            claim = self._hooks.run("charge", item.subject.label, try_to_charge)
             if isinstance(claim, OverBudget):
                 return claim
             try:
-                released = self._hooks.run("draw", window, lambda: draw_noise(claim[1]))
-                return self._hooks.run("record", window, lambda: record(claim[0], released))
+                return spend(*claim)
             except InputError as error:
                 raise _after_charge(error) from None
 
-    def _sample(self, item: Item) -> "Sample":
-        from dpw_tasks.exact.count.passes import Sample
+    def _draw(self, window: str | None, grant: Grant, release: Callable[..., T], *exact: object) -> T:
+        @sealed
+        def draw_noise() -> T:
+            with grant:
+                return release(*exact, grant)
 
-        return Sample(self._inputs.windowed, () if item.index is None else (item.index,))
+        return self._hooks.run("draw", window, draw_noise)
 
     def _reference(self, item: Item) -> "Sample | None":
         from dpw_tasks.exact.count.passes import Sample
 
-        windows = () if item.index is None else self._inputs.reference_of(item.index)
-        return Sample(self._inputs.reference_table, windows) if windows else None
+        reference = self._inputs.reference
+        return Sample(reference.table, reference.windows_for(item.index or 0)) if reference.table else None
+
+    def _pair(self, item: Item, pool: tuple[int, ...] = ()) -> "Pair":
+        from dpw_tasks.exact.count.passes import Pair, Sample
+
+        current = Sample(self._inputs.windowed, pool or (item.index or 0,))
+        return Pair(current, None if self._inputs.monitor.reference.release else self._reference(item))
+
+    def _tallies(
+        self, pairs: "list[Pair]", progress: "Progress | None"
+    ) -> Iterator[tuple["Tally", "Tally | None"]]:
+        from dpw_tasks.exact.count.passes import count_pairs
+
+        inputs = self._inputs
+        for _, current, reference in count_pairs(
+            inputs.design, pairs, dask=inputs.monitor.dask, progress=progress
+        ):
+            yield current, reference
 
     def _count_windows(self) -> Iterator[tuple["Tally", "Tally | None"]]:
-        from dpw_tasks.exact.count.passes import Pair, count_pairs
-
-        monitor = self._inputs.monitor
-        pairs = [
-            Pair(self._sample(item), None if monitor.reference.release else self._reference(item))
-            for item in self._plan.items
-            if item.action == "draw"
-        ]
-        counted = count_pairs(self._inputs.design, pairs, dask=monitor.dask, progress=self._hooks.progress)
-        for _, current, reference in counted:
-            yield current, reference
+        pairs = [self._pair(item) for item in self._plan.items if item.action == "draw"]
+        yield from self._tallies(pairs, self._hooks.progress)

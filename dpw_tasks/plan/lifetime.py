@@ -1,16 +1,29 @@
 """How often a monitor runs, and how many runs its budget pays for."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from itertools import takewhile
+from typing import Any
 
 from cronsim import CronSim
 
 from dpw_tasks.config import Monitor
-from dpw_tasks.store import Store
+from dpw_tasks.engine.budgets import copy_accounts
+from dpw_tasks.engine.charges import Pricing
+from dpw_tasks.engine.hooks import SILENT
+from dpw_tasks.engine.inputs import design_of
+from dpw_tasks.engine.planning import Plan, Request, make_plan
+from dpw_tasks.store import Store, ledger, monitors
+from dpw_tasks.store.extents import Extents
+from dpw_tasks.store.ledger import Account, OverBudget
+from dpw_tasks.store.spending import Spending
+from dpw_tasks.windows import Window
 from dpw_tasks.wording import counted
 
 _YEAR = timedelta(days=365.25)
+_MOST_REHEARSED = 2_000
 
 
 def runs_a_year(monitor: Monitor) -> float | None:
@@ -25,35 +38,88 @@ def runs_a_year(monitor: Monitor) -> float | None:
     return sum(1 for _ in takewhile(lambda slot: slot < now + _YEAR, CronSim(monitor.schedule.cron, now)))
 
 
-def most_charged(monitor: Monitor) -> Fraction | None:
-    """The most that a row or person in the windows is ever charged. None if every run adds to it."""
-    data, reference = monitor.data, monitor.reference
-    reused = (reference.window or reference.first) and not (reference.public or reference.release)
-    if data.window is None or reused or (data.unit and data.unit.max_windows is None):
-        return None
-    windows = data.unit.max_windows or 1 if data.unit else 1
-    return Fraction(monitor.test.epsilon) * windows * (2 if reference.lag else 1)
+def _coming(monitor: Monitor, known: Sequence[Window], count: int) -> list[Window]:
+    """Made-up windows that follow the known ones. A charge needs only their order."""
+    by = monitor.data.window
+    if by is None or by.every is None:
+        return [Window(f"\0{place}", 0) for place in range(count)]
+    step: Any = timedelta(seconds=1) if by.timed else float(by.every)
+    edge: Any = known[-1].end if known else datetime.now(UTC) if by.timed else 0.0
+    return [Window(f"\0{at}", 0, edge + at * step, edge + (at + 1) * step) for at in range(count)]
 
 
-def runs_left(monitor: Monitor, cap: Fraction, left: Fraction, reference_left: Fraction) -> int | None:
-    """None when the budget never runs out. `reference_left` is that of a reference with its own dataset."""
-    reference, epsilon = monitor.reference, Fraction(monitor.test.epsilon)
-    most = most_charged(monitor)
-    limits = [left // epsilon] if most is None or most > cap else []
-    if reference.path and not (reference.public or reference.release):
-        limits.append(reference_left // epsilon)
-    return min(limits, default=None)
+def _rehearse(
+    pricing: Pricing, accounts: dict[str, Account], windows: range, compared: tuple[int, ...], release: bool
+) -> int:
+    """Charge the accounts as the ledger would, and return how many of the windows they pay for."""
+    lag = pricing.monitor.reference.lag
+    for paid, index in enumerate(windows):
+        try:
+            if release and not paid:
+                ledger.rehearse(pricing.release(compared), accounts)
+            ledger.rehearse(pricing.audit(index, (max(index - lag, 0),) if lag else compared), accounts)
+        except OverBudget:
+            return paid
+    return len(windows)
 
 
-def budget_forecast(monitor: Monitor, store: Store) -> tuple[int | None, str]:
-    new = Fraction(monitor.budget.epsilon)
-    stored = {budget.dataset: (Fraction(budget.cap), Fraction(budget.left)) for budget in store.budgets()}
-    cap, left = stored.get(monitor.dataset, (new, new))
-    runs = runs_left(monitor, cap, left, stored.get(monitor.reference.dataset or "", (new, new))[1])
+def _runs_and_most(
+    monitor: Monitor, store: Store, plan: Plan | None
+) -> tuple[int | None, dict[str, Account]]:
+    """The runs that the budgets pay for, None if they never run out, and the accounts after those runs.
+
+    With a `plan`, those are its windows and then ones still to come. With none, the table is made up.
+    """
+    reference, unit = monitor.reference, monitor.data.unit
+    # After so many windows, a charge has met all the others that it ever will.
+    enough = 2 + (reference.lag or 0) + ((unit and unit.max_windows) or 0)
+    count = enough + min(int(monitor.budget.epsilon / monitor.test.epsilon), _MOST_REHEARSED)
+    if plan:
+        inputs, accounts = plan.inputs, plan.accounts
+        known, origins = inputs.windowed.windows, inputs.windowed.table.origins
+        extents = Extents(monitor, [*known, *_coming(monitor, known, count)], origins)
+        pricing, compared = replace(inputs.pricing, extents=extents), inputs.reference.windows_for(0)
+        waiting, unreleased = (
+            sum(bool(item.charges) for item in plan.items),
+            not (plan.release or inputs.reference.profile),
+        )
+        if any(item.action == "refused" and not item.unfinished for item in plan.items):
+            return waiting, accounts
+    else:
+        known, waiting = tuple(_coming(monitor, (), reference.lag or 1)), 0
+        unreleased = True
+        pricing = Pricing(monitor, Extents(monitor, _coming(monitor, (), len(known) + count), ["made up"]))
+        compared = () if reference.distribution else (0,)
+        accounts = copy_accounts(store, monitor)
+        # Earlier charges cannot be placed without the table. They matter where every run adds to them.
+        accounts |= {
+            name: Account(each.cap, Spending()) for name, each in accounts.items() if not pricing.drains(name)
+        }
+    paid = _rehearse(pricing, accounts, range(len(known), len(known) + count), compared, unreleased)
+    more = [
+        each.left // Fraction(monitor.test.epsilon) for name, each in accounts.items() if pricing.drains(name)
+    ]
+    if paid < count:
+        return waiting + paid, accounts
+    return (waiting + paid + min(more) if more else None), accounts
+
+
+def budget_forecast(monitor: Monitor, store: Store, open_data: bool = True) -> tuple[int | None, str]:
+    """The runs left, None if the budget never runs out, and that in words."""
+    plan = make_plan(monitor, store, Request(every_window=True), SILENT) if open_data else None
+    with store.reading() as db:
+        monitor = plan.inputs.monitor if plan else monitors.in_force(db, monitor)
+    design_of(monitor)
+    runs, accounts = _runs_and_most(monitor, store, plan)
     if runs is None:
-        who, most = "person" if monitor.data.unit else "row", most_charged(monitor)
-        charge = f"at most {float(most or 0):g} of {float(cap):g}"
-        return None, f"it never runs out. This monitor charges a {who} {charge}."
+        who, shared = "person" if monitor.data.unit else "row", len(accounts) > 1
+        charges = " and ".join(
+            f"at most {float(each.spending.spent):g} of {float(each.cap):g}{f' in {name}' * shared}"
+            for name, each in accounts.items()
+        )
+        if plan and any(plan.spent.values()):
+            return None, f"it never runs out. With what is spent already, a {who} is charged {charges}."
+        return None, f"it never runs out. This monitor charges a {who} {charges}."
     words = f"it pays for {counted(runs, 'more run')}"
     if runs and (a_year := runs_a_year(monitor)):
         words += f", or about {counted(round(365.25 * runs / a_year), 'day')}"
@@ -65,6 +131,7 @@ def _advice(monitor: Monitor) -> str:
         return "With no data.window, every run is charged to every row."
     if monitor.data.unit and monitor.data.unit.max_windows is None:
         return "A person's windows add up; unit.max_windows puts an end to that."
-    if most_charged(monitor) is None or monitor.reference.path:
+    reference = monitor.reference
+    if not (reference.public or reference.release or reference.lag or reference.distribution):
         return "A private reference is charged on every use; reference.release pays for it once."
-    return "The cap is below what this monitor can charge; lower test.epsilon, or raise the cap."
+    return "The cap is below what this monitor can charge; lower an epsilon, or raise the cap."

@@ -2,17 +2,19 @@
 
 import hashlib
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, column, create_engine, event, func, inspect, select, table
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from dpw_tasks.store.address import StoreError, describe, explain
 from dpw_tasks.store.tables import FORMAT, VERSION_TABLE
 
 CONNECT_SECONDS = 10
+RESTART_SECONDS = 10
 WRITE_WAIT_SECONDS = 120
 LOCK_WAIT_SECONDS = 3600  # a lock is held for a whole backfill
 
@@ -65,12 +67,16 @@ class Database:
         It tells a run in progress from one that crashed. The budget's safety does not rest on it.
         """
         if self._file is None:
-            with self._transaction() as db:
-                db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
-                if not db.scalar(select(func.pg_try_advisory_xact_lock(_key(name)))):
-                    before_waiting()
-                    _advisory_lock(db, name, LOCK_WAIT_SECONDS)
-                yield
+            with self._translating(DBAPIError), self._connect() as db:
+                try:
+                    db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+                    if not db.scalar(select(func.pg_try_advisory_xact_lock(_key(name)))):
+                        before_waiting()
+                        _advisory_lock(db, name, LOCK_WAIT_SECONDS)
+                    yield
+                finally:
+                    with suppress(DBAPIError):  # a server that has restarted has let go of the lock already
+                        db.rollback()
             return
         from filelock import FileLock, Timeout
 
@@ -115,8 +121,17 @@ class Database:
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:
-        with self._translating(DBAPIError), self._engine.begin() as db:
+        with self._translating(DBAPIError), self._connect() as db, db.begin():
             yield db
+
+    def _connect(self) -> Connection:
+        """A server that has answered before is given a moment to come back from a restart."""
+        deadline = time.monotonic() + (RESTART_SECONDS if self._migrated and not self._file else 0)
+        while time.monotonic() < deadline:
+            with suppress(OperationalError):
+                return self._engine.connect()
+            time.sleep(0.25)
+        return self._engine.connect()
 
     @contextmanager
     def _translating(self, kind: type[Exception]) -> Iterator[None]:
@@ -142,6 +157,7 @@ def _postgresql(url: URL) -> Engine:
     return create_engine(
         url.update_query_dict({"connect_timeout": str(CONNECT_SECONDS), **url.query}),
         isolation_level="READ COMMITTED",
+        connect_args={"prepare_threshold": None},  # PgBouncer hands each transaction to any session
         pool_pre_ping=True,
         max_overflow=-1,
     )

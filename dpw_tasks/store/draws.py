@@ -1,10 +1,12 @@
 """Claims to draw noise, and what was stored for them."""
 
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import zip_longest
 
-from sqlalchemy import Connection, case, func, insert, select
+from sqlalchemy import Connection, case, func, insert, select, update
 
-from dpw_tasks.results import Profile, Result
+from dpw_tasks.results import Profile, Result, Status
 from dpw_tasks.store.tables import draws, profiles, results
 
 
@@ -19,9 +21,16 @@ class Subject:
 
 @dataclass(frozen=True)
 class Drawn:
+    id: int  # of the result
     result: Result
     rows: int
     settings: str
+
+
+@dataclass(frozen=True)
+class StoredProfile:
+    profile: Profile
+    windows: dict[str, int | None]  # the rows of each window that it was made from; unknown in format 0001
 
 
 def claim(db: Connection, monitor: str, subject: str | None, attempt: int, rows: int, settings: str) -> int:
@@ -36,40 +45,42 @@ def attempts(db: Connection, monitor: str, subject: str | None) -> int:
     return db.scalar(select(func.max(draws.c.attempt)).filter_by(monitor=monitor, subject=subject)) or 0
 
 
-def claimed(db: Connection, monitor: str) -> dict[str, bool]:
-    """Each subject that was ever charged for, and whether it has a result."""
+def claimed(db: Connection, monitor: str) -> dict[str, int | None]:
+    """Each subject that was ever charged for, and the rows of its newest result. None if it has no result."""
     query = (
-        select(draws.c.subject, func.count(results.c.id))
+        select(draws.c.subject, draws.c.row_count, results.c.id)
         .outerjoin(results, results.c.draw == draws.c.id)
         .where(draws.c.monitor == monitor, draws.c.subject.is_not(None))
-        .group_by(draws.c.subject)
     )
-    return {subject: count > 0 for subject, count in db.execute(query)}
+    found: dict[str, int | None] = {}
+    for subject, rows, result in db.execute(query.order_by(draws.c.attempt)):
+        found[subject] = found.get(subject) if result is None else rows
+    return found
 
 
 def newest_drawn(db: Connection, monitor: str, subject: str | None) -> Drawn | None:
     if subject is None:
         return None
     query = (
-        select(results.c.body, draws.c.row_count, draws.c.settings)
+        select(results.c.id, results.c.body, draws.c.row_count, draws.c.settings)
         .join(draws, results.c.draw == draws.c.id)
         .where(draws.c.monitor == monitor, draws.c.subject == subject)
     )
     found = db.execute(query.order_by(draws.c.attempt.desc()).limit(1)).first()
-    return None if found is None else Drawn(Result.model_validate(found.body), found[1], found[2])
+    return None if found is None else Drawn(found.id, Result.model_validate(found.body), *found[2:])
 
 
-def last_words(db: Connection, monitor: str) -> dict[str | None, list[str] | None]:
-    """For each subject, the notes of its newest result, which say why it was not tested; None if it was.
+def last_notes(db: Connection, monitor: str) -> dict[str | None, tuple[str, str | None] | None]:
+    """For each subject, its newest result's status and first note, which says why it was not tested.
 
-    The subject of the newest result of all comes last.
+    None if it was. The subject of the newest result of all comes last.
     """
     query = select(results.c.subject, case((results.c.draw.is_(None), results.c.body)))
-    words: dict[str | None, list[str] | None] = {}
+    said: dict[str | None, tuple[str, str | None] | None] = {}
     for subject, body in db.execute(query.where(results.c.monitor == monitor).order_by(results.c.id)):
-        words.pop(subject, None)
-        words[subject] = body and body["notes"]
-    return words
+        said.pop(subject, None)
+        said[subject] = body and (body["status"], next(iter(body["notes"]), None))
+    return said
 
 
 def save_result(db: Connection, result: Result, subject: Subject, draw: int | None) -> None:
@@ -86,14 +97,28 @@ def save_result(db: Connection, result: Result, subject: Subject, draw: int | No
     db.execute(insert(results), values)
 
 
-def save_profile(db: Connection, draw: int, profile: Profile, windows: list[str]) -> None:
-    db.execute(insert(profiles).values(draw=draw, windows=windows, body=profile.model_dump(mode="json")))
+def add_remark(db: Connection, result: int, remark: str) -> bool:
+    """Put what became known later beside a result. False if it was there already."""
+    remarks = db.scalar(select(results.c.remarks).filter_by(id=result)) or []
+    if remark not in remarks:
+        db.execute(update(results).filter_by(id=result).values(remarks=[*remarks, remark]))
+    return remark not in remarks
 
 
-def released(db: Connection, monitor: str, subject: str) -> tuple[Profile, list[str]] | None:
-    """A stored profile, and the labels of the windows that it was made from."""
-    query = (
-        select(profiles.c.body, profiles.c.windows).join(draws).filter_by(monitor=monitor, subject=subject)
-    )
-    found = db.execute(query).first()
-    return None if found is None else (Profile.model_validate(found.body), found.windows)
+def drifted(db: Connection, monitor: str, since: datetime | None) -> list[int]:
+    """The ids of the results that are drifts."""
+    query = select(results.c.id).filter_by(monitor=monitor, status=Status.DRIFT.value)
+    return list(db.scalars(query.where(results.c.audited_at > since) if since else query))
+
+
+def save_profile(db: Connection, draw: int, profile: Profile, windows: dict[str, int]) -> None:
+    facts = {"windows": list(windows), "row_counts": list(windows.values())}
+    db.execute(insert(profiles).values(draw=draw, body=profile.model_dump(mode="json"), **facts))
+
+
+def released(db: Connection, monitor: str, subject: str) -> StoredProfile | None:
+    found = db.execute(select(profiles).join(draws).filter_by(monitor=monitor, subject=subject)).first()
+    if found is None:
+        return None
+    windows = dict(zip_longest(found.windows, found.row_counts or []))
+    return StoredProfile(Profile.model_validate(found.body), windows)

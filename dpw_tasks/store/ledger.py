@@ -1,6 +1,7 @@
 """The ledger: opening a budget, charging it, and raising its cap. Writes run inside `Store.writing`."""
 
 import copy
+import functools
 import getpass
 import os
 import socket
@@ -11,13 +12,14 @@ from datetime import UTC, datetime
 from fractions import Fraction
 from typing import Any, NoReturn
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from dpw_tasks.errors import InputError
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.store.amounts import as_text
-from dpw_tasks.store.spending import ZERO, Extent, Spending
-from dpw_tasks.store.tables import datasets, entries
+from dpw_tasks.store.settings import digest, how_read
+from dpw_tasks.store.spending import ZERO, Extent, Spending, TableFacts
+from dpw_tasks.store.tables import datasets, entries, settings
 from dpw_tasks.store.views import EntryKind
 
 
@@ -26,7 +28,7 @@ class Charge:
     dataset: str
     epsilon: Fraction
     extent: Extent
-    bases: frozenset[str] = frozenset()  # every `Extent.basis` that still describes the table
+    table: TableFacts = TableFacts()  # noqa: RUF009 (it is frozen)
 
 
 class OverBudget(Exception):
@@ -48,7 +50,7 @@ def price(charges: Sequence[Charge], accounts: dict[str, Account]) -> list[tuple
     priced = []
     for charge in charges:
         account = accounts[charge.dataset]
-        extent = account.spending.in_cohort(charge.extent, charge.bases)
+        extent = account.spending.place(charge.extent, charge.table)
         spent = account.spending.spent_with(extent, charge.epsilon)
         if spent > account.cap:
             raise OverBudget(
@@ -97,12 +99,25 @@ class Ledger:
         if cap is None:
             return None
         last, spending = self._summed.pop(dataset, (0, Spending()))
-        newer = select(entries.c.id, entries.c.extent, entries.c.epsilon).where(
-            entries.c.dataset == dataset, entries.c.id > last, entries.c.draw.is_not(None)
+        newer = (
+            select(entries.c.id, entries.c.kind, entries.c.extent, entries.c.epsilon, entries.c.settings)
+            .where(entries.c.dataset == dataset, entries.c.id > last, entries.c.extent.is_not(None))
+            .order_by(entries.c.id)
         )
-        for entry in db.execute(newer.order_by(entries.c.id)):
-            spending.add(Extent.model_validate(entry.extent), entry.epsilon)
-            last = entry.id
+
+        @functools.cache
+        def sourceless(axis: str, key: str) -> str:
+            body = db.execute(select(settings.c.body).filter_by(digest=key)).scalar_one()
+            return digest([axis, how_read(body)])
+
+        for entry in db.execute(newer).all():
+            extent, last = Extent.model_validate(entry.extent), entry.id
+            if entry.kind == "link":
+                spending.link(extent)
+                continue
+            spending.add(extent, entry.epsilon)
+            if extent.axis and not extent.sources and entry.settings:
+                spending.offer(extent.axis, sourceless(extent.axis, entry.settings))
         self._summed[dataset] = last, spending
         return Account(cap, spending)
 
@@ -133,6 +148,26 @@ def raise_cap(db: Connection, dataset: str, cap: Fraction, reason: str) -> None:
         raise InputError(f"The cap of {dataset} is {as_text(old)} already. A new cap must be higher.")
     db.execute(update(datasets).filter_by(name=dataset).values(cap=cap))
     add_entry(db, dataset, "raise", reason=required_reason(reason))
+
+
+def last_axes(db: Connection, dataset: str, monitor: str) -> list[tuple[str, dict[str, Any]]]:
+    """The axes that were charged, each with its settings. The monitor's own newest come first."""
+    newest = (
+        select(func.max(entries.c.id))
+        .where(entries.c.dataset == dataset, entries.c.draw.is_not(None))
+        .group_by(entries.c.monitor, entries.c.settings, entries.c.extent["axis"].as_string())
+    )
+    query = select(entries.c.extent, settings.c.body).join(settings).where(entries.c.id.in_(newest))
+    found = db.execute(query.order_by(entries.c.monitor != monitor, entries.c.id.desc()))
+    return [(extent["axis"], body) for extent, body in found if extent.get("axis")]
+
+
+def link(
+    db: Connection, dataset: str, sources: tuple[str, ...], axis: str, reason: str, **facts: Any
+) -> None:
+    """Record that these sources hold the table of that axis, with each row in the window that it had."""
+    extent = Extent(sources=sources, axis=axis).model_dump(mode="json", exclude_defaults=True)
+    add_entry(db, dataset, "link", extent=extent, reason=required_reason(reason), **facts)
 
 
 def required_reason(reason: str) -> str:

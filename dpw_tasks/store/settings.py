@@ -20,6 +20,13 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
+def how_read(settings: dict[str, Any]) -> list[Any]:
+    """The stored settings that say which table is read, and which window each of its rows falls in."""
+    data = settings["data"]
+    columns = [data.get("window", {}).get("column"), data.get("unit", {}).get("max_windows") and data["unit"]]
+    return [*columns, *map(data.get, ("path", "query", "sheet", "encoding", "decimal"))]
+
+
 class Settings:
     """The settings that decide a result.
 
@@ -31,12 +38,15 @@ class Settings:
             mode="json",
             by_alias=True,
             exclude_defaults=True,
-            include={"data", "columns", "reference", "test"},
+            include={"data", "columns", "segments", "volume", "reference", "test"},
             exclude={"data": {"url", "storage"}},
         )
         for section in (self.body["data"], self.body["reference"]):
             if "://" in section.get("path", ""):
                 section["path"] = _CREDENTIALS_IN_URL.sub("", section["path"])
+        for column in self.body["columns"].values():  # a field with a serializer keeps its default
+            if column.get("categories", ()) is None:
+                del column["categories"]
         self.digest = digest(self.body)
 
     def save(self, db: Connection) -> str:
@@ -49,9 +59,11 @@ class Settings:
         if earlier == self.digest:
             return []
         before = db.execute(select(tables.settings.c.body).filter_by(digest=earlier)).scalar_one()
-        return [
-            f"{name}.{key}"
-            for name, section in self.body.items()
-            for key in section | before[name]
-            if section.get(key) != before[name].get(key)
-        ]
+        changed = []
+        for name in self.body | before:
+            now, then = self.body.get(name), before.get(name)
+            if isinstance(now, dict) and isinstance(then, dict):
+                changed += [f"{name}.{key}" for key in now | then if now.get(key) != then.get(key)]
+            elif now != then:
+                changed.append(name)
+        return changed

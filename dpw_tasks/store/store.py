@@ -1,17 +1,21 @@
 """Open a store, and read it."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import datetime
+from itertools import islice
 from typing import Self
 
-from sqlalchemy import URL, select, union
+from sqlalchemy import URL, ColumnElement, Row, Select, select, union
 
 from dpw_tasks.results import Result, Status
-from dpw_tasks.store import ledger, tables
+from dpw_tasks.store import drifts, ledger, tables
 from dpw_tasks.store.address import resolve
 from dpw_tasks.store.database import Database
+from dpw_tasks.store.drifts import StandingDrift
 from dpw_tasks.store.views import Budget, Entry, MonitorState
+
+_PAGE = 500
 
 
 class Store(Database):
@@ -47,9 +51,20 @@ class Store(Database):
         since: datetime | None = None,
         until: datetime | None = None,
     ) -> list[Result]:
-        """Results in the order stored. `since` is included and `until` is not."""
+        return list(self.results(monitor, statuses, since, until))
+
+    def results(
+        self,
+        monitor: str | None = None,
+        statuses: Collection[str] = (),
+        since: datetime | None = None,
+        until: datetime | None = None,
+        windows: Callable[[str | None], bool] | None = None,
+        newest: int | None = None,
+    ) -> Iterator[Result]:
+        """Results in the order stored, or the `newest` so many. `since` is included and `until` is not."""
         results = tables.results.c
-        query = select(results.body).order_by(results.id)
+        query = select(results.id, results.window_label)
         if monitor is not None:
             query = query.where(results.monitor == monitor)
         if statuses:
@@ -59,22 +74,55 @@ class Store(Database):
         if until:
             query = query.where(results.audited_at < until)
         with self.reading() as db:
-            return [Result.model_validate(body) for body in db.scalars(query)]
+            rows = db.execute(query.order_by(results.id.desc()).limit(None if windows else newest))
+            wanted = (row.id for row in rows if windows is None or windows(row.window_label))
+            ids = list(islice(wanted, newest))
+        return self._results_by_id(ids[::-1])
 
-    def timeline(self, monitor: str) -> list[Result]:
-        """The result that stands for each window, in window order, then `stale` if it is the newest."""
-        query = select(tables.results).filter_by(monitor=monitor).order_by(tables.results.c.id)
+    def _results_by_id(self, ids: Sequence[int]) -> Iterator[Result]:
+        results = tables.results.c
+        for row in self._pages(select(results.id, results.body, results.remarks), results.id, ids):
+            notes = {"notes": [*row.body["notes"], *row.remarks]} if row.remarks else {}
+            yield Result.model_validate(row.body | notes)
+
+    def _pages(self, query: Select, key: ColumnElement[int], ids: Sequence[int]) -> Iterator[Row]:
+        """A few at a time, with no transaction open in between, so that a slow reader holds up no audit."""
+        for start in range(0, len(ids), _PAGE):
+            page = ids[start : start + _PAGE]
+            with self.reading() as db:
+                rows = {row.id: row for row in db.execute(query.where(key.in_(page)))}
+            yield from map(rows.__getitem__, page)
+
+    def timeline(self, monitor: str, last: int | None = None) -> list[Result]:
+        """The result that stands for each window, or the `last` so many, in window order.
+
+        Then `stale`, if it is the newest.
+        """
+        names = ("id", "subject", "status", "draw", "window_start", "window_label")
+        query = select(*tables.results.c[names]).filter_by(monitor=monitor).order_by(tables.results.c.id)
         with self.reading() as db:
             rows = db.execute(query).all()
         # A refused rerun does not hide the verdict that was drawn before it.
         ranked = sorted(rows, key=lambda row: row.draw is not None)
         standing = {row.subject or row.id: row for row in ranked if row.status != Status.STALE}
-        ordered = sorted(
-            standing.values(),
-            key=lambda row: (row.window_start or 0, natural_order(row.window_label), row.id),
-        )
         stale = [row for row in rows[-1:] if row.status == Status.STALE]
-        return [Result.model_validate(row.body) for row in ordered + stale]
+        ordered = sorted(standing.values(), key=_window_order)[-last if last else 0 :]
+        return list(self._results_by_id([row.id for row in ordered + stale]))
+
+    def latest(self, monitor: str) -> Result | None:
+        return next(reversed(self.timeline(monitor, last=1)), None)
+
+    def standing_drift(self, monitor: str) -> StandingDrift | None:
+        """The drift that no evidence has yet ended, and nobody has accepted."""
+        with self.reading() as db:
+            return drifts.standing(db, monitor)
+
+    def columns(self, monitor: str | None = None) -> list[str]:
+        """Every column that was ever audited."""
+        used = select(tables.draws.c.settings).filter_by(**({"monitor": monitor} if monitor else {}))
+        query = select(tables.settings.c.body).where(tables.settings.c.digest.in_(used))
+        with self.reading() as db:
+            return sorted({name for body in db.scalars(query) for name in body["columns"]})
 
     def budgets(self) -> list[Budget]:
         users = union(
@@ -92,23 +140,25 @@ class Store(Database):
         return budgets
 
     def entries(self, dataset: str | None = None) -> list[Entry]:
-        """Every charge, change of cap and accepted reference, oldest first."""
+        return list(self.log(dataset))
+
+    def log(self, dataset: str | None = None, newest: int | None = None) -> Iterator[Entry]:
+        """Every charge and every decision, or the `newest` so many, oldest first."""
         log = tables.entries.c
         unfinished = log.draw.is_not(None) & tables.results.c.id.is_(None) & tables.profiles.c.draw.is_(None)
         query = (
             select(tables.entries, log.made_at.label("at"), unfinished.label("unfinished"))
             .outerjoin(tables.results, tables.results.c.draw == log.draw)
             .outerjoin(tables.profiles, tables.profiles.c.draw == log.draw)
-            .order_by(log.id)
         )
-        if dataset is not None:
-            query = query.where(log.dataset == dataset)
+        wanted = select(log.id).filter_by(**({} if dataset is None else {"dataset": dataset}))
         with self.reading() as db:
+            ids = db.scalars(wanted.order_by(log.id.desc()).limit(newest)).all()
             settings = {digest: body for digest, body in db.execute(select(tables.settings))}  # noqa: C416
-            return [
-                Entry(**{**row, "window": row["window_label"], "settings": settings.get(row["settings"])})
-                for row in db.execute(query).mappings()
-            ]
+        for row in self._pages(query, log.id, ids[::-1]):
+            yield Entry(
+                **{**row._mapping, "window": row.window_label, "settings": settings.get(row.settings)}
+            )
 
     def monitors(self) -> list[MonitorState]:
         query = select(tables.monitors, tables.settings.c.body).join(tables.settings)
@@ -117,6 +167,14 @@ class Store(Database):
                 MonitorState(**{**row, "settings": row["body"]}) for row in db.execute(query).mappings()
             ]
         return sorted(states, key=lambda state: state.name)
+
+
+def _window_order(row: Row) -> tuple[object, ...]:
+    """A label with no number in it, such as `unknown`, is not the latest of a numbered series."""
+    if row.window_start is not None:
+        return True, row.window_start, [], row.id
+    parts = natural_order(row.window_label)
+    return len(parts) > 1, 0, parts, row.id
 
 
 def natural_order(label: str | None) -> list[tuple[int, str]]:

@@ -23,7 +23,7 @@ from sqlalchemy import (
 
 from dpw_tasks.store.amounts import as_text
 
-FORMAT = "0001"  # the newest migration
+FORMAT = "0002"  # the newest migration
 VERSION_TABLE = "dpw_version"
 
 
@@ -89,6 +89,7 @@ monitors = Table(
     Column("settings", ForeignKey(settings.c.digest), nullable=False),
     Column("last_run_at", Instant, nullable=False),
     Column("failure", Words),  # why the last run failed, if it did
+    Column("config", Words),  # the file that it last ran from
 )
 
 datasets = Table(
@@ -145,6 +146,7 @@ results = Table(
     Column("audited_at", Instant, nullable=False),
     Column("draw", ForeignKey(draws.c.id), unique=True),  # absent when no noise was drawn
     Column("body", JSON, nullable=False),
+    Column("remarks", JSON(none_as_null=True)),  # what became known later; a body is never rewritten
     Index(None, "monitor", "subject"),
 )
 
@@ -154,6 +156,7 @@ profiles = Table(
     Column("draw", ForeignKey(draws.c.id), primary_key=True),
     Column("windows", JSON, nullable=False),  # the labels that it was made from
     Column("body", JSON, nullable=False),
+    Column("row_counts", JSON(none_as_null=True)),  # of each of those windows
 )
 
 acceptances = Table(
@@ -162,6 +165,24 @@ acceptances = Table(
     Column("entry", ForeignKey(entries.c.id), primary_key=True),
     Column("replaces", Text, nullable=False),  # a digest of the config's own reference
     Column("reference", JSON, nullable=False),
+    Column("sources", JSON(none_as_null=True)),  # digests of the table that it holds for
+    Column("row_count", BigInteger),  # of the window, when it was accepted
+)
+
+# What a draw left unspent, until a pooled look uses it.
+reserves = Table(
+    "dpw_reserves",
+    metadata,
+    Column("draw", ForeignKey(draws.c.id), primary_key=True),
+    Column("epsilon", Amount, nullable=False),
+    Column("terms", Text, nullable=False),
+)
+
+drifts = Table(
+    "dpw_drifts",
+    metadata,
+    Column("monitor", Words, primary_key=True),
+    Column("body", JSON(none_as_null=True)),  # absent when no drift stands
 )
 
 # A target is a position in the monitor's `alerts`: nothing made from its URL is stored.

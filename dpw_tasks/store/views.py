@@ -15,7 +15,7 @@ Exact = Annotated[
     BeforeValidator(lambda amount: as_decimal(Fraction(amount))),
     PlainSerializer(float, when_used="json"),
 ]
-EntryKind = Literal["open", "raise", "audit", "rerun", "release", "accept"]
+EntryKind = Literal["open", "raise", "audit", "rerun", "release", "accept", "link", "pool"]
 
 
 class Budget(Released):
@@ -51,3 +51,4 @@ class MonitorState(Released):
     settings: dict[str, Any]
     last_run_at: datetime
     failure: str | None
+    config: str | None = None

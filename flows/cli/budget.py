@@ -1,4 +1,4 @@
-"""`dpw budget`: what is left, every charge, and raising a cap."""
+"""`dpw budget`: what is left, every charge, raising a cap, and linking a table that has moved."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dpw_tasks.errors import InputError
-from flows.cli.options import JsonOption, StoreOption
+from flows.cli.history import LimitOption, newest_only, rows_to_show
+from flows.cli.options import ConfigArgument, JsonOption, StoreOption
 from flows.terminal.console import announce, new_table, out, plain, print_json, say
 
 if TYPE_CHECKING:
@@ -42,26 +43,58 @@ def budget(ctx: typer.Context, store: StoreOption = None, as_json: JsonOption = 
 def log(
     ctx: typer.Context,
     dataset: Annotated[str | None, typer.Argument(help="By default, all of them.")] = None,
+    limit: LimitOption = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List every charge, change of cap and accepted reference. With --json, each has its full settings.
+    """List every charge, change of cap and other decision. With --json, each has its full settings.
 
     Example: dpw budget log survey
     """
     from dpw_tasks.store import ledger
 
+    as_json = _wants_json(ctx, as_json)
+    newest = rows_to_show(limit, export=as_json)
     with _open(ctx, store) as opened:
-        entries = opened.entries(dataset)
-    if dataset is not None and not entries:
-        ledger.unknown(dataset)
-    if _wants_json(ctx, as_json):
-        for entry in entries:
-            print_json(entry)
-    elif not entries:
+        if dataset is not None and not any(opened.log(dataset, newest=1)):
+            ledger.unknown(dataset)
+        if as_json:
+            for entry in opened.log(dataset, newest):
+                print_json(entry)
+            return
+        entries = list(opened.log(dataset, newest))
+    if not entries:
         say("The ledger is empty.")
+    _print_entries(entries)
+    newest_only(len(entries), newest)
+
+
+@app.command()
+def link(
+    ctx: typer.Context,
+    config: ConfigArgument,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept in the ledger.")],
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Declare, on the record, that a monitor's table has only moved or been converted. This spends nothing.
+
+    Its new windows then no longer add to the charges of its old ones. Every row must still be in the window
+    that it was in: dpw cannot check that.
+
+    Example: dpw budget link visits.yaml --reason "Converted from CSV to Parquet"
+    """
+    from dpw_tasks.config import load_monitor
+    from dpw_tasks.engine import link_source
+
+    monitor = load_monitor(config)
+    with _open(ctx, store) as opened:
+        earlier = link_source(monitor, opened, reason)
+    if _wants_json(ctx, as_json):
+        print_json({"monitor": monitor.name, "dataset": monitor.dataset, "linked_to": earlier})
     else:
-        _print_entries(entries)
+        say(f"The budget of {monitor.dataset} now takes this table for the one that it charged as {earlier}.")
+        say("Old windows keep their charges, and new ones do not add to them.")
 
 
 @app.command("raise")

@@ -2,7 +2,7 @@
 
 import csv
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
@@ -16,11 +16,27 @@ from flows.terminal.console import announce, new_table, out, plain, print_json, 
 from flows.terminal.results import STATUS_STYLES
 
 _DAY = {"formats": ["%Y-%m-%d"], "metavar": "DATE"}
-_CSV_COLUMNS = [
-    *("monitor", "window", "status", "drifted_columns", "invalid_columns", "findings", "notes"),
-    *("epsilon_spent", "budget_left", "dataset", "reference", "method", "alpha", "audited_at"),
-]
 _FORMULA_MARKS = ("=", "+", "-", "@")
+_TABLE_ROWS = 400
+
+LimitOption = Annotated[
+    int | None,
+    typer.Option(
+        min=0,
+        max=10**9,
+        metavar="N",
+        help=f"Only the newest N; 0 for all. A table shows {_TABLE_ROWS}, an export all.",
+    ),
+]
+
+
+def rows_to_show(limit: int | None, export: bool) -> int | None:
+    return _TABLE_ROWS if limit is None and not export else limit or None
+
+
+def newest_only(shown: int, limit: int | None) -> None:
+    if shown == limit:
+        say(f"These are the newest {shown:,}. --limit 0 shows all, and so does --json.", "dim")
 
 
 def history(
@@ -42,6 +58,10 @@ def history(
         datetime | None, typer.Option(**_DAY, help="Only audits run on this day or earlier, in UTC.")
     ] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print only CSV, a result a row.")] = False,
+    readings: Annotated[
+        bool, typer.Option("--readings", help="Print only CSV, with a row for each result and column.")
+    ] = False,
+    limit: LimitOption = None,
     as_json: JsonOption = False,
     store: StoreOption = None,
 ) -> None:
@@ -49,8 +69,9 @@ def history(
 
     Example: dpw history --monitor flights --status drift --from 2013-06 --csv > drift.csv
     """
-    from dpw_tasks.store import Store
+    from dpw_tasks.store import Store, tidy
 
+    as_csv = as_csv or readings
     if as_csv and as_json:
         raise InputError("Give either --csv or --json.")
     start = since and since.replace(tzinfo=UTC)
@@ -59,31 +80,36 @@ def history(
         known = [state.name for state in opened.monitors()]
         if known and monitor is not None and monitor not in known:
             raise InputError(f"The store has no monitor named {monitor}. It has: {', '.join(known)}.")
-        stored = opened.history(monitor, statuses or (), start, end)
-    results = [
-        result.model_copy(update={"replayed": True}) for result in stored if _between(result, first, last)
-    ]
+        newest = rows_to_show(limit, export=as_csv or as_json)
+        windows = (lambda label: _between(label, first, last)) if first or last else None
+        results = opened.results(monitor, statuses or (), start, end, windows, newest)
+        if as_json:
+            for result in results:
+                print_json(result.model_copy(update={"replayed": True}))
+        elif readings:
+            _print_csv(tidy.READING_FIELDS, (row for result in results for row in tidy.reading_rows(result)))
+        elif as_csv:
+            _print_csv(tidy.result_fields(opened.columns(monitor)), map(tidy.result_row, results))
+        elif shown := list(results):
+            _print_table(shown)
+            newest_only(len(shown), newest)
+        else:
+            say(
+                "No result matches."
+                if known
+                else "The store holds no results yet. `dpw backfill` makes some."
+            )
 
-    if as_json:
-        for result in results:
-            print_json(result)
-    elif as_csv:
-        _print_csv(results)
-    elif results:
-        _print_table(results)
-    else:
-        say("No result matches." if known else "The store holds no results yet. `dpw backfill` makes some.")
 
-
-def _between(result: Result, first: str | None, last: str | None) -> bool:
+def _between(window: str | None, first: str | None, last: str | None) -> bool:
     from dpw_tasks.store.store import natural_order
 
-    if result.window is None:
-        return first is None and last is None
-    place = natural_order(result.window)
+    if window is None:
+        return False
+    place = natural_order(window)
     if first is not None and place < natural_order(first):
         return False
-    return last is None or place <= natural_order(last) or result.window.startswith((f"{last}-", f"{last}T"))
+    return last is None or place <= natural_order(last) or window.startswith((f"{last}-", f"{last}T"))
 
 
 def _print_table(results: Sequence[Result]) -> None:
@@ -95,7 +121,7 @@ def _print_table(results: Sequence[Result]) -> None:
                 plain(result.status, STATUS_STYLES[result.status]),
                 plain(f"{result.audited_at.astimezone(UTC):%Y-%m-%d}", "dim"),
                 plain(f"{result.epsilon_spent:g}"),
-                plain("\n".join(findings(result) or result.notes)),
+                plain("\n".join([*findings(result), *result.notes])),
             )
         say(monitor, "bold")
         out.print(table)
@@ -104,17 +130,19 @@ def _print_table(results: Sequence[Result]) -> None:
         say(line, "dim")
 
 
-def _print_csv(results: Sequence[Result]) -> None:
+def _print_csv(fields: Sequence[str], rows: Iterable[dict[str, object]]) -> None:
     # Quoting all text keeps a spreadsheet that splits on semicolons from finding a formula inside a cell.
     writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(_CSV_COLUMNS)
-    for result in results:
-        fields = result.model_dump(mode="json") | {"findings": findings(result)}
-        writer.writerow(_cell(fields[name]) for name in _CSV_COLUMNS)
+    writer.writerow(map(_cell, fields))
+    writer.writerows([_cell(row.get(name)) for name in fields] for row in rows)
 
 
 def _cell(value: object) -> object:
     """A value that a spreadsheet shows as it is, and never runs."""
+    if isinstance(value, datetime):
+        return value.isoformat().replace("+00:00", "Z")
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, list):
         value = " | ".join(value)
     if not isinstance(value, str):

@@ -3,11 +3,11 @@
 import typer
 
 from dpw_tasks.errors import InputError
-from flows.cli.options import ConfigsArgument, JsonOption, config_files
+from flows.cli.options import ConfigsArgument, JsonOption, StoreOption, config_files
 from flows.terminal.console import announce_error, print_json, say
 
 
-def validate(configs: ConfigsArgument, as_json: JsonOption = False) -> None:
+def validate(configs: ConfigsArgument, store: StoreOption = None, as_json: JsonOption = False) -> None:
     """Check a config, and the data's schema against it.
 
     It reads no monitored value and spends nothing, so its output is safe to log.
@@ -22,7 +22,7 @@ def validate(configs: ConfigsArgument, as_json: JsonOption = False) -> None:
     for path in paths:
         try:
             monitor = load_monitor(path)
-            notes = check(monitor)
+            notes = check(monitor, store)
         except InputError as error:
             valid = False
             announce_error(error, path if len(paths) > 1 else None)

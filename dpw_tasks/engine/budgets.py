@@ -1,0 +1,118 @@
+"""Opening a monitor's budgets, and what its owner should know about them."""
+
+from fractions import Fraction
+from typing import Any
+
+from sqlalchemy import Connection
+
+from dpw_tasks.config import Monitor
+from dpw_tasks.config.data import WindowSettings
+from dpw_tasks.engine.charges import Pricing, datasets_of
+from dpw_tasks.errors import InputError
+from dpw_tasks.store import Store, ledger
+from dpw_tasks.store.amounts import as_text
+from dpw_tasks.store.extents import Extents
+from dpw_tasks.store.ledger import Account
+from dpw_tasks.store.settings import Settings
+
+NEAR_END = Fraction(1, 5)  # of the cap
+
+
+def copy_accounts(
+    store: Store, monitor: Monitor, earlier: dict[str, Account] | None = None
+) -> dict[str, Account]:
+    """To rehearse charges on. Those in `earlier` are used in place of the store's."""
+    with store.reading() as db:
+        return {
+            name: (earlier or {}).get(name)
+            or store.ledger.copy_of(db, name, Fraction(monitor.budget.epsilon))
+            for name in datasets_of(monitor)
+        }
+
+
+def _require_unit(db: Connection, monitor: Monitor, dataset: str) -> None:
+    if ledger.protects(db, dataset) == "person" and not monitor.data.unit:
+        raise InputError(
+            f"The budget of {dataset} protects people, and a run without data.unit could charge a person "
+            "once for each of their rows. Set data.unit."
+        )
+
+
+def open_budgets(db: Connection, monitor: Monitor) -> list[str]:
+    """Open those of the monitor's budgets that are new. Returns what to announce."""
+    cap, unit = Fraction(monitor.budget.epsilon), "person" if monitor.data.unit else "row"
+    for name in datasets_of(monitor):
+        _require_unit(db, monitor, name)  # another monitor may have opened it since this one planned
+    return [
+        f"Opened a new budget for the dataset {name}: epsilon {as_text(cap)} a {unit}."
+        for name in datasets_of(monitor)
+        if ledger.open_dataset(db, name, cap, unit, monitor.name)
+    ]
+
+
+def budget_notes(db: Connection, monitor: Monitor, accounts: dict[str, Account]) -> list[str]:
+    notes = []
+    for name in accounts:
+        _require_unit(db, monitor, name)
+        if ledger.protects(db, name) == "row" and monitor.data.unit:
+            notes.append(
+                f"The budget of {name} was opened without data.unit: its cap is for a row, not a person."
+            )
+    cap = accounts[monitor.dataset].cap
+    if cap != Fraction(monitor.budget.epsilon):
+        notes.append(
+            f"The stored cap of {monitor.dataset} is {as_text(cap)}, and that holds, though the config says "
+            f"{as_text(monitor.budget.epsilon)}. Only `dpw budget raise` changes it."
+        )
+    return notes
+
+
+def _windowing(settings: dict[str, Any]) -> tuple[object, ...]:
+    """What two sources must share for their windows to be comparable at all."""
+    by, unit = settings["data"].get("window"), settings["data"].get("unit")
+    if by is None:
+        return ()
+    timed = WindowSettings(column=by["column"], every=by.get("every")).timed
+    return "every" in by, timed, by.get("timezone"), unit and unit.get("max_windows", "all")
+
+
+def earlier_source(
+    db: Connection, monitor: Monitor, dataset: str, axis: str | None
+) -> tuple[str, str] | None:
+    """The axis that a table may have moved from, and its place in words. `axis` is the table's own."""
+    own = _windowing(Settings(monitor).body)
+    for other, settings in ledger.last_axes(db, dataset, monitor.name):
+        if other != axis and _windowing(settings) == own:
+            return other, settings["data"].get("path", "a query")
+    return None
+
+
+def new_source_note(db: Connection, monitor: Monitor, extents: Extents, account: Account) -> str | None:
+    if account.spending.axis_of(extents.sources, extents.facts):
+        return None
+    return earlier_source(db, monitor, monitor.dataset, None) and (
+        f"This source, or this way of reading it, is new to the budget of {monitor.dataset}, so its charges "
+        "add to the earlier ones. If it is the same table, with each row in the window that it had, say so "
+        "with `dpw budget link CONFIG --reason TEXT`."
+    )
+
+
+def warnings(db: Connection, pricing: Pricing, alarming: bool) -> list[str]:
+    """For each budget near its end. Only one that every run draws on is `alarming`."""
+    found, epsilon = [], Fraction(pricing.monitor.test.epsilon)
+    for name in datasets_of(pricing.monitor):
+        cap, spent = ledger.balance(db, name) or ledger.unknown(name)
+        left = cap - spent
+        state = f"{as_text(left)} of {as_text(cap)} is left"
+        if pricing.drains(name) and (left <= NEAR_END * cap or left < 2 * epsilon):
+            runs = {0: "no more runs", 1: "one more run"}.get(left // epsilon, f"{left // epsilon} more runs")
+            found.append(
+                f"The budget of {name} is near its end: {state}, enough for {runs}. "
+                "`dpw budget raise` sets a new cap."
+            )
+        elif left <= NEAR_END * cap and not alarming:
+            found.append(
+                f"The budget of {name} is near its end for rows already tested: {state}. "
+                "Rows of new windows start with the whole of it."
+            )
+    return found

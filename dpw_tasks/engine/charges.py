@@ -1,0 +1,62 @@
+"""Whom each draw is charged to. A run, `--dry-run` and `plan` all ask here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from fractions import Fraction
+
+from dpw_tasks.config import Monitor
+from dpw_tasks.store.extents import Extents
+from dpw_tasks.store.ledger import Charge
+from dpw_tasks.store.spending import Extent
+
+
+def datasets_of(monitor: Monitor) -> list[str]:
+    reference = monitor.reference
+    return [monitor.dataset, *([reference.dataset] if reference.dataset and not reference.public else [])]
+
+
+@dataclass(frozen=True)
+class Pricing:
+    """`compared` is always the reference's windows, in whichever table holds them."""
+
+    monitor: Monitor
+    extents: Extents
+    overlap: tuple[int, ...] = ()  # the table's windows that hold rows of a reference's file
+    unplaced: bool = False  # that file also holds rows of the table that lie in no window
+
+    def audit(self, index: int, compared: Sequence[int]) -> tuple[Charge, ...]:
+        reference = self.monitor.reference
+        read = () if reference.public or reference.release else compared
+        return self._charges((index,), read, self.monitor.test.epsilon)
+
+    def release(self, compared: Sequence[int]) -> tuple[Charge, ...]:
+        release = self.monitor.reference.release
+        return self._charges((), compared, release.epsilon) if release else ()
+
+    def _charges(self, own: tuple[int, ...], compared: Sequence[int], epsilon: Decimal) -> tuple[Charge, ...]:
+        dataset, *others = datasets_of(self.monitor)
+        if not others:
+            return (self.extents.charge((*own, *compared), epsilon),)
+        everyone = Charge(dataset, Fraction(epsilon), Extent())
+        if self.monitor.data.unit:
+            # Anyone may be in both files, so both budgets bear all of it.
+            charge = everyone if compared else self.extents.charge(own, epsilon)
+            return charge, replace(charge, dataset=others[0])
+        if not compared:
+            return (self.extents.charge(own, epsilon),)
+        # A reference's file may also be one of the table's own. Then its rows are in both budgets.
+        windows, theirs = own + self.overlap, replace(everyone, dataset=others[0])
+        shared = [self.extents.charge(windows, epsilon, self.unplaced)] if windows or self.unplaced else []
+        return (*shared, theirs)
+
+    def drains(self, dataset: str) -> bool:
+        """Whether every run charges some row or person of the dataset again."""
+        data, reference = self.monitor.data, self.monitor.reference
+        reused = not (reference.public or reference.release or reference.lag or reference.distribution)
+        if dataset != self.monitor.dataset and not data.unit:
+            return reused
+        unbounded = data.window is None or (data.unit is not None and data.unit.max_windows is None)
+        return unbounded or (
+            reused and bool(not reference.path or data.unit or self.overlap or self.unplaced)
+        )

@@ -1,0 +1,112 @@
+"""What people decide, on the record: that a window is the new reference, or that a table has moved."""
+
+from decimal import Decimal
+
+from pydantic import ValidationError
+from sqlalchemy import Connection
+
+from dpw_tasks.alert import alarms
+from dpw_tasks.config import Monitor
+from dpw_tasks.config.reference import Reference
+from dpw_tasks.engine import budgets
+from dpw_tasks.engine.alerting import run_lock
+from dpw_tasks.engine.hooks import SILENT, Config, Hooks, StoreOrUrl, loaded, opened
+from dpw_tasks.engine.inputs import design_of, open_monitored, with_reference
+from dpw_tasks.errors import InputError
+from dpw_tasks.store import draws, drifts, ledger, monitors, reserves
+from dpw_tasks.store.settings import Settings
+
+
+def accept_window(
+    config: Config,
+    store: StoreOrUrl,
+    window: str,
+    reason: str,
+    *,
+    public: bool = False,
+    release: Decimal | str | None = None,
+    hooks: Hooks = SILENT,
+) -> Monitor:
+    """Returns the monitor as it will now run. This spends nothing.
+
+    The window is private unless `public` says otherwise, whatever the old reference was.
+    """
+    monitor = loaded(config)
+    ledger.required_reason(reason)
+    if monitor.data.window is None:
+        raise InputError("This monitor has no data.window to accept. Edit its reference instead.")
+    if monitor.reference.lag:
+        raise InputError("A rolling reference (lag) moves on by itself, so there is nothing to accept.")
+    if public and release is not None:
+        raise InputError("Give --public or --release, not both: a public window needs no release.")
+    try:
+        reference = Reference.model_validate(
+            {"window": window, "public": public, "release": None if release is None else {"epsilon": release}}
+        )
+    except ValidationError as error:
+        raise InputError(f"--release: {error.errors()[0]['msg']}") from None
+    tried = monitors.with_reference(monitor, reference)
+    inputs = with_reference(tried, design_of(tried), open_monitored(tried, hooks), hooks)
+    chosen = inputs.windowed.windows[inputs.windowed.index(window)]
+    if chosen.rows < inputs.design.minimum_rows:
+        raise InputError(
+            f"The window {window} has fewer than the {inputs.design.minimum_rows:,} rows needed."
+        )
+    accepted = monitors.with_reference(monitor, reference.model_copy(update={"window": chosen.label}))
+    waiting = f"Waiting for a run of {monitor.name} to end."
+    with (
+        opened(store, hooks) as ready,
+        ready.locked(run_lock(monitor), lambda: hooks.announce(waiting)),
+        ready.writing() as db,
+    ):
+        news = budgets.open_budgets(db, accepted)
+        monitors.accept(db, monitor, accepted, reason, inputs.extents.sources, chosen.rows)
+        _start_afresh(db, monitor)
+    for line in news:
+        hooks.announce(line)
+    return accepted
+
+
+def _start_afresh(db: Connection, monitor: Monitor) -> None:
+    """The drift so far is accepted, and no evidence against the old reference is carried over."""
+    acceptance, *earlier = monitors.acceptances_of(db, monitor)
+    for result in draws.drifted(db, monitor.name, since=earlier[0].at if earlier else None):
+        draws.add_remark(db, result, acceptance.remark)
+    reserves.give_up(db, [reserve.draw for reserve in reserves.unused(db, monitor.name)])
+    drifts.save(db, monitor.name, None)
+    alarms.acknowledge_drift(db, monitor)
+
+
+def link_source(config: Config, store: StoreOrUrl, reason: str, *, hooks: Hooks = SILENT) -> str:
+    """Declare that the monitor's table is one that its dataset was charged for, moved or converted.
+
+    Returns where that one was. This spends nothing, and gives nothing back.
+    """
+    monitor = loaded(config)
+    ledger.required_reason(reason)
+    extents = open_monitored(monitor, hooks).extents
+    facts = {"monitor": monitor.name, "settings": Settings(monitor).digest}
+    with opened(store, hooks) as ready:
+        accounts = budgets.copy_accounts(ready, monitor)
+        with ready.writing() as db:
+            Settings(monitor).save(db)
+            places = []
+            for dataset, account in accounts.items():
+                own = account.spending.axis_of(extents.sources, extents.facts)
+                if found := budgets.earlier_source(db, monitor, dataset, own):
+                    ledger.link(db, dataset, extents.sources, found[0], reason, **facts)
+                    places.append(found[1])
+            if not places:
+                raise InputError(
+                    f"The budget of {monitor.dataset} has no charges to another source with this kind of "
+                    "window, time zone and unit, so there is nothing to link this one to."
+                )
+            _renew_acceptance(db, monitor, extents.sources)
+    return places[0]
+
+
+def _renew_acceptance(db: Connection, monitor: Monitor, sources: tuple[str, ...]) -> None:
+    for last in monitors.acceptances_of(db, monitor)[:1]:
+        if last.dataset == monitor.dataset and not last.holds_for(monitor, sources):
+            accepted = monitors.with_reference(monitor, last.reference)
+            monitors.accept(db, monitor, accepted, last.reason, sources, last.rows)

@@ -1,0 +1,93 @@
+"""`test.cumulative`: which windows are looked at together, and when.
+
+Blocks do not overlap, and end by public row counts and released verdicts alone. All that they depend on is in
+the store, so one backfill and many nightly runs make the same blocks. `store.reserves` proves what they cost.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from dpw_tasks.config import Monitor
+from dpw_tasks.errors import InputError
+from dpw_tasks.store.ledger import Charge
+from dpw_tasks.store.reserves import Reserve
+from dpw_tasks.store.settings import Settings, digest
+from dpw_tasks.windows import Window
+from dpw_tasks.wording import counted
+
+USUAL_WINDOWS, FEWEST_WINDOWS = 14, 4
+# Past this many rows times epsilon, and the reference's own size, more rows sharpen a look very little.
+AMPLE_ROWS = 5_000
+
+
+def require_support(monitor: Monitor) -> None:
+    if not monitor.test.cumulative:
+        return
+    if monitor.data.window is None:
+        raise InputError("test.cumulative needs data.window: it looks at several windows together.")
+    if monitor.reference.lag:
+        raise InputError(
+            "test.cumulative needs one reference for all windows, and reference.lag gives each its own."
+        )
+    if monitor.data.unit and monitor.data.unit.max_windows != 1:
+        raise InputError(
+            "test.cumulative with data.unit needs unit.max_windows: 1. A person's rows in several windows "
+            "are not independent, so the false-alarm rate would not hold."
+        )
+
+
+def terms_of(settings: Settings, charges: Sequence[Charge]) -> str:
+    """A reserve is good only while a look would read the rows that were charged, in the same way."""
+    extents = [
+        (charge.dataset, charge.extent.model_dump(mode="json", exclude={"rows"})) for charge in charges
+    ]
+    return digest([settings.digest, extents])
+
+
+@dataclass(frozen=True)
+class Block:
+    """The windows that wait for a look, up to the one being audited."""
+
+    indexes: tuple[int, ...]
+    draws: tuple[int, ...]  # of all but the last
+    void: tuple[int, ...]  # draws whose reserves can no longer be used
+    terms: str  # of the last
+    due: bool
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Blocks:
+    windows: Sequence[Window]
+    index_of: dict[str | None, int]  # by subject
+    terms: Callable[[int], str]
+    fewest_rows: int
+    ample_rows: float
+
+    def ending_at(self, index: int, reserves: Sequence[Reserve]) -> Block:
+        waiting: dict[int, Reserve] = {}
+        gone, changed = [], []
+        for reserve in reserves:
+            earlier = self.index_of.get(reserve.subject)
+            if earlier is None:
+                gone.append(reserve.draw)
+            elif reserve.terms != self.terms(earlier):
+                changed.append(reserve.draw)
+            elif earlier < index:
+                waiting[earlier] = reserve
+        indexes = (*sorted(waiting), index)
+        rows = sum(self.windows[each].rows for each in indexes)
+        length = FEWEST_WINDOWS if rows >= self.ample_rows else USUAL_WINDOWS
+        due = len(indexes) >= length and rows >= self.fewest_rows
+        reasons = ((gone, "whose rows are gone"), (changed, "audited under other settings, or on other rows"))
+        notes = [
+            f"Cumulative evidence goes on without {counted(len(lost), 'earlier window')} {why}."
+            for lost, why in reasons
+            if lost
+        ]
+        if due and (resized := sum(self.windows[i].rows != reserve.rows for i, reserve in waiting.items())):
+            notes.append(
+                f"The rows of {counted(resized, 'earlier window')} have changed. They are pooled as is."
+            )
+        draws = tuple(reserve.draw for reserve in waiting.values())
+        return Block(indexes, draws, (*gone, *changed), self.terms(index), due, tuple(notes))

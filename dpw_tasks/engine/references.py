@@ -1,0 +1,156 @@
+"""The kinds of reference, each as it is found in the data."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dpw_tasks.config.reference import Reference
+from dpw_tasks.engine.series import Series
+from dpw_tasks.errors import InputError
+from dpw_tasks.results import Profile
+from dpw_tasks.store.draws import StoredProfile
+from dpw_tasks.windows import Window
+
+if TYPE_CHECKING:
+    from dpw_tasks.exact.windows.windowed import WindowedTable
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class OpenReference(ABC):
+    table: "WindowedTable | None" = None  # where its rows are, if they are to be read
+    overlap: tuple[int, ...] = ()  # the audited table's windows that hold rows of it
+    unplaced: bool = False  # it holds rows of the audited table that lie in no window
+    profile: Profile | None = None
+
+    def windows_for(self, index: int) -> tuple[int, ...]:
+        """The windows of `table` that this window is compared with."""
+        return ()
+
+    def rows_for(self, index: int) -> int | None:
+        """None if it is not a sample."""
+        if self.table is None:
+            return self.profile.rows if self.profile else None
+        return sum(self.table.windows[i].rows for i in self.windows_for(index))
+
+    def reaches(self, index: int) -> bool:
+        return True
+
+    def own_windows(self) -> list[Window]:
+        """The audited table's windows that it is, or was, made of."""
+        return []
+
+    @abstractmethod
+    def words(self, index: int | None) -> str | None: ...
+
+
+@dataclass(frozen=True, repr=False)
+class KnownDistribution(OpenReference):
+    def words(self, index: int | None) -> str:
+        return "the declared distribution"
+
+
+@dataclass(frozen=True, repr=False)
+class EarlierWindow(OpenReference):
+    before: dict[int, int]
+
+    @classmethod
+    def of(cls, lag: int, windowed: "WindowedTable", series: Series, needed: int) -> "EarlierWindow":
+        """A lag steps over windows that cannot be tested, such as weekends. A longer one keeps its season."""
+        before, keys = {}, windowed.placement.keys
+        testable: list[int] = []
+        for index, window in enumerate(series.windows):
+            if lag > 1 and series.periodic:
+                if (found := series.index_of(keys[index] - lag)) is not None:
+                    before[index] = found
+            elif len(testable) >= lag:
+                before[index] = testable[-lag]
+            elif index >= lag and index - lag not in series.strays:
+                before[index] = index - lag  # too small, and the result will say so
+            if window.rows >= needed and index not in series.strays:
+                testable.append(index)
+        return cls(before, table=windowed)
+
+    def windows_for(self, index: int) -> tuple[int, ...]:
+        return (self.before[index],) if index in self.before else ()
+
+    def reaches(self, index: int) -> bool:
+        return index >= next(iter(self.before), index + 1)
+
+    def words(self, index: int | None) -> str | None:
+        assert self.table
+        return f"window {self.table.windows[self.before[index]].label}" if index in self.before else None
+
+
+@dataclass(frozen=True, repr=False)
+class FixedReference(OpenReference):
+    """The same for every window."""
+
+    settings: Reference
+
+    def words(self, index: int | None) -> str:
+        settings = self.settings
+        if settings.path:
+            words = f"the file {Path(settings.path).name}"
+        elif settings.window:
+            words = f"window {settings.window}"
+        else:
+            words = f"windows {settings.first} to {settings.last}"
+        return f"the released profile of {words}" if settings.release else words
+
+
+@dataclass(frozen=True, repr=False)
+class NamedWindows(FixedReference):
+    @classmethod
+    def of(cls, settings: Reference, windowed: "WindowedTable") -> "NamedWindows":
+        first, last = settings.first or settings.window or "", settings.last or settings.window or ""
+        try:
+            indexes = windowed.between(first, last) if windowed.windows else ()
+        except InputError as error:
+            raise InputError(f"reference: {error}") from None
+        if indexes and not windowed.windows[indexes[-1]].complete:
+            raise InputError(f"reference: the window {last} is not complete yet.")
+        return cls(settings, table=windowed, overlap=indexes)
+
+    def windows_for(self, index: int) -> tuple[int, ...]:
+        return self.overlap
+
+    def own_windows(self) -> list[Window]:
+        assert self.table
+        return [self.table.windows[index] for index in self.overlap]
+
+
+@dataclass(frozen=True, repr=False)
+class OtherFile(FixedReference):
+    @classmethod
+    def of(cls, settings: Reference, windowed: "WindowedTable", other: "WindowedTable") -> "OtherFile":
+        theirs = {identity for source in other.table.sources for identity in source.identities}
+        shared = any(not theirs.isdisjoint(source.identities) for source in windowed.table.sources)
+        overlap, by = windowed.sharing_rows_with(other.table), windowed.table.data.window
+        # Rows lie in no window if they come before its start, or as the table's notes say.
+        unplaced = shared and bool((by and by.start) or windowed.notes)
+        return cls(settings, table=other, overlap=overlap, unplaced=unplaced)
+
+    def windows_for(self, index: int) -> tuple[int, ...]:
+        return (0,)
+
+
+@dataclass(frozen=True, repr=False)
+class ReleasedProfile(FixedReference):
+    """Its rows are never read again, and may be gone."""
+
+    made_from: list[Window] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, settings: Reference, stored: StoredProfile, series: Series) -> "ReleasedProfile":
+        overlap = tuple(i for i, window in enumerate(series.windows) if window.label in stored.windows)
+        even = stored.profile.rows // max(len(stored.windows), 1)
+        made_from = [
+            replace(window, rows=rows or window.rows or even)
+            for label, rows in stored.windows.items()
+            if (window := series.named(label))
+        ]
+        return cls(settings, made_from, overlap=overlap, profile=stored.profile)
+
+    def own_windows(self) -> list[Window]:
+        return self.made_from

@@ -1,0 +1,114 @@
+"""A table's windows as a series: which are strays, and which periods have no rows."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
+
+from dpw_tasks.config.data import WindowSettings
+from dpw_tasks.windows import Window, label_pattern
+
+if TYPE_CHECKING:
+    from dpw_tasks.exact.windows.windowed import WindowedTable
+
+HANDFUL = 9
+LONGEST_GAP = 400  # periods of one gap that are listed: a placeholder date can open a gap of centuries
+
+
+class Series:
+    """A stray is a window that a slip has made: a handful of rows, or a label such as `unknown` among dates.
+
+    A stray is reported like any window, but is never taken for the latest or the previous one.
+    """
+
+    def __init__(
+        self, windowed: "WindowedTable", by: WindowSettings | None, needed: int, now: datetime
+    ) -> None:
+        self.windows, self._placement, self._by, self._now = windowed.windows, windowed.placement, by, now
+        self.periodic = bool(by and by.every)
+        usual = _usual_rows(self.windows)
+        few = {i for i, w in enumerate(self.windows) if w.rows <= min(HANDFUL, needed - 1, usual / 10)}
+        self.strays = frozenset(few if self.periodic else few | self._oddly_named(needed))
+        self.regular = [index for index in range(len(self.windows)) if index not in self.strays]
+
+    def _oddly_named(self, needed: int) -> set[int]:
+        patterns = [label_pattern(window.label or "") for window in self.windows]
+        numbered = [(p, w.rows) for p, w in zip(patterns, self.windows, strict=True) if "#" in p]
+        if 2 * len(numbered) <= len(patterns):
+            return set()
+        usual = {pattern for pattern, rows in numbered if rows >= needed}
+        return {
+            index
+            for index, pattern in enumerate(patterns)
+            if "#" not in pattern or (usual and pattern not in usual and self.windows[index].rows < needed)
+        }
+
+    def previous(self, index: int) -> int | None:
+        """The last regular window before this one."""
+        place = bisect_left(self.regular, index)
+        return self.regular[place - 1] if place else None
+
+    def is_due(self, index: int) -> bool:
+        """Whether rows were expected here: in a regular window, between two, or right after the last."""
+        if index not in self.strays:
+            return True
+        keys, previous = self._placement.keys, self.previous(index)
+        if not self.periodic or previous is None:
+            return False
+        return index < self.regular[-1] or keys[index] == keys[previous] + 1
+
+    def key_of(self, window: Window) -> Any:
+        """For periods, how many lie between the origin and this one."""
+        assert self._placement.windowing
+        return self._placement.windowing.key_of(str(window.label))
+
+    def index_of(self, key: Any) -> int | None:
+        index = self._placement.index_of(key)
+        return index if index >= 0 else None
+
+    def period(self, key: Any) -> Window:
+        """The window with this key, whether or not it has rows."""
+        assert self._placement.windowing
+        index = self.index_of(key)
+        return self._placement.windowing.window(key, 0, self._now) if index is None else self.windows[index]
+
+    def named(self, label: str) -> Window | None:
+        key = self.key_of(Window(label, 0))
+        return None if key is None else self.period(key)
+
+    def gap_before(self, index: int) -> list[Window]:
+        """The complete periods with no rows between this window and the one before it."""
+        if not self.periodic or self.previous(index) is None or not self.is_due(index):
+            return []
+        keys = self._placement.keys
+        empty = map(self.period, range(keys[index - 1] + 1, keys[index])[:LONGEST_GAP])
+        return [window for window in empty if window.complete and window.start != window.end]
+
+    def local_start(self, window: Window) -> datetime | None:
+        """On the clock of the windows' zone, if they are short enough to differ by the day of the week."""
+        by = self._by
+        if not (by and isinstance(window.start, datetime) and isinstance(by.period, timedelta)):
+            return None
+        return window.start.astimezone(ZoneInfo(by.timezone)) if by.period < timedelta(weeks=1) else None
+
+    def gap_note(self, index: int) -> str | None:
+        """Weekends are no gap in a table that has gone for weeks without them."""
+        gap = self.gap_before(index) if self._by and self._by.timed else []
+        missed = self._weekdays(gap)
+        lately = (self.windows[i] for i in self.regular[: bisect_left(self.regular, index)][-200:])
+        if not gap or (missed and missed <= {5, 6} - self._weekdays(lately) and index >= 10):
+            return None
+        more = " and later ones" if len(gap) == LONGEST_GAP else ""
+        which = f"window {gap[0].label}" if len(gap) == 1 else f"windows {gap[0].label} to {gap[-1].label}"
+        return f"There are no rows in the {which}{more}. With the key `volume`, such a gap is drift."
+
+    def _weekdays(self, windows: Iterable[Window]) -> set[int]:
+        return {start.weekday() for start in map(self.local_start, windows) if start}
+
+
+def _usual_rows(windows: Iterable[Window]) -> int:
+    """The size of the window that the middle row lies in, which no number of strays can move."""
+    sizes = sorted(window.rows for window in windows)
+    return sizes[bisect_left(list(accumulate(sizes)), sum(sizes) / 2)] if sizes else 0

@@ -1,0 +1,143 @@
+"""Is a window's number of rows usual? Row counts are public, so the answer costs nothing.
+
+Rows are taken to arrive as a Poisson process. Given the total of a window's and its reference's rows, the
+window's are then binomial, with a chance that only their lengths and the ratio of their rates decide. That
+gives an exact test of whether the ratio is past the tolerance, which allows for chance on both sides.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from dpw_tasks.config import Monitor
+from dpw_tasks.engine.series import Series
+from dpw_tasks.errors import InputError
+from dpw_tasks.results import Change, Estimate
+from dpw_tasks.windows import Window
+
+CONFIDENCE, _Z = 0.95, 1.96
+_RECENT = 3  # windows, of which the middle one is the usual: one bad day does not set the standard
+
+
+def require_support(monitor: Monitor) -> None:
+    if monitor.volume and monitor.data.window is None:
+        raise InputError("volume needs data.window: it compares the number of rows in windows.")
+    if monitor.volume and (monitor.reference.distribution or monitor.reference.path):
+        raise InputError(
+            "volume needs a reference of the table's own windows (window, from and to, or lag). "
+            "A distribution or another file does not say how many rows a window usually has."
+        )
+
+
+def _rows(window: Window) -> int:
+    return window.rows + window.left_out
+
+
+def _length(window: Window) -> float:
+    start, end = window.start, window.end
+    return (end - start).total_seconds() if isinstance(start, datetime) and isinstance(end, datetime) else 1
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    rows: int
+    reference_rows: int
+    exposure: float  # the window's length, over that of the reference's windows together
+
+    @classmethod
+    def of(cls, window: Window, usual: Sequence[Window]) -> "_Comparison":
+        return cls(_rows(window), sum(map(_rows, usual)), _length(window) / sum(map(_length, usual)))
+
+    def departs(self, tolerance: float, alpha: float) -> bool:
+        from scipy.special import betainc
+
+        def share(ratio: float) -> float:
+            return ratio * self.exposure / (1 + ratio * self.exposure)
+
+        rows, theirs = self.rows, self.reference_rows
+        # However wide the tolerance, a window may not be missing.
+        fewest = 1 - tolerance if rows else max(1 - tolerance, 0.5)
+        too_few = fewest > 0 and theirs > 0 and betainc(theirs, rows + 1, 1 - share(fewest)) <= alpha / 2
+        return bool(too_few or (rows > 0 and betainc(rows, theirs + 1, share(1 + tolerance)) <= alpha / 2))
+
+    def change(self) -> Change:
+        if not self.reference_rows:
+            words = "The window has many rows, at a time when there are usually none."
+            return Change(columns=[], kind="volume", direction="up", summary=words)
+        usual = self.reference_rows * self.exposure
+        ratio, spread = self.rows / usual, _Z * math.sqrt(1 / max(self.rows, 1) + 1 / self.reference_rows)
+        high = ratio * math.exp(spread) if self.rows else -math.log(1 - CONFIDENCE) / usual
+        value, low, high = (float(f"{each:.2g}") for each in (ratio, ratio * math.exp(-spread), high))
+        if not self.rows:
+            words = "The window is missing: it has no rows."
+        elif value < 0.01:
+            words = "The window has under 1% of the usual number of rows."
+        elif value < 1:
+            words = f"The window has about {value:.0%} of the usual number of rows."
+        else:
+            words = f"The window has about {value:,.15g} times the usual number of rows."
+        size = Estimate(value=value, low=low, high=high)
+        direction = "up" if ratio > 1 else "down"
+        return Change(
+            columns=[], kind="volume", direction=direction, size=size, measure="ratio", summary=words
+        )
+
+
+class VolumeCheck:
+    """`reference` holds the windows of a fixed reference, and nothing for a rolling one."""
+
+    def __init__(
+        self, monitor: Monitor, alpha: float, series: Series, reference: Sequence[Window], accepted: bool
+    ) -> None:
+        assert monitor.volume and monitor.data.window
+        self._tolerance, self._alpha, self._series = monitor.volume.tolerance, alpha, series
+        self._accepted, self._reference = accepted, list(reference)
+        if reference and series.periodic:  # with its empty periods, such as weekends
+            held = {series.key_of(window): window for window in reference}
+            keys = range(min(held), max(held) + 1)
+            self._reference = [held.get(key) or series.period(key) for key in keys]
+        self._seasons: dict[object, list[Window]] = {}
+        for window in self._reference:
+            for season in self._seasons_of(window):
+                self._seasons.setdefault(season, []).append(window)
+        by, lag = monitor.data.window, monitor.reference.lag or 1
+        a_week = timedelta(weeks=1) / by.period if by.timed and isinstance(by.period, timedelta) else 1
+        self._cycle = lag if lag > 1 or a_week % 1 else int(a_week)
+
+    def _seasons_of(self, window: Window) -> list[object]:
+        """From the most alike: its time of the week, its time of the day, and any time."""
+        start = self._series.local_start(window)
+        return [(start.weekday(), start.time()), start.time(), None] if start else [None]
+
+    def change(self, window: Window, index: int) -> Change | None:
+        """`index` is the window's own, or if it has no rows, the next one's."""
+        seasons = self._seasons_of(window)
+        standards = [self._seasons[season] for season in seasons if season in self._seasons][:1]
+        if not self._reference:
+            standards = [self._lately(index), self._cycles_before(window)]
+        elif self._accepted and seasons[0] not in self._seasons:  # one accepted day shows no other weekday
+            standards.append(self._cycles_before(window))
+        comparisons = [_Comparison.of(window, usual) for usual in standards if usual]
+        departs = comparisons and all(each.departs(self._tolerance, self._alpha) for each in comparisons)
+        return comparisons[0].change() if departs else None
+
+    def _lately(self, index: int) -> list[Window]:
+        recent: list[Window] = []
+        while len(recent) < _RECENT and (previous := self._series.previous(index)) is not None:
+            recent.append(self._series.windows[index := previous])
+        return _middle(recent)
+
+    def _cycles_before(self, window: Window) -> list[Window]:
+        series = self._series
+        if not series.periodic or self._cycle == 1:
+            return []
+        key, first = series.key_of(window), series.key_of(series.windows[series.regular[0]])
+        return _middle(
+            [series.period(each) for each in range(key - self._cycle, first - 1, -self._cycle)[:_RECENT]]
+        )
+
+
+def _middle(windows: list[Window]) -> list[Window]:
+    timed = [window for window in windows if _length(window)]
+    return sorted(timed, key=lambda window: _rows(window) / _length(window))[len(timed) // 2 :][:1]

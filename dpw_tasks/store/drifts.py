@@ -1,0 +1,53 @@
+"""Whether a monitor's drift still stands, and the evidence so far that it has ended."""
+
+from datetime import datetime
+
+from pydantic import Field
+from sqlalchemy import Connection, delete, insert, select
+
+from dpw_tasks.results import Reading, Released, Result, Status
+from dpw_tasks.store.tables import drifts, results
+
+
+class QuietWindow(Released):
+    window: str | None
+    score: float  # its margin, over the most that sampling and noise usually move one
+    readings: list[Reading]  # of the drifted columns
+
+
+class StandingDrift(Released):
+    first_window: str | None
+    raised_at: datetime
+    columns: tuple[str, ...] = ()  # those that have been announced
+    last_named: tuple[str, ...] = ()
+    volume: bool = False  # some window had too few rows, or too many
+    values: bool = True  # some window's values had drifted
+    readable: bool = False  # every change is of a kind that a reading measures
+    pooled: bool = False  # it took several windows together to see
+    distances: dict[str, float] = Field(default_factory=dict)  # the least that each had last moved
+    quiet: tuple[QuietWindow, ...] = ()  # since the last drift
+
+
+def standing(db: Connection, monitor: str) -> StandingDrift | None:
+    found = db.execute(select(drifts.c.body).filter_by(monitor=monitor)).first()
+    if found:
+        return found.body and StandingDrift.model_validate(found.body)
+    # Before format 0002, results had no readings, and a drift stood until the next `ok`.
+    verdicts = select(results.c.body).where(
+        results.c.monitor == monitor, results.c.status.in_([Status.OK.value, Status.DRIFT.value])
+    )
+    body = db.scalar(verdicts.order_by(results.c.id.desc()).limit(1))
+    if not body or "readings" in body or body["status"] == Status.OK:
+        return None
+    last = Result.model_validate(body)
+    return StandingDrift(
+        first_window=last.window,
+        raised_at=last.audited_at,
+        columns=tuple(last.drifted_columns),
+        readable=True,
+    )
+
+
+def save(db: Connection, monitor: str, drift: StandingDrift | None) -> None:
+    db.execute(delete(drifts).filter_by(monitor=monitor))
+    db.execute(insert(drifts), {"monitor": monitor, "body": drift and drift.model_dump(mode="json")})

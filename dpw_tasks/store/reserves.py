@@ -1,0 +1,61 @@
+"""What windows were charged and did not spend, kept for one look at their rows together.
+
+Claim. A window's own draws and the pooled look together cost each of its rows at most what it was charged.
+
+1. A window's reserve is what its grant had left, so its own draws cost at most the charge less the reserve.
+2. The look's grant is the least of the reserves. A row lies in one window of the pool, so it pays that once.
+   A private reference was charged with every window, so it has at least that much left too.
+3. A reserve is deleted in the transaction that hands out the grant, so no second look can use it.
+
+Tests: tests/engine/test_histories.py.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from fractions import Fraction
+
+from sqlalchemy import Connection, delete, insert, select
+
+from dpw_tasks.errors import Fault
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.store import ledger
+from dpw_tasks.store.amounts import as_text
+from dpw_tasks.store.tables import draws, reserves
+
+
+@dataclass(frozen=True)
+class Reserve:
+    draw: int
+    subject: str
+    rows: int
+    terms: str  # a digest of the settings and the rows that were charged
+
+
+def keep(db: Connection, draw: int, grant: Grant, terms: str) -> None:
+    """Take what the grant has left. It can then draw no more."""
+    with grant:
+        # Rounded down, since a share of a grant need not be a decimal.
+        epsilon = Fraction(int(grant.unspent * 10**12), 10**12)
+    if epsilon:
+        db.execute(insert(reserves).values(draw=draw, epsilon=epsilon, terms=terms))
+
+
+def unused(db: Connection, monitor: str) -> list[Reserve]:
+    query = select(reserves.c.draw, draws.c.subject, draws.c.row_count, reserves.c.terms).join(draws)
+    return [Reserve(*row) for row in db.execute(query.where(draws.c.monitor == monitor))]
+
+
+def give_up(db: Connection, pool: Collection[int]) -> list[Fraction]:
+    """Delete the reserves of these draws, and return their amounts."""
+    gone = delete(reserves).where(reserves.c.draw.in_(pool)).returning(reserves.c.epsilon)
+    return list(db.scalars(gone)) if pool else []
+
+
+def spend(db: Connection, pool: Collection[int], dataset: str, windows: str, **facts: object) -> Grant:
+    """The grant for one look at these draws' windows. Use it only once this is committed."""
+    amounts = give_up(db, pool)
+    if len(amounts) != len(pool):
+        raise Fault("A window of this pool has nothing in reserve, so the pool was not looked at.")
+    reason = f"{windows} together, with epsilon {as_text(round(min(amounts), 3))} that each had left"
+    ledger.add_entry(db, dataset, "pool", reason=reason, **facts)
+    return Grant(min(amounts))
