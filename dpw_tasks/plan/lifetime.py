@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
-
-from cronsim import CronSim
 
 from dpw_tasks.config import Monitor
 from dpw_tasks.engine.budgets import copy_accounts
@@ -24,6 +22,7 @@ from dpw_tasks.wording import counted
 
 _YEAR = timedelta(days=365.25)
 _MOST_REHEARSED = 2_000
+_MOST_RUNS = 5_000  # that are counted one by one
 
 
 def runs_a_year(monitor: Monitor) -> float | None:
@@ -35,7 +34,8 @@ def runs_a_year(monitor: Monitor) -> float | None:
     if by or not monitor.schedule:
         return None
     now = datetime.now(UTC)
-    return sum(1 for _ in takewhile(lambda slot: slot < now + _YEAR, CronSim(monitor.schedule.cron, now)))
+    runs = list(islice(takewhile(lambda slot: slot < now + _YEAR, monitor.schedule.next_runs()), _MOST_RUNS))
+    return len(runs) if len(runs) < _MOST_RUNS else len(runs) * _YEAR / (runs[-1] - now)
 
 
 def _coming(monitor: Monitor, known: Sequence[Window], count: int) -> list[Window]:
