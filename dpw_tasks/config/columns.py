@@ -6,21 +6,23 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
+    PrivateAttr,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
+    WrapValidator,
     field_serializer,
     field_validator,
     model_validator,
 )
 
 from dpw_tasks import limits
-from dpw_tasks.config.attached import listed_in_file, with_suites
+from dpw_tasks.config.attached import listed_in_file
 from dpw_tasks.config.base import Name, Section, Share, Texts, fold
 from dpw_tasks.config.dates import DateFormat
 from dpw_tasks.config.derive import WEEKDAYS, Derive, Use, weekday_named
 from dpw_tasks.config.rules import Rule
+from dpw_tasks.config.suites import Expectation, Suites
 
 DEFAULT_MISSING_TOLERANCE = 0.05
 
@@ -75,6 +77,8 @@ class Column(Section):
     expect: tuple[Rule, ...] = Field(default=(), max_length=limits.RULES)
     """Great Expectations rules on rows, or {file: suite.json}."""
 
+    _suite: tuple[Expectation, ...] = PrivateAttr(default=())  # see `expectations_of`
+
     @field_validator("bounds")
     @classmethod
     def _ordered(cls, bounds: tuple[float, float] | None) -> tuple[float, float] | None:
@@ -90,7 +94,7 @@ class Column(Section):
         if isinstance(derive := written.get("derive"), dict | Derive):
             usual = [kind for name, kind in _USUAL_RANGES.items() if dict(derive).get(name)]
             return written | (usual[0] if usual else {})
-        watched = written.get("expect") or written.get("missing_tolerance") is not None
+        watched = any(written.get(key) is not None for key in ("expect", "missing_tolerance"))
         return written | {"categories": PRESENT} if watched and written.get("tolerance") is None else written
 
     @field_validator(
@@ -192,20 +196,33 @@ def _like_a_number(category: str) -> bool:
     return bool(re.fullmatch(r"[+-]?[\d.,]+(e[+-]?\d+)?|true|false", category.lower()))
 
 
-def _uses(name: str, column: Column) -> Iterator[tuple[str, Use]]:
+def _uses(name: str, column: Column, columns: Mapping[str, Column]) -> Iterator[tuple[str, Use]]:
     if column.derive:
         yield from column.derive.inputs
     elif column.presence_only:
         yield name, "times" if column.format else "anything"
     else:
         yield name, "categories" if column.categories else "numbers"
+    for rule in column.expect:
+        others = [rule.column_B] if rule.column_B else []
+        for other in [*others, *(rule.row_condition.columns if rule.row_condition else ())]:
+            if other not in columns or not columns[other].derive:
+                yield other, "anything"
+        if column.derive:
+            continue
+        if rule.on_dates:
+            yield name, "times"
+        elif re.search("regex|length|set", rule.type):
+            yield name, "anything"  # so that a number's text is kept
+        elif rule.type.endswith("between"):
+            yield name, "numbers"
 
 
 def stored_columns(columns: Mapping[str, Column]) -> dict[str, set[Use]]:
     """The table's columns that a reader must fetch, and what each is read as."""
     stored: dict[str, set[Use]] = {}
     for name, column in columns.items():
-        for source, use in _uses(name, column):
+        for source, use in _uses(name, column, columns):
             stored.setdefault(source, set()).add(use)
     return stored
 
@@ -245,17 +262,30 @@ def _inputs_fit(columns: dict[str, Column]) -> dict[str, Column]:
     return columns
 
 
-def _attach_suites(columns: Any, info: ValidationInfo) -> Any:
-    return with_suites(columns, info) if isinstance(columns, dict) else columns
+def _attach_suites(written: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+    if not isinstance(written, dict):
+        return validate(written)
+    suites = Suites(written, info)
+    columns = validate(
+        written | {name: written[name] | {"expect": rules} for name, rules in suites.rules.items()}
+    )
+    if suites.expectations:
+        columns[str(next(iter(suites.rules)))]._suite = tuple(suites.expectations)
+    return columns
+
+
+def expectations_of(columns: Mapping[str, Column]) -> list[Expectation]:
+    """Those of every suite that the columns name, and those written inline that are about the schema."""
+    return [expectation for column in columns.values() for expectation in column._suite]
 
 
 def _rules_fit(columns: dict[str, Column]) -> dict[str, Column]:
-    problems = []
-    for name, column in columns.items():
-        for rule in column.expect:
-            other = columns.get(rule.column_B or name)
-            if other is None or bool(other.categories) != bool(column.categories):
-                problems.append(f"{rule.name} on {name}: column_B must be in columns, and of the same kind")
+    problems = [
+        f"{rule.name} on {name}: its limits are dates, and {name} is a column of numbers"
+        for name, column in columns.items()
+        for rule in column.expect
+        if rule.on_dates and (column.derive or not column.categories)
+    ]
     if problems:
         raise ValueError("\n".join(problems))
     return columns
@@ -264,7 +294,7 @@ def _rules_fit(columns: dict[str, Column]) -> dict[str, Column]:
 Columns = Annotated[
     dict[Name, Column],
     Field(min_length=1, max_length=limits.COLUMNS),
-    BeforeValidator(_attach_suites),
+    WrapValidator(_attach_suites),
     AfterValidator(_inputs_fit),
     AfterValidator(_rules_fit),
 ]

@@ -1,5 +1,6 @@
 """Exact counts of how cells were read. They are not private: only `dpw inspect` may show them."""
 
+from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from dpw_tasks.config import TestSettings
 from dpw_tasks.errors import sealed
-from dpw_tasks.exact.rows import INVALID, LONG_ROWS, MISSING, UNLISTED, Codes, Numbers
+from dpw_tasks.exact.rows import INVALID, LONG_ROWS, MISSING, UNLISTED, Codes, Numbers, excess_failures
 from dpw_tasks.exact.scores.radius import clip_range
 from dpw_tasks.exact.windows.windowed import WindowedTable
 
@@ -29,6 +30,7 @@ class Inspection:
     rows: int
     long_rows: int  # with more fields than the header has names
     columns: dict[str, CellCounts]
+    broken_rules: list[tuple[str, int]]  # past their allowed share: by column, and place among its rules
 
 
 def _add_numbers(counts: CellCounts, numbers: Numbers, low: float, high: float) -> None:
@@ -53,7 +55,7 @@ def inspect_rows(windowed: WindowedTable, wanted: Set[int], test: TestSettings) 
     # A tail is clipped further out as the samples grow: here, as for two of the largest window.
     compared = 2 * max([1, *sizes])
     found = {name: CellCounts([0] * len(column.expect)) for name, column in columns.items()}
-    long_rows = 0
+    failures: Counter[tuple[str, int]] = Counter()
     for shard in windowed.shards:
         for rows, _ in shard.batches(wanted):
             for name, cells in rows.columns.items():
@@ -61,10 +63,12 @@ def inspect_rows(windowed: WindowedTable, wanted: Set[int], test: TestSettings) 
                     _add_numbers(found[name], cells, *clip_range(columns[name], compared, test.alpha, test.p))
                 else:
                     _add_codes(found[name], cells, len(columns[name].categories or ()))
-            for (name, place), failed in rows.failures.items():
-                if (name, place) == LONG_ROWS:
-                    long_rows += int(failed.sum())
-                else:
-                    found[name].failures[place] += int(failed.sum())
+            failures.update({rule: int(failed.sum()) for rule, failed in rows.failures.items()})
     windowed.verify_unchanged()
-    return Inspection(sum(sizes), long_rows, found)
+    broken = []
+    for name, column in columns.items():
+        for place, rule in enumerate(column.expect):
+            found[name].failures[place] = failures[name, place]
+            if round(excess_failures(failures, sum(sizes), name, place, rule.max_failures), 6) > 0:
+                broken.append((name, place))
+    return Inspection(sum(sizes), failures[LONG_ROWS], found, broken)

@@ -1,5 +1,6 @@
 """Private rows, parsed and not yet clipped. Nothing past the statistics may import this."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +14,24 @@ LONG_ROWS = ("", 0)
 # out of their columns. No configured name can clash with it, since names hold no control characters.
 SHAPE = "\x01shape"
 WHOLE, LONG, SHORT, BROKEN_LINE = range(4)
+
+
+def exempt(name: str, place: int) -> tuple[str, int]:
+    """The key, among failures, of the rows that a rule's allowed share is not a share of."""
+    return name, ~place
+
+
+def excess_failures(
+    failures: Mapping[tuple[str, int], int], rows: int, name: str, place: int, allowed: float
+) -> float:
+    """How many more rows fail a rule than its allowed share of the rows that it judges.
+
+    Claim: its sensitivity is 1. It is a sum over rows, and each term depends on its own row alone: 0 for an
+    exempt row, 1 - allowed for one that fails, and -allowed for any other. No row is exempt and fails, so
+    all terms lie in an interval of length 1, which also holds the 0 of a row that is absent.
+    Test: test_one_row_moves_a_rules_excess_by_at_most_one.
+    """
+    return failures.get((name, place), 0) - allowed * (rows - failures.get(exempt(name, place), 0))
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +58,7 @@ class Rows:
     size: int
     columns: dict[str, Numbers | Codes]  # in the config's order
     # Which rows fail each rule, by column name and the rule's position in that column's `expect`.
-    # Rows read from text also have LONG_ROWS here.
+    # Each rule has its `exempt` rows here too, and rows read from text have LONG_ROWS.
     failures: dict[tuple[str, int], NDArray[np.bool_]] = field(default_factory=dict)
 
     def __getitem__(self, chosen: slice | NDArray[np.intp]) -> "Rows":

@@ -106,7 +106,7 @@ def test_every_rule_of_a_suite_reaches_its_column(tmp_path):
         ("expect_column_values_to_be_nice", {"column": "x"}, "not a rule"),
         ("expect_column_values_to_not_be_null", {"column": "z"}, "z, which is not in columns"),
         ("expect_column_values_to_match_regex", {"column": "x"}, "takes regex"),
-        ("expect_column_pair_values_to_be_equal", {"column_A": "x", "column_B": "z"}, "column_B must"),
+        ("expect_column_values_to_be_between", {"column": "x", "min_value": "2024-01-01"}, "are dates"),
     ],
 )
 def test_a_rule_that_cannot_be_checked_is_refused_by_name(tmp_path, name, kwargs, cause):
@@ -114,8 +114,8 @@ def test_a_rule_that_cannot_be_checked_is_refused_by_name(tmp_path, name, kwargs
 
 
 def test_a_condition_on_a_rule_is_never_dropped(tmp_path):
-    rule = ("expect_column_values_to_not_be_null", {"column": "x", "row_condition": "y > 0"})
-    assert "row_condition: unknown key" in problems(tmp_path, columns=suite(tmp_path, rule))
+    rule = ("expect_column_values_to_not_be_null", {"column": "x", "row_condition": "y > y.mean()"})
+    assert "row_condition: compare columns" in problems(tmp_path, columns=suite(tmp_path, rule))
 
 
 @pytest.mark.parametrize(("privacy", "has_unit"), [("public: true", False), ("dataset: old", True)])

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import polars as pl
@@ -15,9 +15,9 @@ from dpw_tasks.exact.parse.categories import Categories, bucket_codes
 from dpw_tasks.exact.parse.cells import column_of
 from dpw_tasks.exact.parse.derive import derived
 from dpw_tasks.exact.parse.numbers import DecimalMark
-from dpw_tasks.exact.parse.rules import Cells, failing_rows
+from dpw_tasks.exact.parse.rules import Cells, judge_rows
 from dpw_tasks.exact.parse.stored import Stored
-from dpw_tasks.exact.rows import INVALID, LONG, LONG_ROWS, MISSING, SHAPE, Codes, Numbers, Rows
+from dpw_tasks.exact.rows import INVALID, LONG, LONG_ROWS, MISSING, SHAPE, Codes, Numbers, Rows, exempt
 
 _categories = lru_cache(maxsize=1024)(Categories)
 
@@ -29,7 +29,7 @@ def _log1p(numbers: Numbers) -> Numbers:
 
 
 @dataclass(frozen=True, repr=False)
-class _Batch:
+class BatchReader:
     frame: pl.DataFrame
     columns: Mapping[str, Column]
     decimal: DecimalMark
@@ -52,19 +52,21 @@ class _Batch:
         column = self.columns[name]
         if column.derive is None:
             stored = self.stored(name, column)
-            return Cells(column, stored.raw, _parsed(stored, column), self.decimal)
+            return Cells(stored, column, _parsed(stored, column))
         numbers = derived(column.derive, [self.stored(source, column) for source, _ in column.derive.inputs])
         cells = pl.Series(numbers.values).fill_nan(None)
+        if column.derive.operation in ("length", "hour", "weekday"):
+            cells = cells.cast(pl.Int64)
         if not column.categories:
-            return Cells(column, cells, numbers, ".")
+            return Cells(Stored(cells), column, numbers)
         if column.derive.agrees:
             cells = cells.cast(pl.Boolean)
         elif column.derive.weekday:
             names = dict(enumerate(WEEKDAYS, 1)) | {weekday_named(day): day for day in column.categories}
-            cells = cells.cast(pl.Int64).replace_strict(names, default=None)
+            cells = cells.replace_strict(names, default=None)
         codes = _categories(column.categories, ()).codes(cells).copy()
         codes[numbers.invalid] = len(column.categories) + INVALID
-        return Cells(column, cells, codes, ".")
+        return Cells(Stored(cells), column, codes)
 
 
 def _parsed(cells: Stored, column: Column) -> Numbers | Codes:
@@ -78,6 +80,10 @@ def _parsed(cells: Stored, column: Column) -> Numbers | Codes:
     return _categories(column.categories, cells.marks).codes(cells.raw)
 
 
+def _looked_up(read: Mapping[str, Cells], batch: BatchReader, reader: Column, name: str) -> Cells:
+    return read.get(name) or Cells(batch.stored(name, reader))
+
+
 def parse_rows(
     frame: pl.DataFrame,
     columns: Mapping[str, Column],
@@ -86,17 +92,18 @@ def parse_rows(
     window: WindowSettings | None = None,
 ) -> Rows:
     """`frame` holds the `stored_columns`. By default, times are read in the window's format and zone."""
-    batch = _Batch(frame, columns, decimal, marks, window)
+    batch = BatchReader(frame, columns, decimal, marks, window)
     read = {name: batch.read(name) for name in columns}
-    failures = {
-        (name, place): failing_rows(rule, read[name], read[rule.column_B or name])
-        for name, column in columns.items()
-        for place, rule in enumerate(column.expect)
-    }
+    failures = {}
+    for name, column in columns.items():
+        lookup = partial(_looked_up, read, batch, column)
+        for place, rule in enumerate(column.expect):
+            failures[name, place], failures[exempt(name, place)] = judge_rows(rule, name, lookup)
     if SHAPE in frame:
         failures[LONG_ROWS] = (frame[SHAPE] == LONG).to_numpy()
     values = {
-        name: _log1p(c.parsed) if isinstance(c.parsed, Numbers) and c.column.transform else c.parsed
+        name: _log1p(c.parsed) if isinstance(c.parsed, Numbers) and columns[name].transform else c.parsed
         for name, c in read.items()
+        if c.parsed is not None
     }
     return Rows(frame.height, values, failures)

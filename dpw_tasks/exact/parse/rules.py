@@ -1,110 +1,172 @@
 """Which rows fail a Great Expectations rule.
 
 The rules are evaluated here, a batch at a time, because Great Expectations itself can raise on one odd cell
-and puts cells in its results. Each outcome depends on its own row alone, so one row changes a rule's count
-of failures by at most 1. The quality gate compares that count with its limit under noise.
+and puts cells in its results. Each outcome depends on its own row alone: see `rows.excess_failures`.
 """
 
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from dpw_tasks.config import Column, Rule
-from dpw_tasks.exact.parse.categories import spelling
-from dpw_tasks.exact.parse.cells import trimmed
-from dpw_tasks.exact.parse.numbers import DecimalMark, parse_numbers, written_numbers
+from dpw_tasks.config.conditions import Condition
+from dpw_tasks.config.rules import number_or_time
+from dpw_tasks.exact.parse.categories import identity
+from dpw_tasks.exact.parse.cells import kind_of
+from dpw_tasks.exact.parse.numbers import written_numbers
+from dpw_tasks.exact.parse.stored import Flags, Stored, flags
 from dpw_tasks.exact.rows import MISSING, Codes, Numbers
 
-Flags = NDArray[np.bool_]
+_COMPARE = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
+_COMPARE |= {">": operator.gt, ">=": operator.ge}
 
 
 @dataclass(repr=False)
 class Cells:
-    """One column of a batch, before any transform or clipping, in the forms that rules ask for."""
+    """One column of a batch, before any transform or clipping. One that is not monitored is only `stored`."""
 
-    column: Column
-    raw: pl.Series
-    parsed: Numbers | Codes
-    decimal: DecimalMark
+    stored: Stored
+    column: Column | None = None
+    parsed: Numbers | Codes | None = None
 
     @cached_property
     def missing(self) -> Flags:
-        if not isinstance(self.parsed, Numbers):
-            return self.parsed == len(self.column.categories or ()) + MISSING
-        absent = np.isnan(self.parsed.values)
-        return absent if self.parsed.invalid is None else absent & ~self.parsed.invalid
+        if self.column is None or self.parsed is None:
+            return self.stored.missing
+        if isinstance(self.parsed, Numbers):
+            return self.parsed.missing
+        return self.parsed == len(self.column.categories or ()) + MISSING
 
-    @cached_property
+    @property
     def numbers(self) -> NDArray[np.float64]:
-        parsed = self.parsed if isinstance(self.parsed, Numbers) else parse_numbers(self.raw, self.decimal)
-        return parsed.values
+        return (self.parsed if isinstance(self.parsed, Numbers) else self.stored.numbers).values
 
     @cached_property
     def text(self) -> pl.Series:
-        """A listed category as it is listed, and a number in its shortest form, whatever the source."""
-        if isinstance(self.parsed, Numbers):
-            return pl.Series(self.numbers).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        listed = pl.Series([*(self.column.categories or ()), None, None, None], dtype=pl.String)
-        return listed.gather(self.parsed).fill_null(trimmed(self.raw))
+        """As it is written. A listed category that is stored as a number or a flag is as it is listed."""
+        raw, column = self.stored.raw, self.column
+        if column is None or not column.names_categories or kind_of(raw.dtype) == "text":
+            return self.stored.text
+        listed = pl.Series([*(column.categories or ()), None, None, None], dtype=pl.String)
+        return listed.gather(pl.Series(self.parsed)).fill_null(self.stored.text)
 
 
-def _between(rule: Rule, values: NDArray) -> Flags:
-    passes = np.ones(len(values), bool)
-    if rule.min_value is not None:
-        passes &= values > rule.min_value if rule.strict_min else values >= rule.min_value
-    if rule.max_value is not None:
-        passes &= values < rule.max_value if rule.strict_max else values <= rule.max_value
-    return passes
+Lookup = Callable[[str], Cells]
 
 
-def _flags(outcomes: pl.Series) -> Flags:
-    return outcomes.fill_null(False).to_numpy()
+def _against_value(cells: Cells, symbol: str, value: float | datetime | str) -> Flags:
+    compare = _COMPARE[symbol]
+    if isinstance(value, float):
+        # A Float32 cell of 0.3 is a little over 0.3, and still within a limit of 0.3.
+        return compare(cells.numbers, written_numbers([repr(value)], cells.stored.raw.dtype)[0])
+    if isinstance(value, str):
+        return flags(compare(cells.text, value))
+    if value.tzinfo:
+        value = value.astimezone(ZoneInfo(cells.stored.zone)).replace(tzinfo=None)
+    return flags(compare(cells.stored.times, value))
 
 
-def _in_set(rule: Rule, cells: Cells) -> Flags:
-    members = rule.value_set or ()
+def _against_column(cells: Cells, symbol: str, other: Cells) -> Flags:
+    """As numbers where both cells are numbers, else as times where both are times, and else as text."""
+    compare, present = _COMPARE[symbol], ~cells.missing & ~other.missing
+    numbers = ~np.isnan(cells.numbers) & ~np.isnan(other.numbers)
+    outcomes = numbers & compare(cells.numbers, other.numbers)
+    if isinstance(cells.parsed, Numbers) or isinstance(other.parsed, Numbers):
+        return present & outcomes
+    times, other_times = cells.stored.times, other.stored.times
+    # A date and a text that is no date have no order.
+    texts = compare(cells.text, other.text) & times.is_null() & other_times.is_null()
+    by_time = compare(times, other_times)
+    if symbol in ("==", "!="):  # long ids differ past a float's digits
+        outcomes = flags(compare(identity(cells.text), identity(other.text)))
+    return present & np.where(
+        numbers & by_time.is_null().to_numpy(), outcomes, flags(by_time.fill_null(texts))
+    )
+
+
+def _among(cells: Cells, members: Sequence[str]) -> Flags:
+    """A mark for a missing value, such as N/A, is among the members if they name it."""
+    names = identity(pl.Series(members, dtype=pl.String))
+    found = flags(identity(cells.stored.raw).is_in(names.to_list()))
     if isinstance(cells.parsed, Numbers):
-        return np.isin(cells.numbers, written_numbers(members, cells.raw.dtype))
-    return _flags(spelling(cells.text).is_in(spelling(pl.Series(members, dtype=pl.String)).to_list()))
+        return found | np.isin(cells.numbers, written_numbers(names.to_list(), cells.stored.raw.dtype))
+    for time in (value for value in map(number_or_time, members) if isinstance(value, datetime)):
+        found = found | _against_value(cells, "==", time)
+    return found | flags(cells.text.is_in(list(members)))
+
+
+def _within(rule: Rule, compare: Callable[[str, float | datetime], Flags]) -> Flags:
+    limits = (
+        (">" if rule.strict_min else ">=", rule.min_value),
+        ("<" if rule.strict_max else "<=", rule.max_value),
+    )
+    return np.all([compare(symbol, limit) for symbol, limit in limits if limit is not None], axis=0)
 
 
 def _matches(rule: Rule, cells: Cells) -> Flags:
-    found = [_flags(cells.text.str.contains(pattern)) for pattern in rule.regex_list or [rule.regex or ""]]
+    found = [flags(cells.text.str.contains(pattern)) for pattern in rule.regex_list or [rule.regex or ""]]
     return np.all(found, axis=0) if rule.match_on == "all" else np.any(found, axis=0)
 
 
-def _passes(rule: Rule, cells: Cells, other: Cells) -> Flags:
-    match rule.type.removeprefix("expect_column_"):
-        case "values_to_not_be_null":
-            return ~cells.missing
-        case "values_to_be_null":
-            return cells.missing
+def _pair_skipped(rule: Rule, cells: Cells, other: Cells) -> Flags:
+    missing = cells.missing.astype(int) + other.missing
+    return (
+        missing
+        >= {"either_value_is_missing": 1, "both_values_are_missing": 2, "neither": 3}[rule.ignore_row_if]
+    )
+
+
+def _judge(rule: Rule, cells: Cells, other: Cells) -> tuple[Flags, Flags]:
+    """The rows that pass, and those that the rule skips."""
+    missing = cells.missing
+    match kind := rule.type.removeprefix("expect_column_"):
+        case "values_to_not_be_null" | "values_to_be_null":
+            return missing ^ ("_not_" in kind), np.zeros_like(missing)
         case "values_to_be_between":
-            return _between(rule, cells.numbers)
-        case "values_to_be_in_set":
-            return _in_set(rule, cells)
-        case "values_to_not_be_in_set":
-            return ~_in_set(rule, cells)
-        case "values_to_match_regex" | "values_to_match_regex_list":
-            return _matches(rule, cells)
-        case "values_to_not_match_regex" | "values_to_not_match_regex_list":
-            return ~_matches(rule, cells)
+            return _within(rule, lambda symbol, limit: _against_value(cells, symbol, limit)), missing
+        case "values_to_be_in_set" | "values_to_not_be_in_set":
+            among = _among(cells, rule.value_set or ())
+            return among ^ ("_not_" in kind), missing & ~among
+        case _ if "regex" in kind:
+            return _matches(rule, cells) ^ ("_not_" in kind), missing
         case "value_lengths_to_be_between":
-            return _between(rule, cells.text.str.len_chars().to_numpy())
+            lengths = cells.text.str.len_chars()
+            return _within(rule, lambda symbol, limit: flags(_COMPARE[symbol](lengths, limit))), missing
         case "value_lengths_to_equal":
-            return _flags(cells.text.str.len_chars() == rule.value)
+            return flags(cells.text.str.len_chars() == rule.value), missing
         case "pair_values_to_be_equal":
-            return _flags(cells.text == other.text) & ~cells.missing & ~other.missing
+            return _against_column(cells, "==", other), _pair_skipped(rule, cells, other)
         case "pair_values_a_to_be_greater_than_b":
-            ordered = cells.numbers >= other.numbers if rule.or_equal else cells.numbers > other.numbers
-            return ordered & ~cells.missing & ~other.missing
+            ordered = _against_column(cells, ">=" if rule.or_equal else ">", other)
+            return ordered, _pair_skipped(rule, cells, other)
     raise NotImplementedError(rule.type)
 
 
-def failing_rows(rule: Rule, cells: Cells, other: Cells) -> Flags:
-    """`other` is the second column of a pair, or else the same. Rules skip rows where both are missing."""
-    fails = ~_passes(rule, cells, other)
-    return fails if rule.type.endswith("_null") else fails & ~(cells.missing & other.missing)
+def _holds(condition: Condition, lookup: Lookup) -> Flags:
+    if condition.column is None or condition.parts:
+        parts = [_holds(part, lookup) for part in condition.parts]
+        if condition.operator == "or":
+            return np.any(parts, axis=0)
+        return np.all(parts, axis=0) ^ (condition.operator == "not")
+    cells = lookup(condition.column)
+    if condition.operator == "null":
+        return cells.missing
+    if condition.operator == "in":
+        return _among(cells, condition.values)
+    if condition.other_column:
+        return _against_column(cells, condition.operator, lookup(condition.other_column))
+    return _against_value(cells, condition.operator, number_or_time(condition.values[0])) & ~cells.missing
+
+
+def judge_rows(rule: Rule, name: str, lookup: Lookup) -> tuple[Flags, Flags]:
+    """The rows that fail the rule, and those that its allowed share is not a share of. No row is both."""
+    passes, skipped = _judge(rule, lookup(name), lookup(rule.column_B or name))
+    outside = ~_holds(rule.row_condition, lookup) if rule.row_condition else np.zeros_like(passes)
+    return ~(passes | skipped | outside), outside if rule.mostly is None else outside | skipped

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import sqlite3
+from contextlib import closing
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -13,7 +15,7 @@ from dpw_tasks import InputError, two_sample_test
 from dpw_tasks.config import Column
 from dpw_tasks.config.columns import BUCKETS
 from dpw_tasks.exact.sources.frames import rows_from_table
-from testkit.reading import INVALID, MISSING, UNLISTED, cells_of, declared
+from testkit.reading import INVALID, MISSING, UNLISTED, cells_of, declared, read
 
 WIDE = {"bounds": [-1e6, 1e6]}
 
@@ -158,6 +160,22 @@ def test_what_the_config_shows_to_be_wrong_is_named(columns, cause):
 def test_inputs_of_the_wrong_type_are_named(derive, cause):
     with pytest.raises(InputError, match=cause):
         values({"derive": derive, **WIDE}, day=pl.Series([date(2024, 1, 1)]), n=pl.Series([1]))
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "ndjson", "sql"])
+def test_every_reader_fetches_inputs_and_times_follow_the_window(tmp_path, form):
+    table = pl.DataFrame({"at": ["01/02/2024 23:30Z", "02/02/2024 05:00Z"], "a": [1.5, None], "b": [4, 1]})
+    columns = {"gap": WIDE | {"derive": {"difference": ["a", "b"]}}, "at": {"derive": {"hour": "at"}}}
+    window = {"column": "at", "every": "1mo", "format": "%d/%m/%Y %H:%MZ", "timezone": "Europe/Paris"}
+    path, data = tmp_path / f"t.{form}", {}
+    if form == "sql":
+        with closing(sqlite3.connect(path)) as db, db:
+            db.execute("create table t (at, a, b)")
+            db.executemany("insert into t values (?, ?, ?)", table.rows())
+        path, data = None, {"url": f"sqlite:///{path}", "query": "select * from t"}
+    else:
+        getattr(table, f"write_{form}")(path)
+    assert read(path, columns, window=window, **data) == [(-2.5, 0), (MISSING, 6)]
 
 
 def test_the_plain_call_finds_a_fall_in_accuracy_alone():
