@@ -42,6 +42,12 @@ def state_of(api, run):
     return api("/flow_runs/filter", flow_runs={"id": {"any_": [run]}})[0]["state_name"]
 
 
+def write_users_flows(folder):
+    """A package of the same name as dpw's, as Prefect's users have."""
+    (folder / "flows").mkdir()
+    (folder / "flows" / "__init__.py").write_text("OWNER = 'the user'\n")
+
+
 def _lives(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

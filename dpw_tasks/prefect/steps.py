@@ -17,7 +17,7 @@ from dpw_tasks.errors import Fault, safe_error
 KEEPING_NOTHING: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False, "log_prints": False}
 
 # Seconds before each further try. No other step is retried: nobody would have paid for a second draw.
-RETRY_DELAYS = {"read": [1, 4], "validate": [1], "alert": [2]}
+RETRY_DELAYS: dict[str, list[float]] = {"read": [1, 4], "validate": [1], "alert": [2]}
 _DESCRIPTIONS = {
     "read": "Find the files or open the query, and read the columns' names and types.",
     "validate": "Check the schema, and place the rows in windows.",

@@ -12,7 +12,7 @@ from uuid import UUID
 
 import httpx
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas import FlowRun, SetStateStatus
+from prefect.client.schemas import FlowRun, OrchestrationResult, SetStateStatus
 from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.exceptions import ObjectNotFound, PrefectException
@@ -148,9 +148,9 @@ class Supervisor:
         ):
             assert flow_run.deployment_id
             if earlier := newest.get(flow_run.deployment_id):
-                skipped = Cancelled(name="Skipped", message="A later run does its work.")
+                skipped: State = Cancelled(name="Skipped", message="A later run does its work.")
                 client.set_flow_run_state(earlier.id, skipped, force=True)
-            newest[flow_run.deployment_id] = flow_run
+            newest[flow_run.deployment_id] = FlowRun.model_validate(flow_run, from_attributes=True)
         # Those that have waited longest go first, so that none is passed over for ever.
         for served in sorted((by_deployment[key] for key in newest), key=lambda served: served.started_at):
             busy = sum(other.run is not None and other.run.idle < WAITING for other in self._served)
@@ -159,7 +159,7 @@ class Supervisor:
 
     def _claim(self, client: SyncPrefectClient, served: _Served, flow_run: FlowRun) -> None:
         served.claiming = flow_run.id
-        claim = client.set_flow_run_state(flow_run.id, Pending())
+        claim: OrchestrationResult = client.set_flow_run_state(flow_run.id, Pending())
         served.claiming = None
         if claim.status == SetStateStatus.ACCEPT:  # else another process has it
             self._start(served, flow_run.model_copy(update={"state": claim.state}))

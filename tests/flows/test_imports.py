@@ -13,11 +13,12 @@ NEVER_BY_DEFAULT = {
     "great_expectations",
     "altair",
     "apprise",
+    "dask",
     "distributed",
     "pandas",
     "scipy.stats",
 }
-FOR_ROWS = {"numba", "polars", "opendp"}
+FOR_ROWS = {"numba", "polars", "opendp", "scipy"}
 
 _LIST_IMPORTS_AT_EXIT = """
 import atexit, sys
@@ -44,7 +45,7 @@ def test_commands_that_read_no_rows(command):
 def test_a_run_on_a_schema_that_was_checked_before(tmp_path):
     write(table([500, 500]), tmp_path)
     config = tmp_path / "monitor.yaml"
-    config.write_text(json.dumps(settings(tmp_path)))
+    config.write_text(json.dumps(settings(tmp_path) | {"schedule": {"cron": "0 6 * * *"}}))
     imported_by("validate", config)
     modules = imported_by("run", config, "--store", f"sqlite:///{tmp_path}/store.db")
     assert modules >= FOR_ROWS

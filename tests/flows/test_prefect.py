@@ -13,6 +13,7 @@ from dpw_tasks.errors import InputError
 from dpw_tasks.store import Store
 from flows.orchestrate.connection import local_server
 from testkit.monitors import DPW, json_lines, run_process, statuses, three_weeks, write_monitor, write_window
+from testkit.serving import deployment_named, write_users_flows
 
 pytestmark = pytest.mark.xdist_group("prefect")
 
@@ -48,6 +49,12 @@ def test_a_batch_leaves_tasks_artifacts_and_events_and_outlives_a_broken_monitor
     steps = {"read", "validate", "count w3", "charge w3", "draw w3", "record w3", "record {w4}"}
     eventually(lambda: steps <= {task["name"] for task in prefect_api("/task_runs/filter", **of_good)})
 
+    retries = {
+        task["name"].split()[0]: task["empirical_policy"]["retries"]
+        for task in prefect_api("/task_runs/filter", **of_good)
+    }
+    assert retries["read"] > 0 and retries["charge"] == retries["draw"] == 0
+
     pages = [
         MarkdownIt().render(artifact["data"]) for artifact in prefect_api("/artifacts/filter", **of_good)
     ]
@@ -64,16 +71,26 @@ def test_a_batch_leaves_tasks_artifacts_and_events_and_outlives_a_broken_monitor
     assert (event["payload"]["window"], event["payload"]["drifted_columns"]) == ("w3", ["*x*"])
 
 
-def test_a_work_pool_runs_a_deployed_monitor(tmp_path, prefect_server, prefect_api):
+def test_a_work_pool_runs_a_monitor_that_serve_left_paused_beside_the_users_flows(
+    tmp_path, prefect_server, prefect_api
+):
     three_weeks(tmp_path)
     config = write_monitor(tmp_path, "pooled", schedule={"cron": "0 6 1 1 *", "timezone": "Asia/Tokyo"})
     env = prefect_server.client_settings
+    write_users_flows(tmp_path)
     prefect_api("/work_pools/", name="secure", type="process")
+    as_serve_leaves_it = {"name": "pooled", "paused": True}
+    prefect_api(
+        "/deployments/", flow_id=prefect_api("/flows/", name="dpw-monitor")["id"], **as_serve_leaves_it
+    )
     assert run_process(DPW, "serve", config, "--work-pool", "secure", env=env).returncode == 0
 
-    (deployment,) = prefect_api("/deployments/filter")
+    deployment = deployment_named(prefect_api, "pooled")
     assert deployment["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
-    prefect_api(f"/deployments/{deployment['id']}/create_flow_run")
+    assert (deployment["paused"], deployment["global_concurrency_limit"]["limit"]) == (False, 1)
+    prefect_api(
+        f"/deployments/{deployment['id']}/create_flow_run", job_variables={"working_dir": str(tmp_path)}
+    )
     prefect = Path(sys.executable).with_name("prefect")
     worker = run_process(prefect, "worker", "start", "--pool", "secure", "--run-once", cwd=tmp_path, env=env)
     with Store.open() as store:
