@@ -20,6 +20,7 @@ _PURPOSES = {
     "audit": "Audits",
     "rerun": "Windows drawn again",
     "release": "Releases of a reference",
+    "pool": "Looks at several windows together, with what their audits had left",
 }
 # The kinds of entry that a person asked for.
 _DECISIONS = {
@@ -28,6 +29,7 @@ _DECISIONS = {
     "rerun": "Window drawn again",
     "release": "Reference released",
     "accept": "Reference accepted",
+    "link": "Declared that the table had only been moved or converted",
 }
 
 
@@ -76,7 +78,7 @@ class Account:
     def expenses(self) -> list[Expense]:
         groups: dict[tuple[str, str, Decimal], list[tuple[Entry, Decimal]]] = defaultdict(list)
         for before, entry in pairwise(self.entries):  # the first entry opens the budget
-            if entry.epsilon:
+            if entry.epsilon or entry.kind in _PURPOSES:
                 key = self.name_of(entry.monitor), entry.kind, entry.epsilon
                 groups[key].append((entry, entry.spent - before.spent))
         return [
@@ -120,7 +122,7 @@ def _decided(entry: Entry, before: Entry) -> str:
     if entry.kind == "accept" and entry.settings:
         return f"{words}: {Settings(entry.settings).reference_words}"
     subject = f": {entry.window}" if entry.window else ""
-    return f"{words}{subject}, for epsilon {text.amount(entry.epsilon)}"
+    return f"{words}{subject}, for epsilon {text.amount(entry.epsilon)}" if entry.epsilon else words
 
 
 def public_references(accounts: Iterable[Account], monitors: Iterable[MonitorView]) -> list[PublicReference]:

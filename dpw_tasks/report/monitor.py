@@ -8,6 +8,7 @@ from dpw_tasks.report.records import Record, Window
 from dpw_tasks.report.settings import Settings
 from dpw_tasks.results import Status
 from dpw_tasks.store import Budget, Entry, MonitorState
+from dpw_tasks.store.drifts import StandingDrift
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class MonitorView:
     state: MonitorState
     windows: list[Window]
     awaited: Record | None  # why the last run had no window to audit
+    stored_drift: StandingDrift | None  # what the alerts go by
     budget: Budget | None
     entries: list[Entry]  # its own, and the changes of its datasets' caps
 
@@ -33,12 +35,17 @@ class MonitorView:
     @property
     def config(self) -> str:
         """The file to name in a command. Its folder is left out, as the page may be shared."""
-        path = getattr(self.state, "config", None)
-        return PurePath(path).name if path else "CONFIG"
+        return PurePath(self.state.config).name if self.state.config else "CONFIG"
 
     @cached_property
     def acceptances(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.kind == "accept"]
+
+    @property
+    def drift(self) -> StandingDrift | None:
+        """The drift that stands. In format 0001, an acceptance did not end it."""
+        drift = self.stored_drift
+        return None if drift and any(entry.at > drift.raised_at for entry in self.acceptances) else drift
 
     @property
     def accepted_settings(self) -> Settings:
@@ -47,7 +54,7 @@ class MonitorView:
 
     @cached_property
     def settings(self) -> Settings:
-        """Those in force."""
+        """Those in force. In format 0001, an acceptance changed the monitor's row only at its next run."""
         if self.acceptances and self.acceptances[-1].at > self.state.last_run_at:
             return self.accepted_settings
         return Settings(self.state.settings)
@@ -59,7 +66,8 @@ class MonitorView:
         versions: list[Version] = []
         for settings in dict.fromkeys([*(record.settings for record in records), self.settings]):
             if settings and not any(version.settings.same_as(settings) for version in versions):
-                versions.append(Version(len(versions) + 1, settings))
+                newest = self.settings if self.settings.same_as(settings) else settings
+                versions.append(Version(len(versions) + 1, newest))
         return versions
 
     def version_of(self, settings: Settings | None) -> Version | None:

@@ -80,7 +80,13 @@ class Overview:
         sections = []
         for state in chosen:
             own = [entry for entry in entries if entry.monitor == state.name or entry.kind == "raise"]
-            view = MonitorView(state, *read_windows(store, state.name), budgets.get(state.dataset), own)
+            view = MonitorView(
+                state,
+                *read_windows(store, state.name),
+                store.standing_drift(state.name),
+                budgets.get(state.dataset),
+                own,
+            )
             sections.append(Section(view, len(chosen)))
         sections.sort(key=lambda section: (list(LOOKS).index(section.state.kind), section.monitor.name))
         scope = [*(f"monitor {name}" for name in monitors), *(f"dataset {name}" for name in datasets)]

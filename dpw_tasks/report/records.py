@@ -13,7 +13,7 @@ from dpw_tasks.report import text
 from dpw_tasks.report.settings import Settings
 from dpw_tasks.results import Bar, Change, Explanation, Result, Status
 from dpw_tasks.store import Store, tables
-from dpw_tasks.store.store import natural_order
+from dpw_tasks.store.store import _window_order
 
 
 # Bars are most of a store's bytes, and the page draws few of them. These three read a result without any.
@@ -50,7 +50,11 @@ class Record:
         found, result = wording.findings(self.result), self.result
         if len(found) > 2:
             return f"{text.some_of(result.drifted_columns or result.invalid_columns or found)}."
-        return " ".join([*found, *([f"Evidence since {result.since}."] if result.since else [])])
+        return " ".join(found)
+
+    @property
+    def is_of_volume_alone(self) -> bool:
+        return {change.kind for change in self.changes} == {"volume"} and (self.result.margin or 0) <= 0
 
     def with_bars(self) -> list[Change]:
         with self.store.reading() as db:
@@ -68,7 +72,7 @@ class Window:
     @cached_property
     def draws(self) -> list[Record]:
         """The records that count. A refused rerun does not hide the verdict that was drawn before it."""
-        return [record for record in self.records if record.has_verdict] or self.records[-1:]
+        return [record for record in self.records if record.settings] or self.records[-1:]
 
     @property
     def was_redrawn(self) -> bool:
@@ -96,7 +100,7 @@ def read_windows(store: Store, monitor: str) -> tuple[list[Window], Record | Non
     """The windows in order, and the newest record of all if it says that the next window has not come."""
     results, draws = tables.results.c, tables.draws.c
     query = (
-        select(results.id, results.subject, results.window_label, results.window_start, draws.settings)
+        select(*results["id", "subject", "window_label", "window_start", "remarks"], draws.settings)
         .add_columns(cast(results.body, Text).label("body"))
         .outerjoin(tables.draws, draws.id == results.draw)
         .where(results.monitor == monitor)
@@ -111,11 +115,13 @@ def read_windows(store: Store, monitor: str) -> tuple[list[Window], Record | Non
     awaited = None
     for row in rows:
         result = _ResultWithoutBars.model_validate_json(row.body)
+        if row.remarks:
+            result = result.model_copy(update={"notes": [*result.notes, *row.remarks]})
         record = Record(row.id, result, settings.get(row.settings), store)
         # `stale` carries the label of the last window that came, and is no verdict on that window.
         about_no_window = result.status is Status.STALE or (row.subject and row.window_label is None)
         awaited = record if about_no_window else None
         if not about_no_window:
             windows.setdefault(row.subject or row.id, []).append(record)
-            order[row.subject or row.id] = (row.window_start or 0, natural_order(row.window_label), row.id)
+            order[row.subject or row.id] = _window_order(row)
     return [Window(windows[key]) for key in sorted(windows, key=order.__getitem__)], awaited

@@ -12,8 +12,8 @@ from typing import Any
 from dpw_tasks.config.testing import TestSettings
 from dpw_tasks.report import text
 
-# Where the table is kept, and when it is due, decide no verdict.
-_UNTESTED = {("data", "path"), ("data", "max_age"), ("data", "window", "delay")}
+# Where the table is kept, when its windows are due, and what a unit is called decide no verdict.
+_UNTESTED = {("data", "path"), ("data", "max_age"), ("data", "window", "delay"), ("data", "window", "labels")}
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,8 @@ class Settings:
     @cached_property
     def deciding(self) -> dict[tuple[str, ...], Any]:
         """Each value that a verdict depends on, by its key."""
-        return {key: value for key, value in _leaves(self.body) if key not in _UNTESTED}
+        leaves = _leaves(self.body)
+        return {key: value for key, value in leaves if key not in _UNTESTED and key[2:] != ("measured_in",)}
 
     def same_as(self, other: "Settings") -> bool:
         return self is other or self.deciding == other.deciding
@@ -172,5 +173,5 @@ def _leaves(section: Mapping[str, Any], *key: str) -> Iterator[tuple[tuple[str, 
     for name, value in section.items():
         if isinstance(value, Mapping):
             yield from _leaves(value, *key, name)
-        else:
+        elif value is not None:
             yield (*key, name), value

@@ -11,6 +11,7 @@ from dpw_tasks.report import text
 from dpw_tasks.report.monitor import MonitorView
 from dpw_tasks.report.records import Record, Window
 from dpw_tasks.results import Status
+from dpw_tasks.store.drifts import StandingDrift
 
 MOST_FINDINGS = 4
 
@@ -27,6 +28,7 @@ class Look(NamedTuple):
 LOOKS: dict[str, Look] = {
     "failed": Look("Last run failed", "broken"),
     Status.DRIFT: Look("Drift", "alarm"),
+    "standing": Look("Drift not yet over", "alarm"),
     Status.INVALID: Look("Invalid data", "broken"),
     Status.REFUSED: Look("Refused", "untested"),
     "raised": Look("Cap raised: run it again", "untested"),
@@ -35,6 +37,7 @@ LOOKS: dict[str, Look] = {
     "changed": Look("New settings not tested", "waiting", urgent=False),
     "redrawn": Look("Drift, then none on a rerun", "waiting", urgent=False),
     "accepted": Look("Change accepted", "accepted", urgent=False),
+    "pooling": Look("Gathering evidence", "waiting", urgent=False),
     Status.OK: Look("No evidence of drift", "calm", urgent=False),
     "waiting": Look("No verdict yet", "waiting", urgent=False),
 }
@@ -94,9 +97,14 @@ def _verdicts(monitor: MonitorView) -> Iterator[State]:
     latest = monitor.judged[-1]
     tested = [window for window in monitor.judged if window.result.status is not Status.INVALID]
     standing = list(takewhile(lambda window: window.result.status is Status.DRIFT, reversed(tested)))[::-1]
+    since_tested = takewhile(lambda window: not window.record.has_verdict, reversed(monitor.windows))
+    if monitor.drift is None and any(window.epsilon for window in since_tested):
+        standing = []  # a look at small windows together has ended it
     unaccepted = [window for window in standing if not monitor.acceptance_of(window.record)]
     if unaccepted:
         yield _drift(monitor, unaccepted)
+    elif monitor.drift and not standing:
+        yield _not_over(monitor, monitor.drift, latest)
     if latest.result.status is Status.INVALID:
         yield _invalid(monitor, latest)
     drawn_under = latest.record.settings
@@ -118,25 +126,40 @@ def _findings(window: Window) -> list[str]:
 
 
 def _drift(monitor: MonitorView, standing: list[Window]) -> State:
-    latest, first = standing[-1], standing[0]
-    result, context = latest.result, []
+    latest = standing[-1]
+    result, found, context = latest.result, _findings(latest), []
+    of_values = next((window for window in reversed(standing) if not window.record.is_of_volume_alone), None)
+    if of_values and of_values is not latest:
+        found += [f"In {of_values.name}: {finding}" for finding in _findings(of_values)]
     if result.reference:
         context.append(f"Measured against {result.reference}.")
-    if result.since:
+    if result.since and not any(result.since in note for note in result.notes):
         context.append(f"The evidence is from the windows since {result.since} together.")
-    if first is not latest:
-        context.append(f"Drift has stood since {first.name}.")
-    changes = latest.record.changes
-    if changes and all(change.kind == "volume" for change in changes):
-        step = _audit(monitor, "Check the job that delivers the rows, then audit what has come:")
-    elif monitor.settings.can_accept and result.window:
-        accept = command("accept", monitor.config, "--window", result.window, "--reason", "WHY")
-        step = Step("Mend the source. Or, if the change is right, make this window the reference:", accept)
-    else:
-        advice = "Mend the source. To see every finding:"
-        step = Step(advice, command("history", "--monitor", monitor.name, "--status", "drift"))
+    first = (monitor.drift and monitor.drift.first_window) or standing[0].name
+    if first not in (latest.name, result.since):
+        context.append(f"Drift has stood since {first}.")
     notes = (*([" ".join(context)] if context else []), *result.notes)
-    return State(Status.DRIFT, result.window, _findings(latest), [step], notes)
+    return State(Status.DRIFT, result.window, found, [_mend(monitor, of_values)], notes)
+
+
+def _not_over(monitor: MonitorView, drift: StandingDrift, latest: Window) -> State:
+    first = drift.first_window or text.moment(drift.raised_at)
+    found = [
+        f"Drift has stood since {first}. {latest.name} raised no alarm, but does not show that it has ended."
+    ]
+    found += [f"In {alarm.name}: {finding}" for alarm in monitor.alarms[-1:] for finding in _findings(alarm)]
+    return State("standing", None, found, [_mend(monitor, latest if drift.values else None)])
+
+
+def _mend(monitor: MonitorView, window: Window | None) -> Step:
+    """`window` holds the changed values. With none, only the number of rows has drifted."""
+    if window is None:
+        return _audit(monitor, "Check the job that delivers the rows, then audit what has come:")
+    if monitor.settings.can_accept and window.result.window:
+        accept = command("accept", monitor.config, "--window", window.result.window, "--reason", "WHY")
+        return Step("Mend the source. Or, if the change is right, make it the reference:", accept)
+    findings = command("history", "--monitor", monitor.name, "--status", "drift")
+    return Step("Mend the source. To see every finding:", findings)
 
 
 def _invalid(monitor: MonitorView, window: Window) -> State:
@@ -207,6 +230,10 @@ def _untested(monitor: MonitorView) -> Iterator[State]:
         if result.status is Status.STALE:
             step = _audit(monitor, "Check the job that delivers the data, and window.delay. Then:")
             yield State(Status.STALE, None, ["The next window has not arrived."], [step], tuple(result.notes))
+        elif result.status is Status.INSUFFICIENT and result.epsilon_spent:
+            found = ["It counts towards a look at several windows together."]
+            step = _audit(monitor, "Audit the next window when it is complete:")
+            yield State("pooling", result.window, found, [step], tuple(result.notes))
         elif result.status is Status.INSUFFICIENT:
             advice = "It is tried again if it gains rows. To see how many a test needs:"
             step = Step(advice, command("plan", monitor.config))

@@ -152,11 +152,15 @@ class Timeline:
         return {kind for strip in strips for kind in strip.cells}
 
     @cached_property
+    def versions(self) -> list[Version | None]:
+        """For each window, the settings that it was drawn under."""
+        return [self.monitor.version_of(window.record.settings) for window in self.windows]
+
+    @cached_property
     def boundaries(self) -> dict[int, Version]:
         """Where other settings take over. Those in force that no window has met yet lie past the end."""
-        settings = [*(window.record.settings for window in self.windows), self.monitor.settings]
         starts: dict[int, Version] = {}
-        for place, version in enumerate(map(self.monitor.version_of, settings)):
+        for place, version in enumerate([*self.versions, self.monitor.version_of(self.monitor.settings)]):
             if version and version is not next(reversed(starts.values()), None):
                 starts[place if starts else 0] = version
         return starts if len(self.monitor.versions) > 1 else {}

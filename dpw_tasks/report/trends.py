@@ -36,8 +36,8 @@ class Trend:
         self.coarse = [place for place in self._readings if place not in self.sharp]
 
     def _declared(self, place: int) -> Column:
-        settings = self._timeline.windows[place].record.settings or self._timeline.monitor.settings
-        return settings.column(self.column)
+        version = self._timeline.versions[place]
+        return (version.settings if version else self._timeline.monitor.settings).column(self.column)
 
     @property
     def distance(self) -> str:

@@ -1,17 +1,19 @@
 """After ordinary use of the real engine, on each kind of store, the page says what is true."""
 
 import sqlite3
+from datetime import timedelta
 
 import polars as pl
 import pytest
 from sqlalchemy import select, update
 
+from dpw_tasks.alert import recovery
 from dpw_tasks.engine import accept_window
 from dpw_tasks.report import write_report
-from dpw_tasks.store import tables
+from dpw_tasks.store import drifts, tables
 from testkit.commands import dpw
 from testkit.pages import OPEN_FOLDS, opened, painted, rows
-from testkit.sites import DAILY, DRIFT, table
+from testkit.sites import DAILY, DRIFT, FIRST_DAY, table
 from testkit.stored import add_monitor, change, raise_cap, result
 
 pytestmark = pytest.mark.xdist_group("report-page")
@@ -113,6 +115,33 @@ def test_standing_drift_comes_before_a_window_of_too_few_rows_and_before_healthy
     assert "Drift has stood since w1" in page.locator(".state").first.inner_text()
 
 
+def test_an_ok_does_not_hide_a_drift_that_the_alerts_still_hold_to(site, look):
+    alarm = result("m", "w1", "drift", [change("age")], margin=3)
+    add_monitor(site.store, "m", [alarm, result("m", "w2")])
+    with site.store.writing() as db:
+        drifts.save(db, "m", recovery.with_drift(None, alarm)[0])
+    page = look()
+    assert states(page) == ["Drift not yet over"]
+    assert f"In w1: {change('age').summary}" in page.inner_text(".state")
+
+
+def test_small_windows_gather_evidence_and_a_missing_one_is_drift(site, look):
+    def audit(days):
+        small = table([0] * days, rows=80, first_day=FIRST_DAY + timedelta(1))
+        usual = table([0, 0], rows=80, first_day=FIRST_DAY - timedelta(1))
+        rows = pl.concat([usual, small.filter(pl.col("label") != "w2")])
+        rows.write_parquet(site.folder / "table.parquet")
+        reference = {"from": "2023-12-31", "to": "2024-01-01", "public": True}
+        test = {"epsilon": 1, "alpha": 1e-6, "cumulative": True}
+        site.backfill(site.monitor(data=DAILY, reference=reference, test=test, volume={"tolerance": 0.5}))
+        return look()
+
+    assert audit(2).inner_text("h1") == "Gathering evidence"
+    page = audit(4)
+    assert painted(page.locator(".row", has_text="Number of rows"), "mark") == [2]
+    assert "The window is missing" in page.inner_text(".change")
+
+
 def test_a_rerun_shows_both_draws_and_their_cost(site, look):
     site.write(0, DRIFT, DRIFT, DRIFT)
     config = site.monitor()
@@ -144,7 +173,7 @@ def test_a_refusal_says_to_run_again_once_the_cap_is_raised(site, look):
     raise_cap(site.store, "d", 5, "Approved")
     page = look()
     assert states(page) == ["Cap raised: run it again"]
-    assert "dpw backfill" in page.inner_text(".state")
+    assert "dpw backfill m.yaml" in page.inner_text(".state")
     assert "past its cap" not in page.inner_text("main")
     assert "Cap raised from 2 to 5" in page.inner_text("#budget")
     site.backfill(config)
