@@ -95,19 +95,21 @@ class ColumnScores:
         self._scores = scores[layout.ranked_as]
 
         opens = np.diff(layout.scanned_as[self._used], prepend=-1) > 0
-        self._starts = np.flatnonzero(opens)
+        self._width = self._ranked + np.count_nonzero(opens)
         self._place_in_sums = np.zeros(len(pooled), np.intp)
         self._place_in_sums[self._used] = self._ranked + np.cumsum(opens) - 1
-        self._cell_shares = np.add.reduceat(pooled[self._used], self._starts) / pooled.sum()
+        self._cell_shares = np.add.reduceat(pooled[self._used], np.flatnonzero(opens)) / pooled.sum()
 
     def sums(self, counts: NDArray) -> NDArray[np.float64]:
         """Linear in each row of counts: the rank scores' sums, then the counts in the scans' cells."""
-        used = counts[:, self._used].astype(float)
-        return np.hstack([used @ self._scores[self._used], np.add.reduceat(used, self._starts, axis=1)])
+        assert counts.shape[1] == len(self._scores)
+        sums = np.zeros((len(counts), self._width))
+        kernels.add_cells(sums, counts, self._used, self._scores, self._place_in_sums)
+        return sums
 
     def block_sums(self, cells: NDArray[np.uint16], size: int, blocks: int) -> NDArray[np.float64]:
         """`sums` straight from rows' cells: for the first `blocks` runs of `size` rows, then for the rest."""
-        sums = np.zeros((blocks + 1, self._ranked + len(self._starts)))
+        sums = np.zeros((blocks + 1, self._width))
         kernels.add_rows(sums, np.ascontiguousarray(cells), size, self._scores, self._place_in_sums)
         return sums
 
@@ -160,7 +162,9 @@ class ColumnScores:
         shares, step = np.append(np.cumsum(shares) if running else shares, 0), self._sizes.step
         variance = self._sizes.variance * np.maximum(shares * (1 - shares), 0)
         at_zero, at_one = level.margin(np.array([[0.0], [1.0]]), variance, 1.0, step, parts=0.5)
-        return kernels.largest_margin(excess, at_zero, at_one[-1] - at_zero[-1], running)
+        return kernels.largest_margin(
+            np.ascontiguousarray(excess.T), at_zero, at_one[-1] - at_zero[-1], running
+        )
 
     def _half_lines(self, cells: NDArray, level: Level) -> NDArray[np.float64]:
         shares = self._cell_shares[PRESENT]

@@ -2,6 +2,14 @@
 
 The null gives each column's own distribution and says nothing of their dependence, so each column is tested
 alone, at its share of alpha.
+
+Claim. One row moves each of `margins` by at most 1.
+
+1. The cells, the scores and the allowances follow from the null and the row count, which are public.
+2. So `column` applies with `step` = 0, and one row moves the column's largest margin by at most 1.
+3. The copies are drawn from the null and read no row, so `simulated_margin` adds nothing to that.
+
+Test: test_no_family_of_a_column_moves_by_more_than_one, against a known null.
 """
 
 import numpy as np
@@ -22,6 +30,7 @@ from dpw_tasks.privacy.sensitive import SLACK, Margin
 # Cells end where the null's CDF passes these: evenly in the body, and ever closer in the tails.
 _CUTS = np.union1d(np.linspace(0, 1, 41)[1:-1], expit(np.r_[-14:-3.5:0.75, 14:3.5:-0.75, -30, 30]))
 _SIMULATED_CELLS = 2_000_000  # at a time
+_MOST_SIMULATED_CELLS = 150_000_000  # in all: more would take many seconds, so union bounds stand in
 
 
 class Fit:
@@ -70,7 +79,9 @@ class Fit:
 
 def column_level(design: Design, epsilon: float, alpha: float) -> Level:
     each = alpha / len(design.exact)
-    return Level(each, SLACK / epsilon, strict=each < SMALLEST_RESAMPLED_ALPHA / 2)
+    cells = sum(len(design.columns[name].categories or _CUTS) for name in design.exact)
+    strict = each < SMALLEST_RESAMPLED_ALPHA / 2 or cells * null_copies(each) > _MOST_SIMULATED_CELLS
+    return Level(each, SLACK / epsilon, strict)
 
 
 def margins(

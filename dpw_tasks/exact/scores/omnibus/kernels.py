@@ -17,15 +17,50 @@ def add_rows(sums: NDArray, cells: NDArray, size: int, scores: NDArray, places: 
 
 
 @numba.njit(cache=True, nogil=True)
-def largest_margin(excess: NDArray, at_zero: NDArray, slope: float, running: bool) -> NDArray[np.float64]:
-    """For each row, the largest `slope` |excess| + `at_zero`, and at least the last of `at_zero`.
+def add_cells(sums: NDArray, counts: NDArray, cells: NDArray, scores: NDArray, places: NDArray) -> None:
+    """As `add_rows`, from each block's `counts` of these `cells`."""
+    for block in range(len(sums)):
+        for cell in cells:
+            count = counts[block, cell]
+            if count != 0:
+                for score in range(scores.shape[1]):
+                    sums[block, score] += count * scores[cell, score]
+                sums[block, places[cell]] += count
 
-    If `running`, the excesses are first summed along the row.
+
+@numba.njit(cache=True, nogil=True)
+def largest_margin(excess: NDArray, at_zero: NDArray, slope: float, running: bool) -> NDArray[np.float64]:
+    """For each split, the largest `slope` |excess| + `at_zero`, and at least the last of `at_zero`.
+
+    `excess` is cells by splits. If `running`, each cell's is first summed with those before it.
     """
-    largest, total = np.full(len(excess), at_zero[-1]), np.zeros(len(excess))
-    for start in range(0, len(excess), 16):  # a few rows side by side, so that no sum waits on the last
-        for cell in range(excess.shape[1]):
-            for row in range(start, min(start + 16, len(excess))):
-                total[row] = total[row] * running + excess[row, cell]
-                largest[row] = max(largest[row], slope * abs(total[row]) + at_zero[cell])
+    cells, splits = excess.shape
+    largest, total, kept = np.full(splits, at_zero[-1]), np.zeros(splits), 1.0 * running
+    for cell in range(cells):
+        for split in range(splits):
+            total[split] = total[split] * kept + excess[cell, split]
+            largest[split] = max(largest[split], slope * abs(total[split]) + at_zero[cell])
     return largest
+
+
+@numba.njit(cache=True, nogil=True)
+def step_means(values: NDArray, integral: NDArray, widths: NDArray) -> NDArray[np.float64]:
+    """A step function's mean over each of the intervals that cut [0, 1] in proportion to `widths`.
+
+    `integral` sums the `values` before each step. An interval inside one step takes that step's value
+    with no division, so a sliver's mean is not rounding error.
+    """
+    steps, total = len(values), widths.sum() or 1.0
+    means, passed, start = np.empty(len(widths)), 0.0, 0.0
+    for place, width in enumerate(widths):
+        passed += width
+        end = max(start, min(passed / total, 1.0) * steps)
+        first, last = min(int(start), steps - 1), min(int(end), steps - 1)
+        means[place] = values[first]
+        if last > first:
+            whole = integral[last] - integral[first + 1]
+            means[place] = ((first + 1 - start) * values[first] + whole + (end - last) * values[last]) / (
+                end - start
+            )
+        start = end
+    return means

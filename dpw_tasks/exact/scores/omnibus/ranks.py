@@ -27,6 +27,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from dpw_tasks.exact.scores.omnibus import kernels
 from dpw_tasks.exact.scores.omnibus.sizes import Sizes
 
 _STEPS = 1024
@@ -39,7 +40,8 @@ class RankScore:
     def __init__(self, shape: Callable[[NDArray], NDArray]) -> None:
         values = shape((_KNOTS[:-1] + _KNOTS[1:]) / 2)
         self._values = values - values.mean()
-        self._integral = np.concatenate([[0], np.cumsum(self._values)]) / _STEPS
+        self._farthest = float(np.abs(self._values).max())
+        self._integral = np.concatenate([[0], np.cumsum(self._values)])
 
     @functools.cache  # noqa: B019 - the few scores live as long as the module
     def moment(self, power: int) -> float:
@@ -47,14 +49,7 @@ class RankScore:
 
     def of_cells(self, counts: NDArray) -> NDArray[np.float64]:
         """The score of the rows in each cell, ranked among these cells' rows."""
-        ends = np.concatenate([[0.0], np.cumsum(counts)])
-        ends /= ends[-1] or 1
-        widths = np.diff(ends)
-        # A sliver's quotient would be rounding error; only a known distribution has such cells.
-        at_rank = self._values[np.minimum(ends[:-1] * _STEPS, _STEPS - 1).astype(int)]
-        totals = np.diff(np.interp(ends, _KNOTS, self._integral))
-        average = np.divide(totals, widths, out=at_rank, where=widths > 1e-12)
-        return np.clip(average, self._values.min(), self._values.max())
+        return kernels.step_means(self._values, self._integral, np.ascontiguousarray(counts, float))
 
     def sensitivity(self, sizes: Sizes) -> float:
         """Claim. One row moves this score's excess by at most the figure returned.
@@ -72,7 +67,7 @@ class RankScore:
         """
         if not sizes.reference:
             return float(np.ptp(self._values))
-        return max(sizes.swing * self._one_way, float(np.abs(self._values).max()) + self.crossed)
+        return max(sizes.swing * self._one_way, self._farthest + self.crossed)
 
     @functools.cached_property
     def _one_way(self) -> float:

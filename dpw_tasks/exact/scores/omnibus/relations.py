@@ -26,8 +26,7 @@ from dpw_tasks.exact.scores.omnibus import products, ranks
 from dpw_tasks.exact.scores.omnibus.column import l1_margin
 from dpw_tasks.exact.scores.omnibus.discordant import DiscordantRows
 from dpw_tasks.exact.scores.omnibus.products import Product
-from dpw_tasks.exact.scores.omnibus.sizes import Sizes
-from dpw_tasks.exact.scores.splits import Blocks
+from dpw_tasks.exact.scores.omnibus.sizes import Sizes, blocks_for
 
 # Correlations are tested among so many columns, and other pairs' scores among so many.
 MOST_COLUMNS, _MOST_FOR_OTHER_PAIRS, _MOST_FOR_TRIPLES = 100, 30, 12
@@ -48,7 +47,7 @@ class RelationScores:
     def __init__(self, columns: Sequence[Column], current: NDArray, reference: NDArray) -> None:
         """Each head holds cells, columns by rows, in shuffled order. Only rows that fill a block are used."""
         self._columns = columns = columns[:MOST_COLUMNS]
-        self.blocks = blocks = Blocks.for_sizes(current.shape[1], reference.shape[1])
+        self.blocks = blocks = blocks_for(current.shape[1], reference.shape[1], len(columns))
         self.sizes = Sizes(blocks.current * blocks.size, blocks.reference * blocks.size)
         self._cells = np.hstack(
             [current[: len(columns), : self.sizes.current], reference[: len(columns), : self.sizes.reference]]
@@ -70,7 +69,10 @@ class RelationScores:
             .transpose(1, 0, 2)
             for factor in {factor for product in widths for factor in product.factors}
         }
-        self._sums = {product: product.block_sums(values, groups) for product, groups in self.groups.items()}
+        self._sums = {
+            product: product.block_sums(values, groups) / product.sensitivity
+            for product, groups in self.groups.items()
+        }
         self._joint = self._joint_counts()
         whole_ranks = self._of_rows(lambda counts: ranks.mid_ranks(counts, 0.5), paired, absent=math.nan)
         self.discordant = DiscordantRows(whole_ranks.astype(np.float32), self.sizes, blocks.size)
@@ -92,12 +94,9 @@ class RelationScores:
         cells = (self.blocks.current + self.blocks.reference) << _JOINT_DEPTH
         return np.bincount(codes, minlength=cells).reshape(-1, 2**_JOINT_DEPTH)
 
-    def _excess(self, sums: NDArray, splits: NDArray) -> NDArray[np.float64]:
-        return splits @ (sums * self.sizes.swing) + self.sizes.excess(0, sums.sum(axis=0))
-
-    def products(self, product: Product, splits: NDArray) -> NDArray[np.float64]:
+    def products(self, product: Product, splits: NDArray[np.bool_]) -> NDArray[np.float64]:
         """The excess of each of its groups in each split, scaled to a sensitivity of 1."""
-        return self._excess(self._sums[product] / product.sensitivity, splits)
+        return self.sizes.weights(splits) @ self._sums[product]
 
     def product_variance(self, product: Product, strict: bool) -> float:
         return self.sizes.variance * product.mean_square(strict) / product.sensitivity**2
@@ -114,11 +113,11 @@ class RelationScores:
     def margin(self, splits: NDArray[np.bool_], level: Level) -> NDArray[np.float64]:
         """The largest margin in each split of the blocks. Sensitivity 1."""
         margins = [self.discordant.margin(self.discordant.largest(splits), level.share(_DISCORDANT_SHARE))]
-        as_numbers = splits.astype(float)
-        for product in self.groups:
-            largest = np.abs(self.products(product, as_numbers)).max(axis=1)
+        weights = self.sizes.weights(splits)
+        for product, sums in self._sums.items():
+            largest = np.abs(sums.T @ weights.T).max(axis=0)
             margins.append(self.product_margin(product, largest, level.share(_PRODUCT_SHARES[product])))
-        cells, shares = self._excess(self._joint, as_numbers), self._joint.sum(axis=0) / self.sizes.pooled
+        cells, shares = (self._joint.T @ weights.T).T, self._joint.sum(axis=0) / self.sizes.pooled
         each = level.share(_JOINT_SHARE / (_JOINT_DEPTH - 1))
         while len(shares) > 2:
             margins.append(l1_margin(cells, shares, self.sizes, each))

@@ -12,8 +12,14 @@ Two facts are used throughout. One row moves:
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
 from numpy.typing import NDArray
+
+from dpw_tasks.exact.scores.splits import Blocks
+
+_MANY_COLUMNS, _FEWEST_BLOCKS = 5, 64
 
 
 @dataclass(frozen=True)
@@ -23,25 +29,25 @@ class Sizes:
     current: int
     reference: int | None = None
 
-    @property
+    @cached_property
     def smaller(self) -> int:
         return min(self.current, self.reference or self.current)
 
-    @property
+    @cached_property
     def pooled(self) -> int:
         return self.current + (self.reference or 0)
 
-    @property
+    @cached_property
     def swing(self) -> float:
         """The gap between the two sides' weights: from 1 to 2."""
         return self.smaller / self.current + (self.smaller / self.reference if self.reference else 0)
 
-    @property
+    @cached_property
     def variance(self) -> float:
         """Under the null, a score's variance is this times the variance of its values over the rows."""
         return self.smaller * self.swing
 
-    @property
+    @cached_property
     def step(self) -> float:
         """`variance` / N, which is s^2 / (n m) and so at most 1. It is 0 for a known null."""
         return self.variance / self.pooled if self.reference else 0.0
@@ -50,3 +56,20 @@ class Sizes:
         """From sums over the current side and over both."""
         assert self.reference
         return current * self.swing - pooled * (self.smaller / self.reference)
+
+    def weights(self, on_current: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """Each row's w, or each block's."""
+        assert self.reference
+        return np.where(on_current, self.smaller / self.current, -self.smaller / self.reference)
+
+
+def blocks_for(current_rows: int, reference_rows: int, columns: int) -> Blocks:
+    """With many columns, blocks are joined in twos, which halves the work of every re-split.
+
+    With fewer blocks, a real change widens its own score's re-splits more. That hardly raises a threshold
+    which the scores of many other columns share.
+    """
+    blocks = Blocks.for_sizes(current_rows, reference_rows)
+    if columns < _MANY_COLUMNS or min(blocks.current, blocks.reference) < 2 * _FEWEST_BLOCKS:
+        return blocks
+    return Blocks(2 * blocks.size, blocks.current // 2, blocks.reference // 2)

@@ -10,9 +10,9 @@ from dpw_tasks.exact.scores.allowance import Level
 from dpw_tasks.exact.scores.design import Design
 from dpw_tasks.exact.scores.omnibus.column import ColumnScores, Layout
 from dpw_tasks.exact.scores.omnibus.relations import RelationScores
-from dpw_tasks.exact.scores.omnibus.sizes import Sizes
+from dpw_tasks.exact.scores.omnibus.sizes import Sizes, blocks_for
 from dpw_tasks.exact.scores.omnibus.spikes import Spikes
-from dpw_tasks.exact.scores.splits import Blocks, null_copies, resplits
+from dpw_tasks.exact.scores.splits import null_copies, resplits
 from dpw_tasks.exact.scores.thresholds import SMALLEST_RESAMPLED_ALPHA, resplit_margin
 from dpw_tasks.privacy.sensitive import SLACK, Margin
 
@@ -54,7 +54,7 @@ def column_level(design: Design, epsilon: float, alpha: float, sizes: Sizes | No
 def _too_costly(design: Design, alpha: float, sizes: Sizes) -> bool:
     """Judged by public sizes alone, as if every cell were filled."""
     assert sizes.reference
-    blocks = Blocks.for_sizes(sizes.current, sizes.reference)
+    blocks = blocks_for(sizes.current, sizes.reference, len(design.exact))
     height = max(blocks.current + blocks.reference, 200)  # scanning an excess costs as much as so many blocks
     cells = [_layout(design, name, sizes).scanned_cells for name in design.exact]
     return (
@@ -79,7 +79,7 @@ def margins(
             largest.append(scores.margin(excess, level))
         return [*found, Margin(float(np.max(largest)), SLACK, epsilon)]
 
-    blocks = Blocks.for_sizes(current.rows, reference.rows)
+    blocks = blocks_for(current.rows, reference.rows, len(design.exact))
     splits = list(resplits(blocks, null_copies(alpha), rng))
     each, together = _column_statistics(design, (current, reference), heads, level, np.concatenate(splits))
     found.append(resplit_margin(each, 1.0, epsilon, level.rate * len(design.exact)))
@@ -109,10 +109,10 @@ def _column_statistics(
     Test: test_no_margin_of_two_samples_moves_by_more_than_it_declares.
     """
     sizes = Sizes(tallies[0].rows, tallies[1].rows)
-    blocks = Blocks.for_sizes(tallies[0].rows, tallies[1].rows)
+    blocks = blocks_for(tallies[0].rows, tallies[1].rows, len(design.exact))
     # Two more blocks hold each side's rows left over, which never change sides.
     on_current = np.insert(splits, [blocks.current, splits.shape[1]], [True, False], axis=1)
-    weights = sizes.excess(on_current, np.ones(1))
+    weights = sizes.weights(on_current)
     largest, squares = np.full(len(splits), -math.inf), np.zeros(len(splits))
     for place, name in enumerate(design.exact):
         pooled = sum(tally.counts[name].sum(axis=0, dtype=np.int64) for tally in tallies)
@@ -128,7 +128,7 @@ def _column_statistics(
         at_once = max(1, _EXCESSES_AT_ONCE // sums.shape[1])
         for start in range(0, len(splits), at_once):
             chunk = slice(start, start + at_once)
-            excess = weights[chunk] @ sums
+            excess = (sums.T @ weights[chunk].T).T  # laid out cell by cell, as the scans read it
             largest[chunk] = np.maximum(largest[chunk], scores.margin(excess, level))
             squares[chunk] += scores.shift(excess) ** 2
     return largest, np.sqrt(squares / len(design.exact))

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from dpw_tasks.api import design_for
 from dpw_tasks.exact.scores.allowance import Level
+from dpw_tasks.exact.scores.omnibus import fit
 from dpw_tasks.exact.scores.omnibus.column import ColumnScores, Layout
 from dpw_tasks.exact.scores.omnibus.sizes import Sizes
 from testkit.one_row import ROUNDING, SIZES, largest_moves
@@ -40,3 +42,10 @@ def test_sums_from_rows_are_the_sums_of_their_counts():
     scores = ColumnScores(layout, np.bincount(cells, minlength=8), Sizes(20, 30))
     counts = np.array([np.bincount(run, minlength=8) for run in np.split(cells, [8, 16, 24])])
     np.testing.assert_allclose(scores.block_sums(cells, 8, 3), scores.sums(counts), atol=1e-12)
+
+
+@pytest.mark.parametrize(("alpha", "union_bound"), [(0.05, False), (0.001, True)])
+def test_draws_from_a_null_give_way_to_a_union_bound_only_when_too_costly(alpha, union_bound):
+    codes = list(map(str, range(30_000)))
+    design = design_for({"x": {"categories": codes}}, {"epsilon": 1, "alpha": alpha}, {"x": {"0": 1}})
+    assert fit.column_level(design, 1.0, alpha).strict is union_bound

@@ -65,10 +65,19 @@ def test_no_margin_of_two_samples_moves_by_more_than_it_declares(alpha):
         (like(map(str, range(1000))), 0.05, (10_000, 10_000), False),
         (like(map(str, range(1000))), 0.001, (10_000, 10_000), True),
         ({"x": {"categories": list(map(str, range(30_000)))}}, 0.01, (10_000, 10_000), False),
-        ({"x": {"categories": list(map(str, range(30_000)))}}, 0.01, (10_000, 100_000), True),
+        ({"x": {"categories": list(map(str, range(30_000)))}}, 0.01, (8000, 100_000), True),
         ({"x": TAIL}, 0.001, (10**6, 10**9), False),
     ],
 )
 def test_re_splits_give_way_to_a_union_bound_only_when_too_costly(columns, alpha, rows, union_bound):
     design = design_for(columns, {"epsilon": 1, "alpha": alpha})
     assert two_sample.column_level(design, 1.0, alpha, Sizes(*rows)).strict is union_bound
+
+
+@pytest.mark.parametrize("columns", [2, 5])
+def test_a_reference_too_large_for_its_head_is_re_split_as_fairly(columns):
+    rng = np.random.default_rng(0)
+    current, reference = normals(rng, 2500, columns), normals(rng, 51_000, columns)
+    assert chance_of_rejecting(margins(current, reference)) < 0.3
+    current["x1"] += 0.15
+    assert chance_of_rejecting(margins(current, reference)) > 0.9
