@@ -12,8 +12,11 @@ from dpw_tasks.config.base import fold
 from dpw_tasks.errors import InputError
 from dpw_tasks.exact.parse.cells import Kind
 from dpw_tasks.exact.sources.describe import describe_file
-from dpw_tasks.starter.entries import Entry, from_type, is_identifier, scalar
+from dpw_tasks.starter import lengths, names
+from dpw_tasks.starter.entries import from_type, scalar
 from dpw_tasks.starter.public import from_public_cells
+
+_MOST_COLUMNS_IN_SEGMENTS = 30
 
 
 def write_starter(
@@ -36,13 +39,24 @@ def write_starter(
     window = window and _as_in_header(window, kinds)
     chosen = [_as_in_header(name, kinds) for name in columns]
     entries = [from_type(name, kinds[name]) for name in dict.fromkeys(chosen or kinds) if name != window]
-    if not chosen:
+    length = lengths.from_type(kinds.get(window or ""))
+    if public:
+        looked_at = [entry.name for entry in entries if not entry.left_out] + ([window] if window else [])
+        if looked_at:
+            settings = Data.model_validate({"path": data, **dialect})
+            filled, found = from_public_cells(
+                settings, {n: kinds[n] for n in looked_at}, window, bool(chosen)
+            )
+            entries, length = [filled.get(entry.name, entry) for entry in entries], found or length
+    elif not chosen:
         entries = [
-            replace(entry, left_out="an identifier, by its name") if is_identifier(entry.name) else entry
+            replace(entry, left_out="an identifier, by its name")
+            if names.is_identifier(entry.name)
+            else entry
             for entry in entries
         ]
-    if public:
-        entries = _filled_in(entries, Data.model_validate({"path": data, **dialect}), kinds)
+    watched = [entry for entry in entries if not entry.left_out]
+    sites = [entry.name for entry in watched if entry.may_segment and names.is_site(entry.name)]
 
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("dpw_tasks.starter", "."),
@@ -56,11 +70,13 @@ def write_starter(
         path=data if "://" in data or Path(data).is_absolute() else os.path.relpath(data, output.parent),
         dialect=dialect,
         window=window,
-        window_is_time=window and kinds[window] == "time",
-        person=next(filter(is_identifier, kinds), "person_id"),
+        length=length,
+        segment=sites[0] if sites and 1 < len(watched) <= _MOST_COLUMNS_IN_SEGMENTS else None,
+        person=next(filter(names.is_personal, kinds), None)
+        or next(filter(names.is_identifier, kinds), "person_id"),
         entries=entries,
         public=public,
-        untyped=any(entry.declaration == "TODO" and not entry.left_out for entry in entries),
+        untyped=any(entry.declaration == "TODO" for entry in watched),
     )
     try:
         with output.open("x", encoding="utf-8") as file:
@@ -79,9 +95,3 @@ def _as_in_header(name: str, kinds: Mapping[str, Kind]) -> str:
     if not matches:
         raise InputError(f"There is no column {name}. The columns are: {', '.join(kinds)}.")
     return matches[0]
-
-
-def _filled_in(entries: list[Entry], data: Data, kinds: Mapping[str, Kind]) -> list[Entry]:
-    watched = {entry.name: kinds[entry.name] for entry in entries if not entry.left_out}
-    filled = {entry.name: entry for entry in from_public_cells(data, watched)} if watched else {}
-    return [filled.get(entry.name, entry) for entry in entries]

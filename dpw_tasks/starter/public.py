@@ -12,49 +12,86 @@ from dpw_tasks.errors import sealed
 from dpw_tasks.exact.parse.cells import BROKEN, Kind, is_missing, trimmed
 from dpw_tasks.exact.parse.numbers import DecimalMark, parse_numbers
 from dpw_tasks.exact.sources.table import open_table
-from dpw_tasks.starter import entries
+from dpw_tasks.starter import entries, lengths, names
 from dpw_tasks.starter.entries import Entry
+from dpw_tasks.starter.lengths import Length
 
 MOST_CATEGORIES = 200
+_MOST_SEGMENTS = 30
+_ROWS_TO_JUDGE = 50
 _SAMPLE_CELLS = 5_000_000
+_DATE = r"^([0-9]{4}[-/][0-9]{2}[-/][0-9]{2}|[0-9]{1,2}/[0-9]{1,2}/[0-9]{4})"
+_AMOUNT_OR_DATE = rf"{_DATE}|\p{{Sc}}|^[+-]?[0-9.,]+([eE][+-]?[0-9]+| \w+)$"
 
 
 @sealed
-def from_public_cells(data: Data, kinds: Mapping[str, Kind]) -> list[Entry]:
-    sample, decimal = _sample(data, list(kinds))
-    return [_entry(name, kind, sample[name], decimal) for name, kind in kinds.items()]
+def from_public_cells(
+    data: Data, kinds: Mapping[str, Kind], by: str | None, chosen: bool
+) -> tuple[dict[str, Entry], Length | None]:
+    """An entry for each column but `by`, and the length of its windows. None `chosen` is an identifier."""
+    sample, rows, decimal = _sample(data, list(kinds))
+    present = {name: _present(sample[name]) for name in kinds}
+    filled = {
+        name: Entry(name, left_out=entries.IDENTIFIER)
+        if not chosen and _identifies(name, present[name])
+        else _entry(name, kind, present[name], decimal)
+        for name, kind in kinds.items()
+        if name != by
+    }
+    return filled, lengths.from_public_cells(present[by], kinds[by], rows, decimal) if by else None
 
 
-def _sample(data: Data, names: list[str]) -> tuple[pl.DataFrame, DecimalMark]:
+def _sample(data: Data, wanted: list[str]) -> tuple[pl.DataFrame, int, DecimalMark]:
     """Evenly spaced rows as text, in bounded memory: the spacing doubles whenever the sample is full."""
-    table = open_table(data, dict.fromkeys(names, Column(categories=("any",))))
-    sample, spacing, seen = pl.DataFrame(schema=dict.fromkeys(names, pl.String)), 1, 0
+    table = open_table(data, dict.fromkeys(wanted, Column(missing_tolerance=0)))
+    sample, spacing, seen = pl.DataFrame(schema=dict.fromkeys(wanted, pl.String)), 1, 0
     for source in table.sources:
-        for batch in source.read(names):
+        for batch in source.read(wanted):
             taken = batch.cells.gather_every(spacing, -seen % spacing)
-            sample = sample.vstack(pl.DataFrame({name: trimmed(taken[name]) for name in names}))
+            sample = sample.vstack(pl.DataFrame({name: trimmed(taken[name]) for name in wanted}))
             seen += batch.cells.height
-            while sample.height * len(names) > _SAMPLE_CELLS:
+            while sample.height * len(wanted) > _SAMPLE_CELLS:
                 sample, spacing = sample.gather_every(2), spacing * 2
-    return sample, table.sources[0].decimal
+    return sample, seen, table.sources[0].decimal
 
 
-def _entry(name: str, kind: Kind, cells: pl.Series, decimal: DecimalMark) -> Entry:
-    present = cells.filter(~is_missing(cells) & ~cells.str.contains(BROKEN, literal=True))
+def _present(cells: pl.Series) -> pl.Series:
+    return cells.filter(~is_missing(cells) & ~cells.str.contains(BROKEN, literal=True))
+
+
+def _identifies(name: str, present: pl.Series) -> bool:
+    """By its name, unless few values recur; or by cells that never recur and are no amounts or dates."""
+    distinct = present.n_unique()
+    if names.is_identifier(name):
+        return names.is_personal(name) or distinct > min(MOST_CATEGORIES, len(present) / 10)
+    if len(present) < _ROWS_TO_JUDGE or distinct < 0.95 * len(present):
+        return False
+    whole = present.str.strip_suffix(".0").cast(pl.Int64, strict=False)
+    if whole.null_count():
+        return bool(present.str.contains(r"\p{L}").all() and not present.str.contains(_AMOUNT_OR_DATE).any())
+    # Serial numbers are close together, or long and all of one length.
+    span, digits = np.ptp(whole.cast(pl.Float64).to_numpy()), whole.cast(pl.String).str.len_chars()
+    serial = span < distinct * (100 if whole.is_sorted() else 2) or (digits.n_unique() == 1 and digits[0] > 6)
+    return bool(serial) and not names.unit_of(name)
+
+
+def _entry(name: str, kind: Kind, present: pl.Series, decimal: DecimalMark) -> Entry:
     if present.is_empty():
         return Entry(name, left_out="empty in this file")
-    if present.str.contains(r"^([0-9]{4}[-/][0-9]{2}[-/][0-9]{2}|[0-9]{1,2}/[0-9]{1,2}/[0-9]{4})").all():
+    if present.str.contains(_DATE).all():
         return entries.from_type(name, "time")
     values = parse_numbers(present, decimal).values
     values = values[np.abs(values) < 1e100]
     # Codes with leading zeros and flags parse as numbers, but are not amounts.
     coded = present.str.contains(r"^0[0-9]+$|^(?i:true|false)$").any()
-    if kind == "number" or (kind == "untyped" and not coded and len(values) >= 0.9 * len(present)):
+    amounts = kind == "number" or (kind == "untyped" and not coded and len(values) >= 0.9 * len(present))
+    if amounts and not names.is_code(name) and not names.is_site(name):
         return _numbers(name, values)
     listed = present.unique().sort()
     if len(listed) > MOST_CATEGORIES:
-        return Entry(name, left_out=f"more than {MOST_CATEGORIES} distinct values")
-    return Entry(name, entries.categories(", ".join(map(entries.scalar, listed)), "0.05"))
+        return entries.categories(name, "any")
+    written = f"[{', '.join(map(entries.scalar, listed))}]"
+    return entries.categories(name, written, may_segment=1 < len(listed) <= _MOST_SEGMENTS)
 
 
 def _numbers(name: str, values: np.ndarray) -> Entry:
@@ -72,4 +109,4 @@ def _numbers(name: str, values: np.ndarray) -> Entry:
         for bound, rounding in ((low, ROUND_FLOOR), (high, ROUND_CEILING))
     )
     tolerance = Decimal(f"{values.clip(low, high).std() / 10:.1g}")
-    return Entry(name, entries.numbers(*(f"{number.normalize():f}" for number in (*bounds, tolerance))))
+    return entries.numbers(name, *(f"{number.normalize():f}" for number in (*bounds, tolerance)))

@@ -71,19 +71,25 @@ def test_declared_types_choose_each_form(tmp_path):
     starter = written(tmp_path / "visits.yaml")
     assert starter["data"] == {"path": "visits.parquet", "window": {"column": "seen_on", "every": "TODO"}}
     assert starter["columns"] == {
-        "age": {"bounds": ["TODO", "TODO"], "tolerance": "TODO"},
-        "ward": {"categories": ["TODO"], "tolerance": "TODO"},
-        "postcode": {"categories": ["TODO"], "tolerance": "TODO"},
-        "insured": {"categories": ["true", "false"], "tolerance": "TODO"},
+        "age": {"bounds": ["TODO", "TODO"], "tolerance": "TODO", "measured_in": "years"},
+        "ward": {"categories": ["TODO"], "tolerance": "0.05"},
+        "postcode": {"categories": ["TODO"], "tolerance": "0.05"},
+        "insured": {"categories": ["true", "false"], "tolerance": "0.05"},
     }
 
 
 def test_loading_says_exactly_what_is_left(tmp_path):
     visits().write_csv("visits.csv")
-    dpw("init", "visits.csv", "-c", "age", "-c", "ward")
+    dpw("init", "visits.csv", "-c", "postcode", "-c", "ward")
     with pytest.raises(InputError) as raised:
         load_monitor(tmp_path / "visits.yaml")
-    left = ["data.window.column", "columns.age", "columns.ward", "reference.window", "budget.epsilon"]
+    left = [
+        "data.window.column",
+        "columns.postcode",
+        "columns.ward.categories.0",
+        "reference.window",
+        "budget.epsilon",
+    ]
     assert str(raised.value).splitlines()[1:] == [f"  {key}: left to fill in" for key in left]
 
 
@@ -110,6 +116,55 @@ def test_a_public_file_is_sampled_to_its_end_and_one_outlier_sets_no_bound(tmp_p
     pl.DataFrame({"x": rising, "name": [f"n{row}" for row in range(len(rising))]}).write_parquet("t.parquet")
     dpw("init", "t.parquet", "--public")
     assert written(tmp_path / "t.yaml")["columns"] == {"x": {"bounds": ["0", "100"], "tolerance": "3"}}
+
+
+def test_the_starter_pays_once_and_turns_on_what_suits_the_table(tmp_path):
+    visits().write_parquet("visits.parquet")
+    dpw("init", "visits.parquet", "--window", "seen_on", "--public")
+    monitor = filled_in(tmp_path / "visits.yaml")
+    assert (monitor.segments, monitor.volume.tolerance, monitor.test.cumulative) == (("ward",), 0.5, True)
+    assert monitor.reference.release.epsilon == monitor.test.epsilon
+    assert all(column.tolerance for column in monitor.columns.values())
+    dpw("init", "visits.parquet", "--public", "-c", "age", "-o", "plain.yaml")
+    plain = filled_in(tmp_path / "plain.yaml")
+    assert (plain.segments, plain.volume, plain.test.cumulative) == ((), None, False)
+
+
+def test_identifiers_are_told_from_categories_and_amounts(tmp_path):
+    rng, rows = np.random.default_rng(0), np.arange(1000)
+    kept = {"clinic_id": rows % 7, "tariff_id": rows % 5, "income": rng.integers(10**6, size=1000)}
+    kept |= {"broker": [f"b{row % 300}" for row in rows], "cost": [f"${row}.50" for row in rows]}
+    left_out = {"patientID": rows % 9, "order_id": rows // 2, "serial": rng.permutation(1000)}
+    left_out |= {"token": [rng.bytes(8).hex() + "x" for _ in rows], "email": ["a@b.c"] * 1000}
+    pl.DataFrame(kept | left_out).write_csv("t.csv")
+    dpw("init", "t.csv", "--public")
+    columns = filled_in(tmp_path / "t.yaml").columns
+    assert {name: len(column.categories or ()) for name, column in columns.items()} == {
+        "clinic_id": 7,
+        "tariff_id": 5,
+        "income": 0,
+        "broker": 32,
+        "cost": 0,
+    }
+    dpw("init", "t.csv", "-o", "unseen.yaml")
+    assert set(written(tmp_path / "unseen.yaml")["columns"]) == {*kept, "serial", "token"} - {"tariff_id"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "line"),
+    [
+        (np.arange(10_000) % 5 + 2020, "# every: 100"),
+        (np.arange(10_000) / 10, "every: 100  # about 9"),
+        (
+            1_704_067_200_000 + np.arange(10_000) * 500_000,
+            "1w would give about 1,079 rows a window\n    format: epoch_ms",
+        ),
+    ],
+)
+def test_a_length_is_suggested_for_windows_of_numbers(tmp_path, cells, line):
+    pl.DataFrame({"at": cells, "x": np.arange(10_000) % 3}).write_parquet("t.parquet")
+    dpw("init", "t.parquet", "--window", "at", "--public")
+    assert line in (tmp_path / "t.yaml").read_text()
 
 
 def test_names_and_categories_stay_text(tmp_path):

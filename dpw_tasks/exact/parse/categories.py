@@ -100,7 +100,10 @@ def spelt_marks(marks: Sequence[str]) -> list[str]:
 
 def identity(cells: pl.Series) -> pl.Series:
     """Text that is equal for equal values, however each is stored: a flag may be true or 1."""
-    return spelling(text_of(_comparable(cells))).replace({"true": "1", "false": "0"})
+    text = text_of(_comparable(cells))
+    distinct = text.unique().drop_nulls()
+    names = spelling(distinct).replace({"true": "1", "false": "0"})
+    return text if names.equals(distinct) else text.replace(distinct, names)
 
 
 def bucket_codes(cells: pl.Series, marks: Sequence[str]) -> Codes:

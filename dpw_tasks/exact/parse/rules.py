@@ -94,9 +94,13 @@ def _against_column(cells: Cells, symbol: str, other: Cells) -> Flags:
 def _among(cells: Cells, members: Sequence[str]) -> Flags:
     """A mark for a missing value, such as N/A, is among the members if they name it."""
     names = identity(pl.Series(members, dtype=pl.String))
-    found = flags(identity(cells.stored.raw).is_in(names.to_list()))
+    raw = cells.stored.raw
     if isinstance(cells.parsed, Numbers):
-        return found | np.isin(cells.numbers, written_numbers(names.to_list(), cells.stored.raw.dtype))
+        found = np.isin(cells.numbers, written_numbers(names.to_list(), raw.dtype))
+        unread = np.flatnonzero(np.isnan(cells.numbers))
+        found[unread] = flags(identity(raw.gather(unread)).is_in(names.to_list()))
+        return found
+    found = flags(identity(raw).is_in(names.to_list()))
     for time in (value for value in map(number_or_time, members) if isinstance(value, datetime)):
         found = found | _against_value(cells, "==", time)
     return found | flags(cells.text.is_in(list(members)))

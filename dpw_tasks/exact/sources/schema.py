@@ -83,7 +83,7 @@ def _in_pandas(dtype: pl.DataType | None) -> "list[pd.Series]":
     if isinstance(dtype, pl.Datetime):
         return [pd.Series([pd.Timestamp(0, tz="UTC" if dtype.time_zone else None)])]
     plain = pd.Series(pl.Series([0]).cast(pl.Int64 if dtype in (pl.Int128, pl.UInt128) else dtype).to_numpy())
-    return [plain, plain.convert_dtypes(convert_integer=dtype.is_integer())]
+    return [plain, pd.Series(pd.array(plain.to_numpy()))]  # NumPy's type, and the one that can hold nulls
 
 
 def _ways_to_meet(expectation: Expectation, column: str) -> list[Expectation]:
