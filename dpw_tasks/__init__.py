@@ -11,7 +11,7 @@ from dpw_tasks.errors import InputError
 
 if TYPE_CHECKING:
     from dpw_tasks.api import TestResult, goodness_of_fit_test, two_sample_test
-    from dpw_tasks.library import audit, backfill, history
+    from dpw_tasks.library import audit, backfill, history, link
     from dpw_tasks.results import Result
 
 __all__ = [
@@ -22,9 +22,10 @@ __all__ = [
     "backfill",
     "goodness_of_fit_test",
     "history",
+    "link",
     "two_sample_test",
 ]
-_HOMES = {"Result": "results", "audit": "library", "backfill": "library", "history": "library"}
+_HOMES = {"Result": "results"} | dict.fromkeys(("audit", "backfill", "history", "link"), "library")
 
 
 def __getattr__(name: str) -> Any:

@@ -17,6 +17,7 @@ _GAUGES = {
         (*_MONITOR, "status"),
         "1 for the status of the monitor's newest window, and 0 for the others.",
     ),
+    "drift_standing": (_MONITOR, "1 from a drift until there is evidence of its end, or it is accepted."),
     "last_run_failed": (_MONITOR, "1 if the monitor's last run failed."),
     "last_run_age_seconds": (_MONITOR, "Since the monitor last ran, whether or not it found a new window."),
     "last_result_age_seconds": (_MONITOR, "Since the result of the monitor's newest window was stored."),
@@ -63,8 +64,9 @@ def _samples(store: Store) -> Iterator[_Sample]:
     for state in store.monitors():
         yield "last_run_failed", (state.name,), state.failure is not None
         yield "last_run_age_seconds", (state.name,), (now - state.last_run_at).total_seconds()
-        if timeline := store.timeline(state.name):
-            yield from _of_result(timeline[-1], now)
+        yield "drift_standing", (state.name,), store.standing_drift(state.name) is not None
+        if result := store.latest(state.name):
+            yield from _of_result(result, now)
     for budget in store.budgets():
         for name, amount in (("cap", budget.cap), ("spent", budget.spent), ("left", budget.left)):
             yield f"budget_{name}_epsilon", (budget.dataset,), float(amount)

@@ -10,6 +10,7 @@ from pathlib import Path
 from dpw_tasks.config import Monitor, load_monitor
 from dpw_tasks.engine import Hooks, audit_window, backfill
 from dpw_tasks.errors import Fault, InputError, safe_error
+from dpw_tasks.library.bad_config import note_bad_config
 from dpw_tasks.results import Result
 
 # One monitor's pass already uses every core. A few at once hide each other's waits.
@@ -93,6 +94,8 @@ def run_job(job: Job, session: Session, run_step: StepRunner = lambda name, wind
         raise
     except BaseException as error:  # a polars panic is not an Exception
         outcome.error = safe_error(error)
+        if monitor is None and isinstance(error, InputError):
+            note_bad_config(job.config, session.store, error)
     if monitor:
         session.watcher.finished(monitor.name)
     session.watcher.ended(outcome)
@@ -121,7 +124,8 @@ def _hooks(monitor: Monitor, session: Session, run_step: StepRunner, outcome: Ou
         stop_if_asked()
         session.watcher.progress(monitor.name, "counting rows", rows_read, rows)
 
-    return Hooks(step=step, announce=session.watcher.announce, planned=plan, progress=progress)
+    announce, file = session.watcher.announce, outcome.job.config
+    return Hooks(step=step, announce=announce, planned=plan, progress=progress, config_file=file)
 
 
 def run_side_by_side(jobs: Sequence[Job], session: Session, run: Callable[[Job], Outcome]) -> list[Outcome]:

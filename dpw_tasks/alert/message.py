@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dpw_tasks.alert.notice import BUDGET, FAILED, RESUMED, TEST, Notice
+from dpw_tasks.alert.notice import BUDGET, FAILED, OUTDATED, RESUMED, TEST, Notice
 from dpw_tasks.results import Status
 from dpw_tasks.wording import OK_CAVEAT, counted
 
@@ -20,7 +20,7 @@ _MEANINGS = {
     "refused": "nothing was tested",
     "insufficient": "too few rows to say",
     "stale": "new data has not arrived",
-    "outdated": "the window has gained many rows since it was tested",
+    OUTDATED: "the window has gained many rows since it was tested",
     FAILED: "the run failed",
     BUDGET: "runs will soon be refused",
     RESUMED: "runs are back to normal",
@@ -139,9 +139,20 @@ def _paragraph(notice: Notice, most_details: int) -> list[str]:
         lines.append(f"- And {len(notice.details) - most_details} more: see `dpw report`.")
     if tested:
         lines.append(f"Compared with {notice.reference}.")
+    return lines + _standing(notice)
+
+
+def _standing(notice: Notice) -> list[str]:
+    """Whether the alarm is new, or since when it has stood."""
+    first = notice.first_window and f"window {notice.first_window}"
     if notice.standing_since:
-        lines.append(f"This alarm has stood since {notice.standing_since:%Y-%m-%d %H:%M} UTC.")
-    return lines
+        raised = f"{notice.standing_since:%Y-%m-%d %H:%M} UTC"
+        return [f"This alarm has stood since {f'{first}, at ' if first else ''}{raised}."]
+    if notice.new:
+        return ["This alarm is new."]
+    if first and notice.status == "drift":
+        return [f"This alarm has stood since {first}."]
+    return [f"The drift had stood since {first}."] if first and "drift" in notice.ended else []
 
 
 def one_line(text: str) -> str:

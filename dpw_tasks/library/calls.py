@@ -1,12 +1,18 @@
-"""`audit`, `backfill` and `history`."""
+"""`audit`, `backfill`, `link` and `history`."""
 
 import logging
+import os
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dpw_tasks import engine
-from dpw_tasks.errors import safe_error
+from dpw_tasks.config import Monitor
+from dpw_tasks.engine import Hooks
+from dpw_tasks.errors import InputError, safe_error
+from dpw_tasks.library.bad_config import note_bad_config
 from dpw_tasks.library.monitors import Config, as_written, monitor_of
 from dpw_tasks.notebook import Results
 from dpw_tasks.results import Result
@@ -20,7 +26,7 @@ Window = str | int | date
 
 _log = logging.getLogger("dpw")
 # Warnings, so that they are seen with no logging set up: "Opened a new store" may mean a forgotten budget.
-_LOGGING = engine.Hooks(announce=lambda text: _log.warning("%s", text))
+_LOGGING = Hooks(announce=lambda text: _log.warning("%s", text))
 
 
 def audit(
@@ -47,13 +53,12 @@ def audit(
 
 
 def audit_with(
-    hooks: engine.Hooks, config: Config, window: Window | None, rerun: bool, data: Any, store: str | None
+    hooks: Hooks, config: Config, window: Window | None, rerun: bool, data: Any, store: str | None
 ) -> Result:
-    return _safely(
-        lambda: engine.audit_window(
-            monitor_of(config, data), store, window=as_written(window), rerun=rerun, hooks=hooks
-        )
-    )
+    def run(monitor: Monitor, hooks: Hooks) -> Result:
+        return engine.audit_window(monitor, store, window=as_written(window), rerun=rerun, hooks=hooks)
+
+    return _with_monitor(config, data, store, hooks, run)
 
 
 def backfill(config: Config, *, data: Any = None, store: str | None = None) -> list[Result]:
@@ -61,25 +66,52 @@ def backfill(config: Config, *, data: Any = None, store: str | None = None) -> l
 
     The arguments are `audit`'s. If it raises, the results drawn before that are in the store.
     """
-    return _safely(lambda: Results(engine.backfill(monitor_of(config, data), store, hooks=_LOGGING)))
+
+    def run(monitor: Monitor, hooks: Hooks) -> Results:
+        return Results(engine.backfill(monitor, store, hooks=hooks))
+
+    return _with_monitor(config, data, store, _LOGGING, run)
 
 
-def history(monitor: str | None = None, *, store: str | None = None) -> "pl.DataFrame":
-    """The stored results, oldest first. It spends nothing."""
-    import polars as pl
+def link(config: Config, *, reason: str, data: Any = None, store: str | None = None) -> None:
+    """Declare that the table is one that its dataset was charged for, as `dpw budget link` does."""
+
+    def run(monitor: Monitor, hooks: Hooks) -> str:
+        return engine.link_source(monitor, store, reason, hooks=hooks)
+
+    _with_monitor(config, data, store, _LOGGING, run)
+
+
+def history(
+    monitor: str | None = None, *, readings: bool = False, store: str | None = None
+) -> "pl.DataFrame":
+    """The stored results, oldest first, with the columns of `dpw history --csv`. It spends nothing.
+
+    With `readings` there is a row for each column of each window, as with `dpw history --readings`.
+    """
+    from dpw_tasks.library.frames import readings_frame, results_frame
 
     with Store.open(store, _LOGGING.announce) as opened:
-        return pl.DataFrame(
-            [result.model_dump() for result in opened.history(monitor)], infer_schema_length=None
-        )
+        known = [state.name for state in opened.monitors()]
+        if known and monitor is not None and monitor not in known:
+            raise InputError(f"The store has no monitor named {monitor}. It has: {', '.join(known)}.")
+        columns, results = opened.columns(monitor), opened.results(monitor)
+        return readings_frame(results) if readings else results_frame(results, columns)
 
 
-def _safely(work: Callable[[], T]) -> T:
+def _with_monitor(
+    config: Config, data: Any, store: str | None, hooks: Hooks, run: Callable[[Monitor, Hooks], T]
+) -> T:
     """A new error is raised outside the `except`, so it has no context whose frames or text hold a cell."""
+    file = Path(config).expanduser() if isinstance(config, str | os.PathLike) else None
+    monitor = None
     try:
-        return work()
+        monitor = monitor_of(config, data)
+        return run(monitor, replace(hooks, config_file=file))
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a polars panic is not an Exception
         safe = safe_error(error)
+    if file and monitor is None and isinstance(safe, InputError):
+        note_bad_config(file, store, safe)
     raise safe

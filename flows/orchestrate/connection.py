@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+import certifi
 import httpx
 from platformdirs import user_data_path
 
@@ -24,7 +25,8 @@ LOOPBACK = "127.0.0.1"
 START_SECONDS = 300
 STOP_SECONDS = 20
 ANSWER_SECONDS = 10
-FLUSH_SECONDS = 0.5
+FLUSH_SECONDS = 1  # Prefect rounds it down, and at 0 its server never rests
+_AUTHORITY = "authority.pem"
 _SERVER = "import dpw_launcher, flows.orchestrate.server as server; server.main()"
 
 
@@ -74,6 +76,7 @@ class LocalServer:
             "PREFECT_HOME": str(self.password_file.parent),
             "PREFECT_API_URL": f"{self.address}/api",
             "PREFECT_API_AUTH_STRING": self.password_file.read_text(encoding="utf-8").strip(),
+            "PREFECT_API_SSL_CERT_FILE": str(self.password_file.with_name(_AUTHORITY)),
             "NO_PROXY": unproxied,
             "no_proxy": unproxied,
         }
@@ -110,6 +113,7 @@ def local_server(home: Path, port: int = 0) -> Iterator[LocalServer]:
             raise InputError(f"Cannot listen on port {port} ({error.strerror}). Set --port.") from None
         try:
             password_file = _password_file(home)
+            _write_one_authority(home / _AUTHORITY)
             log = stack.enter_context((home / "server.log").open("wb"))
         except OSError as error:
             raise InputError(f"Cannot write to {home} ({error.strerror}). Set PREFECT_HOME.") from None
@@ -131,6 +135,13 @@ def _password_file(home: Path) -> Path:
     return path
 
 
+def _write_one_authority(path: Path) -> None:
+    """The server is plain HTTP, yet a run would spend a fifth of its time parsing every authority."""
+    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----")
+    if not path.exists():
+        path.write_text(f"{first}{end}\n", encoding="ascii")
+
+
 def _server_settings(server: LocalServer) -> dict[str, str]:
     client = server.client_settings
     return client | {
@@ -140,6 +151,9 @@ def _server_settings(server: LocalServer) -> dict[str, str]:
         "PREFECT_UI_STATIC_DIRECTORY": str(server.password_file.parent / "ui"),
         "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
+        # Each run that is scheduled ahead is written at every start.
+        "PREFECT_SERVER_SERVICES_SCHEDULER_MAX_RUNS": "10",
+        "PREFECT_SERVER_SERVICES_SCHEDULER_MIN_SCHEDULED_TIME": "PT5M",
         # By default task runs are written one by one, far behind a backfill, and are lost at shutdown.
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": str(FLUSH_SECONDS),
@@ -195,7 +209,7 @@ def _await_records(server: LocalServer) -> None:
             before, written = written, client.request("POST", "/task_runs/count", json={}).json()
             if written == before:
                 return
-            time.sleep(2 * FLUSH_SECONDS)
+            time.sleep(1.5 * FLUSH_SECONDS)
 
 
 @contextmanager

@@ -105,6 +105,20 @@ def test_results_never_hide_another_alarm_from_the_title(statuses, title):
     assert compose("m", [Notice(status=status) for status in statuses], None, None).title == f"dpw m: {title}"
 
 
+@pytest.mark.parametrize(
+    ("facts", "words"),
+    [
+        ({"new": True}, "This alarm is new."),
+        ({}, "This alarm has stood since window w1."),
+        ({"standing_since": "2024-01-02T03:04Z"}, "since window w1, at 2024-01-02 03:04 UTC."),
+        ({"status": "ok", "ended": ["drift"]}, "The drift had stood since window w1."),
+    ],
+)
+def test_an_alarm_says_whether_it_is_new(facts, words):
+    notice = Notice(**{"status": "drift", "window": "w3", "first_window": "w1"} | facts)
+    assert words in compose("m", [notice], None, None).body
+
+
 def test_an_alarm_that_ended_while_it_waited_says_so():
     notices = [Notice(status="failed"), Notice(status="resumed", ended=("failed",))]
     assert compose("m", notices, None, None).title == "dpw m: run failed, since recovered"

@@ -131,7 +131,7 @@ def test_results_show_in_a_notebook_and_names_stay_text(mapping, frame):
     name, column = " ".join(HOSTILE), HOSTILE[0]
     settings = mapping | {"name": name, "columns": {column: mapping["columns"]["x"]}}
     results = backfill(settings, data=frame.rename({"x": column}))
-    for shown in (results,):
+    for shown in (results, results[-1]):
         page = Page(shown._repr_html_())
         assert page.tags <= {"div", "p", "b", "table", "tr", "th", "td"}
         assert all(words in page.text for words in (name, f"{column} moved up", "Budget left"))
@@ -139,4 +139,31 @@ def test_results_show_in_a_notebook_and_names_stay_text(mapping, frame):
 
 def test_history_is_a_frame_with_a_row_for_each_result(config):
     backfill(config)
-    assert history().select("window", "status").rows() == [("w2", "ok"), ("w3", "drift")]
+    table = history()
+    assert table.select("window", "status").rows() == [("w2", "ok"), ("w3", "drift")]
+    assert table.columns == pl.read_csv(dpw("history", "--csv").stdout.encode()).columns
+    assert table["drifted_columns"].to_list() == [[], ["x"]]
+    assert history("shop", readings=True)["distance"].to_list() == table["x.distance"].drop_nulls().to_list()
+    with pytest.raises(InputError, match="It has: shop"):
+        history("shpo")
+
+
+def test_an_empty_history_has_its_columns_and_their_types(store):
+    assert history().filter(pl.col("status") == "drift", pl.col("epsilon_spent") > 0).is_empty()
+    assert history(readings=True).schema["distance"] == pl.Float64
+
+
+@pytest.mark.parametrize("by_command", [False, True])
+def test_a_config_that_stops_loading_is_a_failed_run(config, store, by_command):
+    backfill(config)
+    config.write_text(config.read_text().replace("tolerance", "tolernace"))
+    if by_command:
+        dpw("run", config, code=2)
+    else:
+        with pytest.raises(InputError):
+            audit(config)
+    assert "tolernace" in store.monitors()[0].failure
+
+
+def test_a_config_file_needs_no_path_beside_a_frame(tmp_path, frame):
+    assert audit(write_monitor(tmp_path, data={"window": {"column": "week"}}), data=frame).status == "drift"
