@@ -16,7 +16,7 @@ from dpw_tasks.config.data import WindowSettings
 from dpw_tasks.errors import InputError
 from dpw_tasks.exact.parse.cells import is_missing, trimmed
 from dpw_tasks.exact.parse.numbers import DecimalMark, parse_numbers
-from dpw_tasks.exact.windows.labels import label_order, labels_in_order
+from dpw_tasks.labels import label_order, labels_in_order
 from dpw_tasks.windows import Window
 
 Key = Any  # a label, or the number of windows since the origin
@@ -76,7 +76,7 @@ class ByLabel(Windowing):
         return label_order(key)
 
     def in_order(self, keys: Collection[Key]) -> tuple[Key, ...]:
-        return labels_in_order(keys, self.settings)
+        return labels_in_order(keys, self.settings.column, self.settings.start)
 
     def before_start(self, key: Key) -> bool:
         return self.settings.start is not None and self.order(key) < self.order(self.settings.start)

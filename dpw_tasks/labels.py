@@ -1,4 +1,4 @@
-"""The order of windows that are known by their labels."""
+"""The order of windows that are known by their labels, which are public."""
 
 import contextlib
 import re
@@ -6,7 +6,6 @@ from collections.abc import Collection
 from datetime import date
 from typing import Any
 
-from dpw_tasks.config.data import WindowSettings
 from dpw_tasks.errors import InputError
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -59,7 +58,7 @@ def label_order(label: str) -> Any:
     return _natural(_year_first(label)), label
 
 
-def labels_in_order(labels: Collection[str], settings: WindowSettings) -> tuple[str, ...]:
+def labels_in_order(labels: Collection[str], column: str, start: str | None) -> tuple[str, ...]:
     """Labels such as 03/01/2024 are ordered as dates, where it cannot matter which number is the day."""
     dates = {
         label: [part for part in match.groups() if part is not None]
@@ -76,9 +75,9 @@ def labels_in_order(labels: Collection[str], settings: WindowSettings) -> tuple[
             orders.add(
                 tuple(sorted(labels, key=lambda label: (label_order(written.get(label, label)), label)))
             )
-    if len(orders) != 1 or _DAY_AND_MONTH.fullmatch(settings.start or ""):
+    if len(orders) != 1 or _DAY_AND_MONTH.fullmatch(start or ""):
         raise InputError(
-            f"The labels in {settings.column} are dates, and their order depends on which number is the day. "
+            f"The labels in {column} are dates, and their order depends on which number is the day. "
             "Set data.window.every, such as 1d or 1mo, and data.window.format, such as '%d/%m/%Y'."
         )
     return orders.pop()
