@@ -6,6 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
+CONFIDENCE = 0.95  # of every interval
+
 
 class Released(BaseModel):
     model_config = ConfigDict(frozen=True)
@@ -66,6 +68,9 @@ class Change(Released):
     # The mean, or the share that the change is about, in the reference and in the window.
     before: Estimate | None = None
     after: Estimate | None = None
+    # With segments, for a change in the whole table: False if it comes from their mix, True if from within
+    # them.
+    within_segments: bool | None = None
     bars: list[Bar] = []
     summary: str  # the above as one plain sentence
 
@@ -110,10 +115,11 @@ class Finding(Released):
 
 
 class ColumnProfile(Released):
-    """Noised row counts of one column, on cells that public values alone decide."""
+    """Noised row counts of one column, on cells that public and released values alone decide."""
 
-    counts: list[float]
+    counts: list[float]  # with segments, those of each in turn
     noise_variance: float  # of each count
+    nodes: list[float] | None = None  # for numbers, the values that they are counted at
 
 
 class Profile(Released):
@@ -122,6 +128,7 @@ class Profile(Released):
     rows: int
     epsilon: float
     columns: dict[str, ColumnProfile]
+    segments: dict[str, dict[str, ColumnProfile]] = {}  # by the column that makes them
 
 
 class Result(Released):
@@ -151,3 +158,8 @@ class Result(Released):
     def drifted_columns(self) -> list[str]:
         changes = self.explanation.changes if self.explanation else []
         return list(dict.fromkeys(name for change in changes for name in change.columns))
+
+    def _repr_html_(self) -> str:
+        from dpw_tasks.notebook import as_html
+
+        return as_html([self])

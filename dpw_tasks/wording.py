@@ -1,8 +1,9 @@
 """A result in words, the same wherever it is shown. Every string here is plain text."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 
-from dpw_tasks.results import Result, Status
+from dpw_tasks.results import CONFIDENCE, Estimate, Reading, Result, Status
 
 OK_CAVEAT = "ok means no evidence of drift, which is not proof that nothing changed."
 
@@ -27,12 +28,44 @@ def findings(result: Result) -> list[str]:
 
 def caveats(results: Sequence[Result]) -> list[str]:
     """How far the results can be trusted."""
-    lines = [
-        f"Sizes are noised estimates, with {explanation.confidence:.0%} intervals. An unchanged column is "
-        f"named in at most {100 * explanation.wrong_name_rate:g}% of alarms."
-        for result in results
-        if (explanation := result.explanation) and explanation.changes
+    explanations = [
+        result.explanation for result in results if result.explanation and result.explanation.changes
     ]
+    lines = []
+    if explanations or any(result.readings for result in results):
+        lines.append(f"Figures are noised estimates, with {CONFIDENCE:.0%} intervals.")
+    if explanations:
+        rate = max(explanation.wrong_name_rate for explanation in explanations)
+        lines[0] += f" At most {math.ceil(100 * rate - 1e-9)}% of runs name a column that has not changed."
     if any(result.status is Status.OK for result in results):
         lines.append(OK_CAVEAT)
-    return list(dict.fromkeys(lines))
+    return lines
+
+
+def figure(
+    value: float, beside: Estimate, scale: float = 1.0, rounded: Callable[[float], int] = round
+) -> str:
+    """A number, to no more places than the interval beside it supports."""
+    width = max((beside.high - beside.low) * scale, abs(beside.value) * scale / 1000, 1e-100)
+    places = 1 - math.floor(math.log10(width))
+    value = rounded(value * scale * 10.0**places) / 10.0**places
+    return f"{value:,.{max(places, 0)}f}" if abs(places) < 10 else f"{value:.3g}"
+
+
+def amount(size: Estimate, scale: float = 1.0, unit: str = "") -> str:
+    low, high = figure(size.low, size, scale, math.floor), figure(size.high, size, scale, math.ceil)
+    if size.value < size.high / 4 and size.low == 0:
+        return f"at most {high}{unit}"
+    return f"about {figure(size.value, size, scale)}{unit} ({low} to {high})"
+
+
+def distance_words(reading: Reading) -> str:
+    """A reading's distance, with its interval and its unit."""
+    scale, unit = (
+        (100.0, "%")
+        if reading.measure == "share"
+        else (1.0, f" {reading.measured_in}" if reading.measured_in else "")
+    )
+    if reading.coarse:
+        return "too coarse to show"
+    return amount(reading.distance, scale, unit).removeprefix("about ")

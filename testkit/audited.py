@@ -29,12 +29,12 @@ PATHS = {"gate fails": {0: [1e9]}, "drift": {0: [-1e9], 1: [1e9]}}
 class Audited:
     columns: dict
     known: dict | None = None
-    released: bool = False
+    reference: str = "private"
     settings: dict = field(default_factory=dict)
 
     def design(self, **settings):
         known = self.known and {name: self.known[name] for name in self.columns}
-        return monitor_design(self.columns, known, self.released, **self.settings | settings)
+        return monitor_design(self.columns, known, self.reference, **self.settings | settings)
 
     def worst_case(self, trials, seed=0):
         """The largest move as a share of its sensitivity, and the largest share of epsilon on one path."""
@@ -43,7 +43,7 @@ class Audited:
             epsilon = float(rng.choice([0.3, 3, 300]))
             sizes = [int(size) for size in rng.choice([1, 2, 5, 12, 40, 300], 2)]
             sizes[1] = None if self.known else sizes[1]
-            pair = awkward_neighbours(rng, self.columns, sizes, 1 if self.known or self.released else 2)
+            pair = awkward_neighbours(rng, self.columns, sizes, 1 if self.known or self.reference != "private" else 2)
             path = PATHS["drift" if trial % 5 else "gate fails"]
             move, spent = privacy_loss(self.design(epsilon=epsilon), *pair, path, seed + trial)
             found.append((move, spent / epsilon))
@@ -59,7 +59,7 @@ AUDITED = {
     "tolerance, one column": Audited({"b": BOUNDS | LOOSE}),
     "tolerance": Audited(TOLERANT),
     "tolerance, goodness of fit": Audited(TOLERANT, KNOWN),
-    "released reference": Audited(TOLERANT | {"e": TAIL}, released=True),
+    "released reference": Audited(TOLERANT | {"e": TAIL}, reference="released"),
     "minimax": Audited({"t": TAIL, "b": BOUNDS}, settings={"method": "minimax"}),
     "minimax, goodness of fit": Audited({"t": TAIL}, KNOWN, settings={"method": "minimax"}),
     "fourier": Audited(UNIT, dict.fromkeys(UNIT, stats.beta(2, 2)), settings={"method": "fourier"}),

@@ -21,12 +21,12 @@ class Null:
     columns: dict
     draw: Callable  # from a generator to the current table and the reference
     known: dict | None = None
-    released: bool = False
+    reference: str = "private"
     method: str = "omnibus"
 
     def rejections(self, runs, alpha=0.05, epsilon=1.0):
         design = monitor_design(
-            self.columns, self.known, self.released, alpha=alpha, epsilon=epsilon, method=self.method
+            self.columns, self.known, self.reference, alpha=alpha, epsilon=epsilon, method=self.method
         )
         rng = np.random.default_rng()
         counted = (tallies(design, *self.draw(rng), rng) for _ in range(runs))
@@ -136,11 +136,11 @@ NULLS = {
         lambda rng: [letters(c)(rng, n) for c, n in (([11, *[1] * 189, *[0] * 10], 1000), ([1] * 200, 9000))],
     ),
     "at the tolerance: fit": Null(LOOSE, apart(normals, shifted(0.1), (20_000, None)), NORMAL),
-    "released afresh": Null(FOUR, both(correlated, (20_000, 3000)), released=True),
+    "released afresh": Null(FOUR, both(correlated, (20_000, 3000)), reference="released"),
     "released afresh, categories": Null(
-        listed(5), both(letters([5, 4, 3, 2, 1]), (20_000, 500)), released=True
+        listed(5), both(letters([5, 4, 3, 2, 1]), (20_000, 500)), reference="released"
     ),
     "released afresh, at the tolerance": Null(
-        LOOSE, apart(normals, shifted(0.1), (20_000, 20_000)), released=True
+        LOOSE, apart(normals, shifted(0.1), (20_000, 20_000)), reference="released"
     ),
 }

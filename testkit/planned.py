@@ -27,14 +27,14 @@ class Planned:
     columns: dict
     rows: tuple = (2000, 2000)
     known: dict | None = None
-    released: bool = False
+    reference: str = "private"
     settings: dict = field(default_factory=dict)
 
     def caught(self, runs):
         """The drift named for the first column, and how many real runs catch it."""
-        design = monitor_design(self.columns, self.known, self.released, **self.settings)
+        design = monitor_design(self.columns, self.known, self.reference, **self.settings)
         first, rng = next(iter(self.columns)), np.random.default_rng()
-        drift = detectable_drift(Trial(design, first, *self.rows, 1.0 if self.released else None))
+        drift = detectable_drift(Trial(design, first, *self.rows, 1.0 if design.released else None))
 
         def table(rows, drift):
             return rows and {n: assumed(c, rows, drift * (n == first), rng) for n, c in self.columns.items()}
@@ -53,7 +53,7 @@ PLANNED = {
     "categories": Planned({"c": {"categories": list("abcd")}}, (1000, 1000)),
     "categories, a tolerance": Planned({"c": {"categories": list("ab"), "tolerance": 0.05}, "x": TAIL}),
     "goodness of fit": Planned({"x": TAIL}, (2000, None), {"x": stats.norm()}),
-    "a released reference": Planned({"x": AGE, "y": TAIL}, (2000, 10_000), released=True),
+    "a released reference": Planned({"x": AGE, "y": TAIL}, (2000, 10_000), reference="released"),
     "minimax": Planned({"x": AGE}, settings={"method": "minimax"}),
     "fourier": Planned({"x": AGE}, (2000, None), {"x": stats.norm(50, 10)}, settings={"method": "fourier"}),
 }

@@ -16,9 +16,9 @@ TAIL = {"tail": {"center": 0, "scale": 1}}
 FLAKE = 1e-5  # the chance that any one statistical assertion here fails on correct code
 
 
-def monitor_design(columns, distribution=None, released=False, **settings):
+def monitor_design(columns, distribution=None, reference="private", segments=(), **settings):
     design = design_for(columns, {"epsilon": 1, "alpha": 0.05} | settings, distribution)
-    return replace(design, verdict_only=False, released=released)
+    return replace(design, verdict_only=False, reference=reference, segments=segments)
 
 
 def tallies(design, current, reference, rng):

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -140,7 +140,8 @@ def _yaml_problem(error: yaml.YAMLError) -> str:
     )
 
 
-def load_monitor(path: Path) -> Monitor:
+def load_monitor(path: Path, complete: Callable[[Any], Any] = lambda values: values) -> Monitor:
+    """`complete` may add to the settings before they are checked."""
     try:
         settings = _Settings(read_text(path, limits.CONFIG_BYTES))
     except (yaml.YAMLError, ValueError) as error:
@@ -148,7 +149,7 @@ def load_monitor(path: Path) -> Monitor:
         raise InputError(f"Cannot read the config {path}: {cause}.") from None
     problems = [_line(key, "left to fill in") for key in settings.unfilled]
     try:
-        monitor = Monitor.model_validate(settings.values, context={"folder": path.absolute().parent})
+        monitor = Monitor.model_validate(complete(settings.values), context={"folder": path.absolute().parent})
     except ValidationError as error:
         problems.append(describe_problems(error, apart_from=settings.unfilled))
     if problems:

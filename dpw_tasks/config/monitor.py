@@ -11,6 +11,8 @@ from dpw_tasks.config.operations import Alert, Dask, Schedule
 from dpw_tasks.config.reference import Reference
 from dpw_tasks.config.testing import TestSettings
 
+MOST_SEGMENT_TESTS = 5_000
+
 
 class Budget(Section):
     dataset: StoredName | None = None
@@ -61,6 +63,28 @@ class Monitor(Section):
             problems.append("reference.distribution: give one entry for each of the columns, and no others")
         if self.data.unit and self.data.unit.max_windows and self.data.window is None:
             problems.append("data.unit.max_windows: needs data.window")
+        problems += self._segment_problems()
         if problems:
             raise ValueError("\n".join(problems))
         return self
+
+    def _segment_problems(self) -> list[str]:
+        problems, tests = [], 0
+        for name in self.segments:
+            column = self.columns.get(name)
+            if column is None or not column.names_categories:
+                problems.append(f"segments: {name} must be one of the columns, with a list of categories")
+            else:
+                tests += len(column.categories or ()) * (len(self.columns) - 1)
+        if len(set(self.segments)) < len(self.segments):
+            problems.append("segments: name each column once")
+        if tests > MOST_SEGMENT_TESTS:
+            problems.append(
+                f"segments: their categories times the other columns make {tests:,} tests, past the limit of "
+                f"{MOST_SEGMENT_TESTS:,}. List fewer categories, or watch fewer columns"
+            )
+        if self.segments and self.reference.distribution:
+            problems.append("segments: a distribution says nothing of each segment. Use a reference of rows")
+        if self.segments and self.test.method != "omnibus":
+            problems.append(f"segments: need test.method: omnibus, not {self.test.method}")
+        return problems

@@ -1,6 +1,7 @@
-"""The data that planning assumes, since it may not look at the real data."""
+"""The data that planning assumes, since it may not look at protected rows."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,10 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from dpw_tasks.config import Column
+from dpw_tasks.exact.count.grid import grid_of
 from dpw_tasks.exact.rows import Codes, Numbers
+from dpw_tasks.exact.scores.comparison import PublicSide, ReleasedSide, null_shares
+from dpw_tasks.exact.scores.guide import Guide
 from dpw_tasks.exact.scores.nulls import CategoryNull, Null, NumberNull
 
 
@@ -31,6 +35,7 @@ class Assumed:
     null: Null
     words: str
     largest_drift: float
+    counted: Guide | None = None  # for numbers: the reference itself, in place of `null`
 
     @classmethod
     def of(cls, column: Column, declared: Null | None) -> "Assumed":
@@ -47,6 +52,31 @@ class Assumed:
             mean, sd = sum(column.bounds) / 2, (column.bounds[1] - column.bounds[0]) / 6
         words = "as declared" if declared else f"normal, mean {mean:.6g}, sd {sd:.3g}"
         return cls(declared or NumberNull(stats.norm(mean, sd)), words, 3 * sd + (column.tolerance or 0))
+
+    @classmethod
+    def like(cls, column: Column, reference: PublicSide | ReleasedSide, nodes: NDArray | None) -> "Assumed":
+        words = "as in the released reference" if reference.noise else "as in the reference"
+        if nodes is None:
+            counts = np.append(np.maximum(reference.counts[0, :-2], 0) + 1e-9, [0, 0])
+            return replace(cls.of(column, CategoryNull(tuple(counts / counts.sum()))), words=words)
+        guide = Guide.of(reference, nodes)
+        spread = math.sqrt(guide.moments(guide.whole)[1]) or (guide.whole[1] - guide.whole[0]) / 6
+        return cls(cls.of(column, None).null, words, 3 * spread + 2 * (column.tolerance or 0), guide)
+
+    def shares(self, column: Column, drift: float) -> NDArray[np.float64]:
+        """Of each of the column's cells."""
+        if self.counted is None:
+            return null_shares(column, self.drifted(drift))[0]
+        nodes, guide = grid_of(column).nodes, self.counted
+        # Values move the way that the bounds leave more room for.
+        way = 1 if guide.quantile(0.5) <= sum(guide.whole) / 2 else -1
+        place = np.interp(guide.values + way * drift, nodes, np.arange(len(nodes)))
+        lower = np.minimum(place.astype(int), len(nodes) - 2)
+        upward = guide.shares * (place - lower)
+        moved = np.bincount(
+            np.append(lower, lower + 1), np.append(guide.shares - upward, upward), len(nodes) + 2
+        )
+        return moved.astype(float)
 
     def drifted(self, drift: float) -> Null:
         """Every number rises by `drift`, or that share of the rows moves to the first category."""

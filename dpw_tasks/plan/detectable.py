@@ -8,10 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from dpw_tasks.plan.trials import Trial
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.releases.readings import measure, weights
 
 POWER = 0.8
 MOST_ROWS, MOST_EPSILON = 10**10, 100.0
-_BISECTIONS, _TRIALS_A_BISECTION, _REFINEMENTS = 7, 8, 600
+_BISECTIONS, _TRIALS_A_BISECTION, _REFINEMENTS = 8, 4, 160
 
 Chance = Callable[[float, np.random.Generator], float]
 
@@ -27,7 +29,7 @@ def _reaching(chance: Chance, least: float, most: float) -> float | None:
     def reaches(point: float, trials: int) -> bool:
         return sum(chance(math.exp(point), rng) for _ in range(trials)) >= POWER * trials
 
-    if not (reaches(high, 20) or reaches(high, 200)):
+    if not (reaches(high, 6) or reaches(high, 60)):
         return None
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
@@ -39,13 +41,14 @@ def _reaching(chance: Chance, least: float, most: float) -> float | None:
     return math.exp(float(np.mean(points[_REFINEMENTS // 5 :])))
 
 
-def detectable_drift(trial: Trial) -> float | None:
+def detectable_drift(trial: Trial, named: bool = False) -> float | None:
     """In the column's units, or as a share of rows. It includes the tolerance."""
+    chance = trial.chance_of_naming if named else trial.chance
     allowed = trial.design.columns[trial.name].tolerance or 0
     room = trial.assumed.largest_drift - allowed
     if room <= 0:
         return None
-    beyond = _reaching(lambda extra, rng: trial.chance(allowed + extra, rng), room * 1e-6, room)
+    beyond = _reaching(lambda extra, rng: chance(allowed + extra, rng), room * 1e-6, room)
     return None if beyond is None else allowed + beyond
 
 
@@ -76,3 +79,16 @@ def rows_needed(trial: Trial, drift: float) -> int | None:
 
 def epsilon_needed(trial: Trial, drift: float) -> float | None:
     return _needed(trial.with_epsilon, drift, 1e-5, MOST_EPSILON)
+
+
+def reading_width(trial: Trial) -> float:
+    """The usual width of the interval that an `ok` window gives an unchanged column."""
+    design, rng = trial.design, np.random.default_rng(0)
+    shares = design.shares(min(trial.rows, trial.reference_rows or trial.rows))
+    part = weights(design, [trial.name])[0] / sum(weights(design, design.columns))
+    epsilon = part * (design.epsilon - shares.gate - shares.verdict - shares.held_back)
+    # The rows are made up, so no ledger stands behind these grants.
+    found = [
+        measure(trial.name, trial.comparison(0, rng), Grant(epsilon)).reading.distance for _ in range(15)
+    ]
+    return float(np.median([each.high - each.low for each in found]))

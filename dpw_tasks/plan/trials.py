@@ -13,16 +13,17 @@ from dpw_tasks.exact.count.tally import Recipe, Tally
 from dpw_tasks.exact.rows import Rows
 from dpw_tasks.exact.scores import tolerance
 from dpw_tasks.exact.scores.allowance import Level
-from dpw_tasks.exact.scores.comparison import compare, null_shares
+from dpw_tasks.exact.scores.comparison import Comparison, Counted, compare
 from dpw_tasks.exact.scores.design import Design
-from dpw_tasks.exact.scores.margins import raw_margins
+from dpw_tasks.exact.scores.margins import raw_margins, tolerance_bar
 from dpw_tasks.exact.scores.omnibus import fit, two_sample
 from dpw_tasks.exact.scores.omnibus.sizes import Sizes
 from dpw_tasks.exact.scores.thresholds import chance_of_rejecting, threshold
 from dpw_tasks.plan.assumed import Assumed
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.privacy.sensitive import SLACK, Margin
-from dpw_tasks.releases.profile import release_profile
+from dpw_tasks.releases.explain.suspects import chance_of_first, evidence
+from dpw_tasks.releases.profile import profile_share, release_profile
 
 _MOST_SIMULATED_ROWS = 10_000
 _COPIES, _LOWEST_SIMULATED_RATE = 4000, 0.005
@@ -35,10 +36,12 @@ class Trial:
     rows: int
     reference_rows: int | None
     release_epsilon: float | None = None
+    known: Assumed | None = None  # from a public or released reference
+    segment_share: float | None = None  # the drift is in one segment, which has this share of the rows
 
     @functools.cached_property
     def assumed(self) -> Assumed:
-        return self._assumed(self.name)
+        return self.known or self._assumed(self.name)
 
     def _assumed(self, name: str) -> Assumed:
         return Assumed.of(self.design.columns[name], self.design.nulls[name] if self.design.nulls else None)
@@ -61,32 +64,60 @@ class Trial:
         if self.design.test.method != "omnibus":
             return chance_of_rejecting(self._from_rows(drift, rng))
         # omnibus judges a column by its totals, which can be drawn at once for any number of rows.
-        current = self._totals(self.rows, drift, rng)
-        if self.name in self.design.exact:
-            return chance_of_rejecting([self._exact(current, rng)])
-        return chance_of_rejecting([self._tolerant(current, rng)])
+        if self.name in self.design.exact and not self.segment_share:
+            return chance_of_rejecting([self._exact(self._totals(self.rows, drift, rng), rng)])
+        return chance_of_rejecting([self._tolerant(drift, rng)])
 
     def _totals(
         self, rows: int, drift: float, rng: np.random.Generator, copies: int | None = None
     ) -> NDArray:
-        shares, _ = null_shares(self.design.columns[self.name], self.assumed.drifted(drift))
+        shares = self.assumed.shares(self.design.columns[self.name], drift)
         return rng.multinomial(rows, shares / shares.sum(), copies)
 
-    def _tolerant(self, current: NDArray, rng: np.random.Generator) -> Margin:
-        design, name, rows = self.design, self.name, self.reference_rows
-        reference = {name: self._totals(rows, 0, rng)} if rows else None
-        profile = None
-        if reference and self.release_epsilon:
-            alone = replace(design, columns={name: design.columns[name]})
-            tally = Tally(Recipe(alone.columns, np.array([rows])), {name: reference[name][None]})
-            profile = release_profile(alone, tally, Grant(self.release_epsilon / len(design.columns)))
-        level = Level(design.test.alpha / len(design.columns), SLACK / self._epsilon)
-        margin = tolerance.margin(compare(design, name, {name: current}, profile or reference), level)
-        return Margin(margin, SLACK, self._epsilon)
+    def _tally(self, counts: NDArray) -> Tally:
+        columns = {self.name: self.design.columns[self.name]}
+        return Tally(Recipe(columns, np.array([counts.sum()])), {self.name: counts[None]})
+
+    def comparison(self, drift: float, rng: np.random.Generator) -> Comparison:
+        """Of a drifted window, or a segment of one, with the reference."""
+        design, share = self.design, self.segment_share or 1
+        current = self._tally(self._totals(max(round(self.rows * share), 1), drift, rng))
+        reference: Counted = None
+        if self.reference_rows:
+            reference = self._tally(self._totals(max(round(self.reference_rows * share), 1), 0, rng))
+            if self.release_epsilon:
+                alone = replace(design, columns=reference.recipe.columns, segments=())
+                part = profile_share(design, self.name, design.segments[0] if self.segment_share else None)
+                reference = release_profile(alone, reference, Grant(self.release_epsilon * part))
+        return compare(design, self.name, current, reference)
+
+    def _tolerant(self, drift: float, rng: np.random.Generator) -> Margin:
+        bar = tolerance_bar(
+            self.design, self._epsilon, self.design.segments[0] if self.segment_share else None
+        )
+        return Margin(float(tolerance.margins(self.comparison(drift, rng), bar).max()), SLACK, self._epsilon)
+
+    def chance_of_naming(self, drift: float, rng: np.random.Generator) -> float:
+        """That a run rejects and names the column, when the others have not changed."""
+        if self._smaller < self.design.minimum_rows:
+            return 0.0
+        shares, design = self.design.shares(self._smaller), self.design
+        depth = tolerance_bar(design, self._epsilon).depth
+        if self.name in design.exact and not self.segment_share:
+            current = self._tally(self._totals(self.rows, drift, rng))
+            reference = (
+                self._tally(self._totals(self.reference_rows, 0, rng)) if self.reference_rows else None
+            )
+            score = evidence(design, self.name, current, reference).max() - depth
+            rejected = self.chance(drift, rng)
+        else:
+            margin = self._tolerant(drift, rng)
+            score, rejected = margin.value, chance_of_rejecting([margin])
+        return rejected * chance_of_first(design, score, depth, design.epsilon - shares.gate - shares.verdict)
 
     @property
     def _level(self) -> Level:
-        alpha = self.design.test.alpha * len(self.design.exact) / len(self.design.columns)
+        alpha = tolerance_bar(self.design, self._epsilon).rate * len(self.design.exact)
         return (two_sample if self.reference_rows else fit).column_level(self.design, self._epsilon, alpha)
 
     def _exact(self, current: NDArray, rng: np.random.Generator) -> Margin:

@@ -6,6 +6,7 @@ up fractions for statistics that each bring a sensitivity of their own.
 """
 
 import functools
+from collections.abc import Callable
 from fractions import Fraction
 
 import numpy as np
@@ -24,20 +25,27 @@ enable_features("contrib")
 _VECTORS = domains.vector_domain(domains.atom_domain(T=float, nan=False))
 
 
-@functools.lru_cache(maxsize=256)
 def laplace_measurement(scale: float) -> Measurement:
     return measurements.make_laplace(_VECTORS, metrics.l1_distance(T=float), scale)
 
 
-@functools.lru_cache(maxsize=256)
 def noisy_max_measurement(scale: float) -> Measurement:
     """Each score gets exponential noise of this scale, so two scores' noise differs by Laplace of it."""
     space = _VECTORS, metrics.linf_distance(T=float), measures.max_divergence()
     return measurements.make_noisy_max(*space, scale)
 
 
-def _draw(measurement: Measurement, values: ArrayLike, sensitivity: float, epsilon: Fraction) -> ArrayLike:
-    if Fraction(measurement.map(float(sensitivity))) > epsilon:
+@functools.lru_cache(maxsize=1024)
+def _costed(
+    build: Callable[[float], Measurement], scale: float, sensitivity: float
+) -> tuple[Measurement, Fraction]:
+    measurement = build(scale)
+    return measurement, Fraction(measurement.map(float(sensitivity)))
+
+
+def _draw(costed: tuple[Measurement, Fraction], values: ArrayLike, epsilon: Fraction) -> ArrayLike:
+    measurement, cost = costed
+    if cost > epsilon:
         raise Fault("OpenDP's cost for this noise is above its epsilon.")
     array = np.asarray(values, dtype=float).ravel()
     if not np.isfinite(array).all():  # OpenDP would turn a NaN into a number without a word
@@ -46,10 +54,12 @@ def _draw(measurement: Measurement, values: ArrayLike, sensitivity: float, epsil
 
 
 def laplace(exact: Sensitive, epsilon: Fraction) -> NDArray[np.float64]:
-    measurement = laplace_measurement(laplace_scale(exact.sensitivity, epsilon))
-    return np.array(_draw(measurement, exact.value, exact.sensitivity, epsilon))
+    scale = laplace_scale(exact.sensitivity, epsilon)
+    return np.array(_draw(_costed(laplace_measurement, scale, exact.sensitivity), exact.value, epsilon))
 
 
 def noisy_max(scores: Scores, epsilon: Fraction) -> int:
-    measurement = noisy_max_measurement(2 * laplace_scale(scores.sensitivity, epsilon))
-    return int(np.asarray(_draw(measurement, scores.values, scores.sensitivity, epsilon)))
+    scale = 2 * laplace_scale(scores.sensitivity, epsilon)
+    return int(
+        np.asarray(_draw(_costed(noisy_max_measurement, scale, scores.sensitivity), scores.values, epsilon))
+    )

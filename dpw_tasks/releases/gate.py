@@ -34,9 +34,13 @@ def checks(design: Design, current: Tally, reference: Tally | None) -> list[Chec
     for name, column in design.columns.items():
         unread = [INVALID_CELL, len(column.categories) + UNLISTED] if column.categories else [INVALID_CELL]
         excess = max(totals[name][unread].sum() - column.max_invalid * rows for totals, rows in samples)
-        fault = "are not among its categories" if column.categories else "cannot be read as numbers"
+        fault = "are not among its categories" if column.names_categories else "cannot be read"
+        fault += "" if column.categories else " as numbers"
+        advice = " List more, or raise its max_invalid." if column.names_categories else ""
         found.append(
-            Check(name, f"{name}: over {100 * column.max_invalid:g}% of cells {fault}{where}.", excess)
+            Check(
+                name, f"{name}: over {100 * column.max_invalid:g}% of cells {fault}{where}.{advice}", excess
+            )
         )
         for place, rule in enumerate(column.expect):
             excess = current.failures.get((name, place), 0) - rule.max_failures * current.rows

@@ -31,15 +31,11 @@ def _pick_all(scores: NDArray, grant: Grant, rate: float) -> list[int]:
     return [int(place) for place in np.argsort(-noised.values) if noised.values[place] > bar]
 
 
-def name_high(scores: NDArray, grant: Grant, rate: float, fine_enough: float = 0.0) -> list[int]:
+def name_high(scores: NDArray, grant: Grant, rate: float) -> list[int]:
     """The scores that are clearly above 0, highest first. Each has sensitivity 1.
 
-    The chance of naming any that is at most 0 is at most `rate`. Noise of a scale below `fine_enough` would
-    add nothing, so no epsilon is spent on it. Each step's epsilon depends only on what has been released,
-    and on every path they sum to at most `epsilon`.
+    The chance of naming any that is at most 0 is at most `rate`.
     """
-    if fine_enough * grant.epsilon > len(scores):
-        return _pick_all(scores, grant.take(len(scores) / fine_enough), rate)
     if len(scores) <= _FEW:
         return _pick_all(scores, grant, rate)
     left, offered = list(range(len(scores))), grant.epsilon

@@ -1,44 +1,96 @@
-"""A private reference, released once as noised counts."""
+"""A distribution as noised counts: a private reference released once, or a guide for one reading."""
 
 import hashlib
 import json
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dpw_tasks.config import Column
 from dpw_tasks.errors import sealed
 from dpw_tasks.exact.count.grid import grid_of
 from dpw_tasks.exact.count.tally import Tally
 from dpw_tasks.exact.scores.design import Design
-from dpw_tasks.exact.scores.profile_cells import onto_nodes, profile_nodes
+from dpw_tasks.exact.scores.guide import Range
+from dpw_tasks.exact.scores.profile_cells import nodes_around, onto_nodes, range_scores, whole_range
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.privacy.sensitive import SLACK, Sensitive, laplace_scale
 from dpw_tasks.results import ColumnProfile, Profile
 
-_FEWEST_NODES, _MOST_NODES = 17, 129
+ROWS_TO_SEARCH = 80  # rows times epsilon: with fewer, a search for the data's range is led by its noise
+_SEARCH_SHARE = 0.3
+_MOST_NODES = 129
+
+
+def find_range(counts: NDArray, nodes: NDArray, rows: int, grant: Grant) -> Range:
+    """A range that holds nearly all the rows. The more noise, the more a narrow one is preferred."""
+    loss = float(np.clip(6 / (rows * grant.epsilon), 0.004, 0.06))
+    ranges, scores = range_scores(counts, nodes, loss)
+    low, high = ranges[grant.noisy_max(scores)].tolist()
+    return low, high
+
+
+def release_counts(counts: NDArray, nodes: NDArray | None, grant: Grant) -> ColumnProfile:
+    """Sensitivity 2: a row takes 1 from some counts and adds 1 to others, in its segment or another."""
+    noised = grant.laplace(Sensitive(counts.ravel(), 2 * SLACK))
+    listed = None if nodes is None else nodes.tolist()
+    return ColumnProfile(counts=noised.values.tolist(), noise_variance=noised.variance, nodes=listed)
+
+
+def _node_count(rows: float, grant: Grant, fewest: int) -> int:
+    """As many as leave the noise in a mean below its sampling error."""
+    return int(np.clip(rows / (4 * laplace_scale(2, grant.left) ** 2), fewest, _MOST_NODES))
+
+
+def release_numbers(
+    counts: NDArray, fine: NDArray, rows: int, grant: Grant, most: int = _MOST_NODES
+) -> tuple[ColumnProfile, Range]:
+    """First where the values lie, since declared bounds are often far too wide; then their counts."""
+    held = whole = float(fine[0]), float(fine[-1])
+    search = min(max(ROWS_TO_SEARCH / rows, min(3000 / rows, _SEARCH_SHARE * grant.epsilon)), grant.epsilon)
+    if search <= 0.6 * grant.epsilon and whole[1] > whole[0]:
+        held = find_range(counts[0], fine, rows, grant.take(search))
+    nodes = nodes_around(held, whole, min(_node_count(rows, grant, 8), most))
+    return release_counts(onto_nodes(counts, fine, nodes), nodes, grant), held
+
+
+def _fine_nodes(column: Column, rows: int) -> NDArray[np.float64]:
+    return np.clip(grid_of(column).nodes, *whole_range(column, rows))
+
+
+def _weights(design: Design) -> dict[tuple[str, str | None], float]:
+    """A segment has fewer rows than the table, so its counts need more of the epsilon."""
+    weights: dict[tuple[str, str | None], float] = {(name, None): 1.0 for name in design.columns}
+    for name, by in design.segmented:
+        weights[name, by] = math.sqrt(len(design.columns[by].categories or ()))
+    return weights
+
+
+def profile_share(design: Design, name: str, by: str | None) -> float:
+    weights = _weights(design)
+    return weights.get((name, by), 1.0) / sum(weights.values())
 
 
 @sealed
 def release_profile(design: Design, tally: Tally, grant: Grant) -> Profile:
-    """Sensitivity: a row takes 1 from some counts of each column and adds 1 to others, so 2 a column."""
-    epsilon, sensitivity = grant.left, 2 * len(design.columns) * SLACK
-    variance = 2 * laplace_scale(sensitivity, float(epsilon)) ** 2
-    # As many nodes as leave the noise in a CDF near its sampling error; odd, so that one is in the middle.
-    count = int(np.clip(tally.rows / (2 * variance), _FEWEST_NODES, _MOST_NODES)) | 1
-    exact: list[NDArray] = []
-    for name, totals in tally.totals().items():
-        column = design.columns[name]
+    epsilon, rows = float(grant.left), tally.rows
+    parts = iter(grant.split(*_weights(design).values()))
+    columns, held = {}, {}
+    for name, column in design.columns.items():
+        counts = tally.by_segment(name, None)
         if column.categories:
-            exact.append(totals)
+            columns[name] = release_counts(counts, None, next(parts))
         else:
-            exact.append(onto_nodes(totals, grid_of(column).nodes, profile_nodes(column, tally.rows, count)))
-    noised = grant.laplace(Sensitive(np.concatenate(exact), sensitivity)).values
-    by_column = np.split(noised, np.cumsum([len(counts) for counts in exact])[:-1])
-    columns = {
-        name: ColumnProfile(counts=counts.tolist(), noise_variance=variance)
-        for name, counts in zip(design.columns, by_column, strict=True)
-    }
-    return Profile(rows=tally.rows, epsilon=float(epsilon), columns=columns)
+            columns[name], held[name] = release_numbers(counts, _fine_nodes(column, rows), rows, next(parts))
+    segments: dict[str, dict[str, ColumnProfile]] = {by: {} for by in design.segments}
+    for (name, by), part in zip(design.segmented, parts, strict=True):
+        counts, nodes = tally.by_segment(name, by), None
+        if name in held:
+            nodes = np.linspace(*held[name], _node_count(rows / len(counts), part, 3))
+            counts = onto_nodes(counts, _fine_nodes(design.columns[name], rows), nodes)
+        segments[by][name] = release_counts(counts, nodes, part)
+    return Profile(rows=rows, epsilon=epsilon, columns=columns, segments=segments)
 
 
 def profile_key(design: Design) -> str:
@@ -50,6 +102,8 @@ def profile_key(design: Design) -> str:
             c.categories,
             c.transform,
             *c.missing,
+            *c.reading_key,
+            *([{"segments": True}] if name in design.segments else []),
         ]
         for name, c in design.columns.items()
     }

@@ -9,6 +9,7 @@ from rich.text import Text
 from dpw_tasks.results import Result, Status
 from dpw_tasks.wording import caveats, counted, findings, window_name
 from flows.terminal.console import new_table, out, plain, say
+from flows.terminal.readings import reading_notes, readings_table, trends_table
 
 STATUS_STYLES = {
     Status.OK: "green",
@@ -25,7 +26,7 @@ def print_results(results: Sequence[Result]) -> None:
     for _, of_monitor in groupby(results, key=lambda result: result.monitor):
         _print_monitor(list(of_monitor))
         say()
-    for line in caveats(results):
+    for line in [*caveats(results), *reading_notes(results)]:
         say(line, "dim")
 
 
@@ -47,6 +48,10 @@ def _print_monitor(results: list[Result]) -> None:
             Text("\n").join(sentences),
         )
     out.print(table)
+
+    if read := [result for result in results if result.readings]:
+        say()
+        out.print(trends_table(read) if len(read) > 1 else readings_table(read[0].readings))
 
     say()
     if len(results) > 1:

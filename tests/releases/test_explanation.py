@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dpw_tasks.releases.explain.histogram import amount
+from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.releases.naming import name_high
 from dpw_tasks.results import Estimate, Status
+from dpw_tasks.wording import amount
 from testkit.explained import PLANTED
 from testkit.running import TAIL, finding, like, monitor_design, most_events, normals
 
@@ -22,8 +23,8 @@ def test_a_clear_drift_is_named_with_its_kind_and_size(name):
     assert np.sum(covers == 0) <= most_events(RUNS, 0.05)
 
 
-def changes(columns, current, reference, known=None, **settings):
-    found = finding(monitor_design(columns, known, alpha=1e-6, **settings), current, reference)
+def changes(columns, current, before, known=None, **settings):
+    found = finding(monitor_design(columns, known, alpha=1e-6, **settings), current, before)
     assert found.status is Status.DRIFT
     return found.explanation.changes
 
@@ -36,7 +37,7 @@ def test_only_a_column_past_its_tolerance_is_named():
     for found in (
         changes(columns, current, normals(rng, 50_000, 2)),
         changes(columns, current, None, like(current, stats.norm())),
-        changes(columns, current, normals(rng, 50_000, 2), released=True),
+        changes(columns, current, normals(rng, 50_000, 2), reference="released"),
     ):
         assert {name for change in found for name in change.columns} == {"x1"}
         assert (found[0].kind, found[0].direction) == ("shift", "down")
@@ -63,7 +64,7 @@ def test_bars_find_the_data_inside_loose_bounds():
 
 @pytest.mark.parametrize("count", [3, 40])
 def test_scores_at_zero_are_named_no_more_often_than_stated(count):
-    named = [bool(name_high(np.zeros(count), 1.0, 0.1).places) for _ in range(300)]
+    named = [bool(name_high(np.zeros(count), Grant(1), 0.1)) for _ in range(300)]
     assert sum(named) <= most_events(300, 0.1)
 
 

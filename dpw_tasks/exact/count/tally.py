@@ -28,6 +28,7 @@ class Recipe:
     dealt: tuple[str, ...] = ()  # the columns counted by slice and kept in the head; others are totalled
     rounded_at_random: frozenset[str] = frozenset()
     method: Method | None = None  # its blocks are the slices
+    segmented: tuple[tuple[str, str], ...] = ()  # a column, and one whose categories it is also counted by
 
     @property
     def rows(self) -> int:
@@ -41,14 +42,22 @@ class Recipe:
             kind if max(sizes) < 2**32 else np.int64
         )
 
+    def segment_layout(self, name: str, by: str) -> tuple[tuple[int, int], np.dtype]:
+        """Each listed category is a segment. One more line takes the rows that are in none."""
+        shape = len(self.columns[by].categories or ()) + 1, cell_count(self.columns[name])
+        return shape, np.dtype(np.uint32 if self.rows < 2**32 else np.int64)
+
     @property
     def nbytes(self) -> int:
-        layouts = map(self.layout, self.columns)
+        layouts = [*map(self.layout, self.columns), *(self.segment_layout(*pair) for pair in self.segmented)]
         head = 2 * int(self.slices[0]) * len(self.dealt)
         return head + sum(height * width * kind.itemsize for (height, width), kind in layouts)
 
     def new_tally(self) -> "Tally":
-        return Tally(self, {name: np.zeros(*self.layout(name)) for name in self.columns})
+        counts = {name: np.zeros(*self.layout(name)) for name in self.columns}
+        return Tally(
+            self, counts, segments={pair: np.zeros(*self.segment_layout(*pair)) for pair in self.segmented}
+        )
 
 
 @dataclass(repr=False, eq=False)
@@ -58,6 +67,7 @@ class Tally:
     heads: list[NDArray[np.uint16]] = field(default_factory=list)  # pieces, each dealt columns by rows
     failures: dict[tuple[str, int], int] = field(default_factory=dict)
     table: Any = None  # the recipe's method's own
+    segments: dict[tuple[str, str], NDArray] = field(default_factory=dict)  # by `Recipe.segmented`
 
     @property
     def rows(self) -> int:
@@ -77,9 +87,18 @@ class Tally:
         )
         in_head = np.flatnonzero(slices == 0) if recipe.dealt else None
         head = {}
+        segment_of_row = {
+            by: np.minimum(self._cells(by, rows, nearest), len(recipe.columns[by].categories or ())).astype(
+                np.int32
+            )
+            for by in {by for _, by in recipe.segmented}
+        }
         for name, counts in self.counts.items():
             cells = self._cells(name, rows, uniform if name in recipe.rounded_at_random else nearest)
             add_counts(counts, slices if name in recipe.dealt else undealt, cells)
+            for by, segments in segment_of_row.items():
+                if (name, by) in self.segments:
+                    add_counts(self.segments[name, by], segments, cells)
             if name in recipe.dealt:
                 head[name] = cells[in_head]
         if recipe.dealt:
@@ -110,6 +129,8 @@ class Tally:
     def merge(self, other: "Tally") -> None:
         for name, counts in self.counts.items():
             counts += other.counts[name]
+        for pair, counts in self.segments.items():
+            counts += other.segments[pair]
         self.heads += other.heads
         self._add_failures(other.failures)
         if other.table is not None:
@@ -117,6 +138,12 @@ class Tally:
 
     def totals(self) -> dict[str, NDArray[np.int64]]:
         return {name: counts.sum(axis=0, dtype=np.int64) for name, counts in self.counts.items()}
+
+    def by_segment(self, name: str, by: str | None) -> NDArray[np.float64]:
+        """A column's counts in each category of `by`. With none, the whole table is the one segment."""
+        if by is None:
+            return self.counts[name].sum(axis=0, dtype=float, keepdims=True)
+        return self.segments[name, by][:-1].astype(float)
 
     def shuffled_head(self, rng: np.random.Generator) -> NDArray[np.uint16]:
         """The cells of the first rows of the shuffle: dealt columns by rows."""

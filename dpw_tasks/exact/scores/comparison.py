@@ -1,92 +1,116 @@
-"""One column's two sides as shares of cells, whether the reference is a sample, a profile or a known null."""
+"""One column's counts on the two sides, in the whole table or in each segment."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dpw_tasks.config import Column
 from dpw_tasks.exact.count.grid import PRESENT, grid_of
+from dpw_tasks.exact.count.tally import Tally
 from dpw_tasks.exact.scores.design import Design
 from dpw_tasks.exact.scores.nulls import CategoryNull, Null, cell_probabilities
-from dpw_tasks.exact.scores.profile_cells import onto_nodes, profile_nodes
+from dpw_tasks.exact.scores.profile_cells import nodes_of, onto_nodes
 from dpw_tasks.exact.scores.radius import clip_range
 from dpw_tasks.results import Profile
 
-Totals = dict[str, NDArray[np.int64]]
+Counted = Tally | Profile | None  # a reference's rows, their released profile, or nothing for a known null
 _POINTS_IN_A_GAP = 16
+_ROWS_OF_A_NULL = 10**15  # a known distribution is a sample too large to have an error
 
 
 @dataclass(frozen=True, repr=False)
 class Side:
-    shares: NDArray[np.float64]  # of all rows, in the order of `count.grid`; a profile's may be negative
-    rows: float  # infinite for a known null
-    noise: float = 0.0  # the variance of the noise in each share
+    counts: NDArray[
+        np.float64
+    ]  # by segment and cell, in the order of `count.grid`; a whole table is one segment
+    rows: int  # of the whole table, which is public
+    noise: float = 0.0  # the variance of the noise in each count
 
-    @property
-    def private(self) -> bool:
-        """Whether these are a sample's exact shares."""
-        return not self.noise and self.rows < math.inf
+    def only(self, segment: int) -> Self:
+        return replace(self, counts=self.counts[[segment]])
 
-    @property
-    def present(self) -> float:
-        """The share of rows that hold a value."""
-        return max(float(self.shares[PRESENT].sum()), 0.0)
 
-    @property
-    def among_present(self) -> NDArray[np.float64]:
-        return self.shares[PRESENT] / self.present if self.present else np.zeros(len(self.shares) - 2)
+class ExactSide(Side):
+    """The counts of protected rows."""
 
-    @property
-    def cdf(self) -> NDArray[np.float64]:
-        """Among present rows, at each node but the last. Sensitivities need it in [0, 1], even if noised."""
-        return np.clip(np.cumsum(self.among_present)[:-1], 0, 1)
 
-    def share_variance(self, shares: NDArray | float) -> NDArray[np.float64]:
-        """The sampling variance of shares of all rows."""
-        within = np.clip(shares, 0, 1)
-        return within * (1 - within) / self.rows
+class PublicSide(Side):
+    """The counts of rows that are declared public, or of a known distribution."""
+
+
+class ReleasedSide(Side):
+    """Counts that have had their noise. Some may be negative."""
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
     column: Column
-    current: Side
-    reference: Side
+    current: ExactSide
+    reference: ExactSide | PublicSide | ReleasedSide
     nodes: NDArray[np.float64] | None = None  # for numbers: each present cell's value, after clipping
-    rounding_error: float = 0.0  # how far, in W1, the reference's shares can be from its true ones
+    rounding_error: float = 0.0  # how far, in W1, the reference's counts can be from its true ones
+    segmented: bool = False  # a segment's rows are private, where the table's are public
+    share: float = 1.0  # a public guess at each segment's share of the table
 
     @property
-    def smaller(self) -> float:
-        return min(self.current.rows, self.reference.rows)
+    def exact_sides(self) -> list[ExactSide]:
+        return [side for side in (self.current, self.reference) if isinstance(side, ExactSide)]
 
+    @property
+    def known_reference(self) -> PublicSide | ReleasedSide | None:
+        """The reference, if it may be looked at for free."""
+        return None if isinstance(self.reference, ExactSide) else self.reference
 
-def compare(design: Design, name: str, current: Totals, reference: Totals | Profile | None) -> Comparison:
-    column, rows = design.columns[name], int(current[name].sum())
-    shares, error = current[name] / rows, 0.0
-    if isinstance(reference, Profile):
-        released = reference.columns[name]
-        other = Side(
-            np.array(released.counts) / reference.rows,
-            reference.rows,
-            released.noise_variance / reference.rows**2,
+    @property
+    def expected_rows(self) -> float:
+        """A public guess at the window's rows in one segment. It steers how epsilon is used, and no claim."""
+        return max(self.current.rows * self.share, 1)
+
+    def only(self, segment: int) -> "Comparison":
+        known = self.known_reference if self.segmented else None
+        share = float(known.counts[segment].sum()) / known.rows if known else self.share
+        return replace(
+            self, current=self.current.only(segment), reference=self.reference.only(segment), share=share
         )
-        if column.categories:
-            return Comparison(column, Side(shares, rows), other)
-        nodes = profile_nodes(column, reference.rows, len(released.counts) - 2)
-        return Comparison(column, Side(onto_nodes(shares, grid_of(column).nodes, nodes), rows), other, nodes)
+
+
+def compare(
+    design: Design, name: str, current: Tally, reference: Counted, by: str | None = None
+) -> Comparison:
+    """`by` names a column of `design.segments`."""
+    column, ours, error, pooled = design.columns[name], current.by_segment(name, by), 0.0, current.rows
+    theirs: ExactSide | PublicSide | ReleasedSide
+    if isinstance(reference, Profile):
+        released = reference.columns[name] if by is None else reference.segments[by][name]
+        theirs = ReleasedSide(
+            np.reshape(released.counts, (len(ours), -1)), reference.rows, released.noise_variance
+        )
+        nodes = None if column.categories else nodes_of(column, reference.rows, released)
+        ours = ours if nodes is None else onto_nodes(ours, grid_of(column).nodes, nodes)
+        return Comparison(
+            column, ExactSide(ours, current.rows), theirs, nodes, 0.0, by is not None, 1 / len(ours)
+        )
     if reference is None:
         assert design.nulls
-        probabilities, error = null_shares(column, design.nulls[name])
-        other, pooled = Side(probabilities, math.inf), rows
+        shares, error = null_shares(column, design.nulls[name])
+        theirs = PublicSide(shares[None] * _ROWS_OF_A_NULL, _ROWS_OF_A_NULL)
     else:
-        reference_rows = int(reference[name].sum())
-        other, pooled = Side(reference[name] / reference_rows, reference_rows), rows + reference_rows
-    if column.categories:
-        return Comparison(column, Side(shares, rows), other)
-    nodes = np.clip(grid_of(column).nodes, *clip_range(column, pooled, design.test.alpha))
-    return Comparison(column, Side(shares, rows), other, nodes, error)
+        side = PublicSide if design.reference == "public" else ExactSide
+        theirs, pooled = side(reference.by_segment(name, by), reference.rows), pooled + reference.rows
+    nodes = None
+    if not column.categories:
+        nodes = np.clip(grid_of(column).nodes, *clip_range(column, pooled, design.test.alpha))
+    return Comparison(
+        column, ExactSide(ours, current.rows), theirs, nodes, error, by is not None, 1 / len(ours)
+    )
+
+
+def cdf(side: Side, cells: NDArray | slice = PRESENT) -> NDArray[np.float64]:
+    """Among the rows that hold a value, at each cell but the last. Sensitivities need it in [0, 1]."""
+    below = np.cumsum(side.counts[:, cells], axis=1)
+    return np.clip(below[:, :-1] / np.maximum(below[:, -1:], 1), 0, 1)
 
 
 def null_shares(column: Column, null: Null) -> tuple[NDArray[np.float64], float]:

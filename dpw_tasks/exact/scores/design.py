@@ -1,11 +1,12 @@
 """All that a test needs to know before it sees a row: its columns, its null, and how epsilon is shared."""
 
+import functools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,17 +19,19 @@ from dpw_tasks.exact.scores.splits import Blocks
 
 _HEAD_ROWS, _HEAD_CELLS = 50_000, 1_000_000
 _FEWEST_ROWS = 30
-_EXPLANATION_SHARE = 0.4
-_VOLUME_ALPHA = 0.05  # of test.alpha
+_VOLUME_ALPHA, _POOL_ALPHA = 0.05, 0.3  # shares of test.alpha
 
 
 @dataclass(frozen=True)
 class Shares:
-    """One run's epsilon, for one row."""
+    """One run's epsilon, for one row.
+
+    What is left goes to the readings, and after `drift`, the explanation.
+    """
 
     gate: float
     verdict: float
-    explanation: float
+    held_back: float = 0.0  # after `ok`, for a look at several windows together
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +39,14 @@ class Design:
     columns: dict[str, Column]
     test: TestSettings
     nulls: dict[str, Null] | None = None  # against a known distribution
-    released: bool = False  # against a noised profile
+    reference: Literal["private", "public", "released"] = "private"  # what a reference of rows is
     rows_per_person: int = 1  # how many rows of a test can be one protected person's
     verdict_only: bool = False  # no quality gate and no explanation
     space: Any = None
     independent: bool = False
+    segments: tuple[str, ...] = ()
+    checks_volume: bool = False
+    pooled: bool = False  # a look at several windows together
 
     def __post_init__(self) -> None:
         if self.test.method == "omnibus":
@@ -64,10 +70,16 @@ class Design:
             columns,
             monitor.test,
             nulls_for(columns, reference.distribution) if reference.distribution else None,
-            released=reference.release is not None,
+            reference="released" if reference.release else "public" if reference.public else "private",
             rows_per_person=2 if monitor.data.unit and private_rows else 1,
             independent=reference.independent,
+            segments=monitor.segments,
+            checks_volume=monitor.volume is not None,
         )
+
+    @property
+    def released(self) -> bool:
+        return self.reference == "released"
 
     @property
     def _module(self) -> ModuleType:
@@ -77,6 +89,12 @@ class Design:
     def epsilon(self) -> float:
         """For one row. Changing k rows costs at most k times as much, so a person costs `test.epsilon`."""
         return float(self.test.epsilon) / self.rows_per_person
+
+    @property
+    def alpha(self) -> float:
+        """The false alarms that this test may raise. A run's other tests have the rest of `test.alpha`."""
+        pool = _POOL_ALPHA * self.test.cumulative
+        return self.test.alpha * (pool if self.pooled else 1 - pool - _VOLUME_ALPHA * self.checks_volume)
 
     @property
     def volume_alpha(self) -> float:
@@ -89,19 +107,45 @@ class Design:
         return max(_FEWEST_ROWS, math.ceil(100 / self.epsilon))
 
     def shares(self, rows: int) -> Shares:
-        """For a smaller sample of `rows`. The gate takes a tenth, and up to a quarter when rows are few."""
-        if self.verdict_only:
-            return Shares(0.0, self.epsilon, 0.0)
-        gate = min(max(80 / rows, 0.1 * self.epsilon), 0.25 * self.epsilon)
-        explanation = _EXPLANATION_SHARE * self.epsilon
-        return Shares(gate, self.epsilon - gate - explanation, explanation)
+        """For a smaller sample of `rows`.
 
-    @property
+        The gate takes more when rows are few, and the readings when many.
+        """
+        if self.verdict_only:
+            return Shares(0.0, self.epsilon)
+
+        def by_size(*shares: float) -> float:
+            return self.epsilon * float(
+                np.interp(math.log(rows * self.epsilon), np.log([300, 1000, 4000, 20_000]), shares)
+            )
+
+        gate = min(max(80 / rows, 0.08 * self.epsilon), 0.25 * self.epsilon)
+        # A tolerance is a fixed size, so with many rows its test needs little. Other tests seek ever smaller
+        # drift.
+        ample = not (self.exact or self.segments)
+        verdict = by_size(0.42, 0.54, 0.5, 0.32 if ample else 0.5)
+        if not self.test.cumulative:
+            return Shares(gate, verdict)
+        verdict -= by_size(0.14, 0, 0, 0)
+        return Shares(
+            gate, verdict, (self.epsilon - gate - verdict) * by_size(0.95, 0.6, 0.35, 0.15) / self.epsilon
+        )
+
+    @functools.cached_property
+    def segmented(self) -> tuple[tuple[str, str], ...]:
+        """Each column that is also tested within segments, with the column that makes them."""
+        return tuple((name, by) for by in self.segments for name in self.columns if name != by)
+
+    @functools.cached_property
+    def segment_tests(self) -> int:
+        return sum(len(self.columns[by].categories or ()) for _, by in self.segmented)
+
+    @functools.cached_property
     def exact(self) -> tuple[str, ...]:
         """The columns tested for any change at all. The others are tested on their distance."""
         return () if self.released else tuple(name for name, c in self.columns.items() if not c.tolerant)
 
-    @property
+    @functools.cached_property
     def tolerant(self) -> tuple[str, ...]:
         exact = set(self.exact)
         return tuple(name for name in self.columns if name not in exact)
@@ -128,10 +172,15 @@ class Design:
             method = self.method(rows, sizes[0] if sizes else None)
             return Recipe(self.columns, np.diff([0, *sorted(cuts)]), method=method)
         if not (sizes and self.exact):
-            return Recipe(self.columns, np.array([rows]), rounded_at_random=frozenset(self.tolerant))
+            return Recipe(
+                self.columns,
+                np.array([rows]),
+                rounded_at_random=frozenset(self.tolerant),
+                segmented=self.segmented,
+            )
         head = min(rows, _HEAD_ROWS, _HEAD_CELLS // len(self.exact))
         slices = np.diff([0, head, *sorted(cut for cut in cuts if cut > head)])
-        return Recipe(self.columns, slices, self.exact, frozenset(self.tolerant))
+        return Recipe(self.columns, slices, self.exact, frozenset(self.tolerant), segmented=self.segmented)
 
     def profile_recipe(self, rows: int) -> Recipe:
         return self.recipe(rows)

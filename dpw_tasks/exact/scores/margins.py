@@ -1,41 +1,73 @@
 """From two samples' counts to the values that the verdict's noise is added to."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
+from numpy.typing import NDArray
 
 from dpw_tasks.exact.count.tally import Tally
 from dpw_tasks.exact.scores import tolerance
-from dpw_tasks.exact.scores.allowance import Level
-from dpw_tasks.exact.scores.comparison import compare
+from dpw_tasks.exact.scores.comparison import Counted, compare
 from dpw_tasks.exact.scores.design import Design
 from dpw_tasks.exact.scores.omnibus import fit, two_sample
-from dpw_tasks.privacy.sensitive import SLACK, Margin
-from dpw_tasks.results import Profile
+from dpw_tasks.privacy.sensitive import SLACK, Margin, laplace_scale
+
+_SEGMENTS_SHARE = 0.3  # of alpha
+_DEPTH = 12  # scales of the verdict's noise, and one more for each factor of e in the number of comparisons
+
+
+@dataclass(frozen=True, repr=False)
+class Scored:
+    """All of a verdict's evidence. Each figure has sensitivity 1."""
+
+    margins: list[Margin]  # their epsilons sum to at most the one given
+    # The tolerance test's margins, by column and the column that segments it: each by segment and way.
+    by_column: dict[tuple[str, str | None], NDArray[np.float64]]
+    other_tests: float = -math.inf  # the largest margin of the columns that are tested for any change
+    depth: float = 0.0  # of `tolerance.Bar`
+
+
+def tolerance_bar(design: Design, epsilon: float, by: str | None = None) -> tolerance.Bar:
+    """What one column must pass, in the whole table or in one segment."""
+    noise, comparisons = laplace_scale(SLACK, epsilon), len(design.columns) + design.segment_tests
+    depth = 0.0 if design.verdict_only or comparisons == 1 else noise * (_DEPTH + math.log(comparisons))
+    if by is not None:
+        return tolerance.Bar(design.alpha * _SEGMENTS_SHARE / design.segment_tests, noise, depth)
+    return tolerance.Bar(
+        design.alpha * (1 - _SEGMENTS_SHARE * bool(design.segment_tests)) / len(design.columns), noise, depth
+    )
+
+
+def score(
+    design: Design, current: Tally, reference: Counted, epsilon: float, rng: np.random.Generator
+) -> Scored:
+    """`rng` orders and re-splits rows, and need not be secret."""
+    if method := current.recipe.method:
+        other = reference.table if isinstance(reference, Tally) else None
+        return Scored(method.margins(current.table, other, epsilon, design.alpha, rng), {}, math.inf)
+
+    bar, found = tolerance_bar(design, epsilon), []
+    if design.exact and isinstance(reference, Tally):
+        found = two_sample.margins(design, current, reference, epsilon, bar.rate * len(design.exact), rng)
+    elif design.exact:
+        found = fit.margins(design, current, epsilon, bar.rate * len(design.exact), rng)
+    others = max((margin.value / margin.sensitivity for margin in found), default=-math.inf)
+    tested = [(name, None) for name in design.tolerant] + list(design.segmented)
+    by_column = {
+        (name, by): tolerance.margins(
+            compare(design, name, current, reference, by), tolerance_bar(design, epsilon, by)
+        )
+        / SLACK
+        for name, by in tested
+    }
+    # The largest of values of sensitivity 1 has sensitivity 1, so all of them cost the epsilon of one.
+    # It is positive after noise only if one of them would be, so their false-alarm rates add up.
+    largest = float(np.max([others, *(margins.max() for margins in by_column.values())]))
+    return Scored([Margin(largest, 1.0, epsilon)], by_column, others, bar.depth)
 
 
 def raw_margins(
-    design: Design,
-    current: Tally,
-    reference: Tally | Profile | None,
-    epsilon: float,
-    rng: np.random.Generator,
+    design: Design, current: Tally, reference: Counted, epsilon: float, rng: np.random.Generator
 ) -> list[Margin]:
-    """Their epsilons sum to at most `epsilon`. `rng` orders and re-splits rows, and need not be secret."""
-    alpha = design.test.alpha
-    if method := current.recipe.method:
-        other = reference.table if isinstance(reference, Tally) else None
-        return method.margins(current.table, other, epsilon, alpha, rng)
-
-    each_column = alpha / len(design.columns)
-    found = []
-    if design.exact and isinstance(reference, Tally):
-        found += two_sample.margins(design, current, reference, epsilon, each_column * len(design.exact), rng)
-    elif design.exact:
-        found += fit.margins(design, current, epsilon, each_column * len(design.exact), rng)
-    if design.tolerant:
-        totals = current.totals(), reference.totals() if isinstance(reference, Tally) else reference
-        level = Level(each_column, SLACK / epsilon)
-        for name in design.tolerant:
-            found.append(Margin(tolerance.margin(compare(design, name, *totals), level), SLACK, epsilon))
-    # The largest of values of sensitivity 1 has sensitivity 1, so all of them cost the epsilon of one.
-    # It is positive after noise only if one of them would be, so their false-alarm rates add up.
-    return [Margin(float(np.max([margin.value / margin.sensitivity for margin in found])), 1.0, epsilon)]
+    return score(design, current, reference, epsilon, rng).margins

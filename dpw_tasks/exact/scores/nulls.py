@@ -68,7 +68,8 @@ def _numbers(entry: Mapping[Any, Any]) -> dict[str, float]:
 
 
 def _category_null(column: Column, entry: Any) -> CategoryNull:
-    assert column.categories
+    if not (column.categories and column.names_categories):
+        raise InputError("a distribution needs a list of the column's categories")
     if not isinstance(entry, Mapping):
         raise InputError("map each category to its probability")
     given = _numbers(entry)

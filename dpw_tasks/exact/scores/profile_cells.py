@@ -1,4 +1,6 @@
-"""The cells of a released profile. Stored profiles depend on these nodes: keep them."""
+"""The few cells that a column's distribution is released on."""
+
+import math
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,26 +8,74 @@ from numpy.typing import NDArray
 from dpw_tasks.config import Column
 from dpw_tasks.exact.count.grid import PRESENT, grid_of
 from dpw_tasks.exact.scores.radius import clip_range
+from dpw_tasks.privacy.sensitive import SLACK, Scores
+from dpw_tasks.results import ColumnProfile
 
 _CLIP_ALPHA = 0.01  # fixed, so that a change of test.alpha needs no new release
+_STEPS_IN_AN_OCTAVE, _OCTAVES, _PLACES_IN_A_WIDTH = 2, 11, 4
+_FEWEST_GAPS = 3
+_ZERO_WEIGHT = 0.15
+_TAIL_NODES = 3
 
 
-def profile_nodes(column: Column, rows: int, count: int) -> NDArray[np.float64]:
-    """`count` values across the clipped range, closer together near the grid's anchor."""
-    low, high = clip_range(column, rows, _CLIP_ALPHA)
-    fine = np.unique(np.clip(grid_of(column).nodes, low, high))
+def whole_range(column: Column, rows: int) -> tuple[float, float]:
+    return clip_range(column, rows, _CLIP_ALPHA)
+
+
+def nodes_of(column: Column, rows: int, released: ColumnProfile) -> NDArray[np.float64]:
+    """A profile that lists no nodes has them across the whole range. Stored ones depend on this: keep it."""
+    if released.nodes is not None:
+        return np.array(released.nodes)
+    fine = np.unique(np.clip(grid_of(column).nodes, *whole_range(column, rows)))
     place = np.linspace(0, 1, len(fine))
     if column.bounds:  # tight bounds are filled evenly, and loose ones near the anchor
         place = (place + 2 * (fine - fine[0]) / (fine[-1] - fine[0])) / 3
-    return np.interp(np.linspace(0, 1, count), place, fine)
+    return np.interp(np.linspace(0, 1, len(released.counts) - 2), place, fine)
 
 
-def onto_nodes(amounts: NDArray, fine: NDArray, nodes: NDArray) -> NDArray[np.float64]:
-    """Share each fine node's amount between the two nodes around it. That keeps the mean and widens no W1."""
+def onto_nodes(counts: NDArray, fine: NDArray, nodes: NDArray) -> NDArray[np.float64]:
+    """Share each fine node's count between the two nodes around it, by segment.
+
+    That keeps the mean and widens no W1. A row still adds 1 in all, so no sensitivity grows.
+    """
     place = np.interp(fine, nodes, np.arange(len(nodes)))
-    lower = np.minimum(place.astype(int), len(nodes) - 2)
-    upward = amounts[PRESENT] * (place - lower)
-    moved = np.bincount(lower, amounts[PRESENT] - upward, len(nodes)) + np.bincount(
-        lower + 1, upward, len(nodes)
-    )
-    return np.concatenate([moved, amounts[-2:]])
+    weights = np.maximum(1 - np.abs(place[:, None] - np.arange(len(nodes))), 0)
+    return np.hstack([counts[:, PRESENT] @ weights, counts[:, -2:]])
+
+
+def range_scores(counts: NDArray, nodes: NDArray, loss: float) -> tuple[NDArray[np.float64], Scores]:
+    """Ranges, and how well each holds the rows: one half as wide is better if it loses under a share `loss`.
+
+    Sensitivity 1: a score is the rows in a fixed range, each with a public weight of at most 1.
+    """
+    # Zeros count for little, or a column that is mostly zeros would get a range around zero alone.
+    zero = (np.abs(nodes) <= np.abs(nodes).min()) & (nodes[0] <= 0 <= nodes[-1])
+    below = np.append(0, np.cumsum(counts[PRESENT] * np.where(zero, _ZERO_WEIGHT, 1)))
+    ranges, scores = [], []
+    for halvings in np.arange(_OCTAVES * _STEPS_IN_AN_OCTAVE + 1) / _STEPS_IN_AN_OCTAVE:
+        width = (nodes[-1] - nodes[0]) / 2**halvings
+        starts = np.linspace(
+            nodes[0], nodes[-1] - width, math.ceil(_PLACES_IN_A_WIDTH * (2**halvings - 1)) + 1
+        )
+        first, last = (
+            np.searchsorted(nodes, starts),
+            np.searchsorted(nodes, starts + width * (1 + 1e-9), side="right"),
+        )
+        usable = (last - first > _FEWEST_GAPS) | (halvings == 0)
+        ranges.append(np.column_stack([starts, starts + width])[usable])
+        scores.append((below[last] - below[first])[usable] * (1 - loss) ** (_OCTAVES - halvings))
+    return np.concatenate(ranges), Scores(np.concatenate(scores), SLACK)
+
+
+def nodes_around(held: tuple[float, float], whole: tuple[float, float], count: int) -> NDArray[np.float64]:
+    """`count` nodes evenly over the range that holds the data, then a few out to the ends of the whole."""
+    width = held[1] - held[0]
+    nodes = [np.linspace(*held, count)]
+    for end, limit in zip(held, whole, strict=True):
+        room = abs(limit - end)
+        if room > width / 50:
+            steps = int(np.clip(math.ceil(math.log(room / width * 4, 4)), 1, _TAIL_NODES))
+            reach = np.geomspace(min(room, width / 2), room, steps) if steps > 1 else room
+            nodes.append(np.atleast_1d(end + np.sign(limit - end) * reach))
+    found = np.unique(np.concatenate(nodes))
+    return found if len(found) > 1 else np.array([found[0], math.nextafter(found[0], math.inf)])

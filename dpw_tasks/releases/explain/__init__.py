@@ -1,74 +1,142 @@
-"""After a rejection: which columns changed, how, and by how much. All of it takes fresh noise."""
+"""After a rejection: which columns changed, where, how, and by how much. All of it takes fresh noise."""
 
-import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dpw_tasks.exact.count.tally import Tally
-from dpw_tasks.exact.scores import tolerance
-from dpw_tasks.exact.scores.allowance import Level
-from dpw_tasks.exact.scores.comparison import Totals, compare
+from dpw_tasks.exact.scores.comparison import Counted, compare
 from dpw_tasks.exact.scores.design import Design
-from dpw_tasks.exact.scores.omnibus.fit import Fit
-from dpw_tasks.exact.scores.omnibus.two_sample import column_scores, relation_scores
+from dpw_tasks.exact.scores.margins import Scored
+from dpw_tasks.exact.scores.omnibus.two_sample import relation_scores
+from dpw_tasks.exact.scores.tolerance import Way
 from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.releases.explain.categories import category_changes
-from dpw_tasks.releases.explain.histogram import CONFIDENCE
-from dpw_tasks.releases.explain.numbers import number_changes
+from dpw_tasks.releases.explain.changes import Drifted, absent_changes
+from dpw_tasks.releases.explain.histogram import release_histogram
 from dpw_tasks.releases.explain.relations import relation_changes
-from dpw_tasks.releases.naming import name_high
-from dpw_tasks.results import Change, Explanation, Profile
+from dpw_tasks.releases.explain.segments import is_within_segments, told_once
+from dpw_tasks.releases.explain.shape import UNCLEAR, Shape, release_shape
+from dpw_tasks.releases.explain.suspects import (
+    FIRST_RATE,
+    LATER_RATE,
+    SAMPLING_RATE,
+    Suspect,
+    Suspects,
+    epsilon_to_size,
+)
+from dpw_tasks.releases.readings import Aim, Measured, measure, measure_all
+from dpw_tasks.results import CONFIDENCE, Change, Explanation, Reading, Segment
 
-# The chances of naming an unchanged column: by sampling, by noise, and as part of a relation.
-_BY_SAMPLING, _BY_NOISE, _BY_RELATION = 0.015, 0.025, 0.01
-_NAMING_SHARE = 0.65
+_RELATION_RATE, _READING_RATE = 0.01, 0.01
+_NAMED_SHAPES: dict[Way | None, Shape] = {Way.UP: ("shift", "up"), Way.DOWN: ("shift", "down")}
+_ROWS_FOR_BARS = 35  # rows times epsilon
+_FAR_PAST = 80  # rows: a margin that may hide values far from the reference's
 
 
-def explain(
-    design: Design,
-    current: Tally,
-    reference: Tally | Profile | None,
-    grant: Grant,
-    rng: np.random.Generator,
-) -> Explanation:
-    """Names the columns, then shares what is left of `epsilon` equally among them."""
-    totals = current.totals(), reference.totals() if isinstance(reference, Tally) else reference
-    names, epsilon, wrong_name_rate = list(design.columns), grant.epsilon, design.test.alpha
-    if len(names) > 1:  # the verdict itself has named a lone column
-        level = Level(_BY_SAMPLING / len(names), noise=0.0)
-        scores = np.array([_evidence(design, name, *totals, level) for name in names])
-        smaller = min(current.rows, reference.rows) if reference else current.rows
-        named = name_high(
-            scores, grant.share(_NAMING_SHARE), _BY_NOISE, fine_enough=0.15 * math.sqrt(smaller)
-        )
-        names = [names[place] for place in named]
-        wrong_name_rate = _BY_SAMPLING + _BY_NOISE + _BY_RELATION
+@dataclass(frozen=True, repr=False)
+class Alarm:
+    """A rejection, with the exact counts and scores behind it."""
+
+    design: Design
+    current: Tally
+    reference: Counted
+    scored: Scored
+    margin: float  # released, in rows
+
+
+def explain(alarm: Alarm, grant: Grant, rng: np.random.Generator) -> tuple[Explanation, list[Reading]]:
+    """Names columns, sizes those, and with what is left, reads the others. A pooled look has no readings."""
+    design, current, reference, epsilon = alarm.design, alarm.current, alarm.reference, grant.epsilon
+    has_relations = isinstance(reference, Tally) and len(current.recipe.dealt) > 1
+    suspects = Suspects(design, current, reference, alarm.scored).all(alarm.margin, grant)
+    named = {suspect.column for suspect in suspects if suspect.by is None}
+    others = [] if design.pooled else [name for name in design.columns if name not in named]
 
     changes: list[Change] = []
-    for name, own in zip(names, grant.split(*[1] * len(names)) if names else [], strict=True):
-        describe = category_changes if design.columns[name].categories else number_changes
-        changes += describe(name, compare(design, name, *totals), own)
-    # A column that changed alters its products with unchanged ones, so relations are a last resort.
-    if not names and isinstance(reference, Tally) and len(current.recipe.dealt) > 1:
+    drifted: list[Drifted] = []
+    if suspects:
+        needs = [epsilon_to_size(suspect) for suspect in suspects]
+        fair = 3 * len(suspects) / (3 * len(suspects) + len(others))
+        sizing = grant.share(max(fair, min(2.5 * sum(needs) / grant.epsilon, 0.97)))
+        drifted = [
+            _size(alarm, suspect, part) for suspect, part in zip(suspects, sizing.split(*needs), strict=True)
+        ]
+    elif has_relations:  # a column that changed alters its products with unchanged ones, so these come last
+        assert isinstance(reference, Tally)
         relations = relation_scores(design, current.shuffled_head(rng), reference.shuffled_head(rng))
-        changes = relation_changes(design.exact, relations, grant, _BY_RELATION)
-    return Explanation(
+        changes = relation_changes(design.exact, relations, grant.share(0.9), _RELATION_RATE)
+
+    measured = measure_all(design, others, current, reference, grant) if others else {}
+    drifted += [found for name, each in measured.items() if (found := _clearly_drifted(design, name, each))]
+    measured |= {each.name: each.measured for each in drifted if each.segment is None}
+    changes += [change for each in told_once(drifted, current.rows) for change in each.changes()]
+    explanation = Explanation(
         changes=changes,
         confidence=CONFIDENCE,
-        wrong_name_rate=round(wrong_name_rate, 12),
+        wrong_name_rate=round(wrong_name_rate(design), 12),
         epsilon=round(epsilon * design.rows_per_person, 12),
     )
+    return explanation, [] if design.pooled else [measured[name].reading for name in design.columns]
 
 
-def _evidence(
-    design: Design, name: str, current: Totals, reference: Totals | Profile | None, level: Level
-) -> float:
-    """The column's own margin, of sensitivity 1. Under its null it is positive at the level's rate."""
-    if design.released or design.columns[name].tolerant:
-        return tolerance.margin(compare(design, name, current, reference), level)
-    if isinstance(reference, dict):
-        scores, excess = column_scores(design, name, current[name], reference[name])
-    else:
-        fit = Fit(design, name, int(current[name].sum()))
-        scores, excess = fit.scores, fit.excess(current[name])
-    return float(scores.margin(excess, level)[0])
+def wrong_name_rate(design: Design) -> float:
+    """The most often that a run names a column that has not changed, whatever the others have done."""
+    if len(design.columns) == 1:
+        return design.test.alpha
+    naming = FIRST_RATE + LATER_RATE + _READING_RATE + (SAMPLING_RATE + _RELATION_RATE) * bool(design.exact)
+    return design.test.alpha + naming
+
+
+def _size(alarm: Alarm, suspect: Suspect, grant: Grant) -> Drifted:
+    design, name = alarm.design, suspect.column
+    comparison = compare(design, name, alarm.current, alarm.reference, suspect.by).only(suspect.segment)
+    segment = None
+    if suspect.by is not None:
+        segment = Segment(
+            column=suspect.by, value=(design.columns[suspect.by].categories or ())[suspect.segment]
+        )
+    aim = Aim.ANYWHERE if suspect.way in (None, Way.FAR) or suspect.margin > _FAR_PAST else Aim.VALUES
+    aim = Aim.ABSENT if suspect.way is Way.ABSENT else aim
+
+    shape, numeric = _NAMED_SHAPES.get(suspect.way, UNCLEAR), comparison.nodes is not None
+    if numeric and shape == UNCLEAR and aim is not Aim.ABSENT and segment is None:
+        shape = release_shape(
+            comparison, grant.take(min(0.22 * grant.epsilon, 300 / comparison.expected_rows))
+        )
+    mixed_by = next((by for by in design.segments if by != name), None) if segment is None else None
+    mix = grant.share(0.2) if mixed_by and name not in design.segments else None
+    # The size comes before bars, unless rows are so many that bars cost little.
+    spare = grant.epsilon * min(
+        max(1 - epsilon_to_size(suspect) / grant.epsilon, 0.25 * (comparison.expected_rows > 1500)), 0.35
+    )
+    drawn = numeric and comparison.expected_rows * spare >= _ROWS_FOR_BARS
+    bars = grant.take(spare) if drawn else None
+    measured = measure(name, comparison, grant, aim)
+    drifted = Drifted(name, design.columns[name], measured, suspect.way, segment, shape)
+    if bars and measured.guide:
+        moved = (
+            measured.reading.change.value if measured.reading.change and measured.reading.direction else 0.0
+        )
+        drifted = replace(drifted, histogram=release_histogram(comparison, measured.guide, moved, bars))
+    if mix:
+        within = is_within_segments(
+            compare(design, name, alarm.current, alarm.reference, mixed_by), measured, mix
+        )
+        drifted = replace(drifted, within_segments=within, mixed_by=mixed_by)
+    return drifted
+
+
+def _clearly_drifted(design: Design, name: str, measured: Measured) -> Drifted | None:
+    """A sharp reading names its column for free, if it is past the tolerance with room for all the columns."""
+    drifted, distance = Drifted(name, design.columns[name], measured), measured.reading.distance
+    room = np.log(len(design.columns) / _READING_RATE) / np.log(1 / (1 - CONFIDENCE))
+
+    def is_past(value: float, low: float, allowed: float) -> bool:
+        return bool(low > 0 and value - room * (value - low) > allowed)
+
+    absent = [change.size for change in absent_changes(drifted) if change.size]
+    if is_past(distance.value, distance.low, drifted.column.tolerance or 0) or any(
+        is_past(size.value, size.low, drifted.column.allowed_missing_change) for size in absent
+    ):
+        return drifted
+    return None

@@ -1,133 +1,120 @@
-"""Both sides' shares of a few groups of cells, under noise, with intervals."""
+"""A column of numbers as bars, on both sides."""
 
+import itertools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
-from dpw_tasks.exact.count.grid import INVALID_CELL, MISSING_CELL
-from dpw_tasks.exact.scores.allowance import laplace_in_normal_terms
-from dpw_tasks.exact.scores.comparison import Comparison, Side
+from dpw_tasks.exact.scores.comparison import Comparison
+from dpw_tasks.exact.scores.distances import histograms
+from dpw_tasks.exact.scores.guide import Guide
 from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.privacy.sensitive import SLACK, Sensitive
-from dpw_tasks.results import Bar, Change, Estimate
+from dpw_tasks.releases.estimates import Shares
+from dpw_tasks.results import Bar
 
-CONFIDENCE = 0.95
-_CLEAR = 2  # half-widths that a figure which is usually zero must pass to be reported
-
-
-def half_width(sampling_variance: float, noise_variance: float, figures: int = 1) -> float:
-    """Of an interval for normal error plus Laplace noise, which holds for so many figures at once."""
-    tail = (1 - CONFIDENCE) / (2 * figures)
-    return -ndtri(tail) * math.sqrt(sampling_variance + noise_variance * laplace_in_normal_terms(tail) / 2)
-
-
-def estimate(value: float, below: float, above: float, most: float) -> Estimate:
-    """Kept within 0 and `most`."""
-    low, middle, high = np.clip([value - below, value, value + above], 0, most).tolist()
-    return Estimate(value=middle, low=low, high=high)
-
-
-def is_clearly_filled(bar: Bar) -> bool:
-    return any(share.value > _CLEAR * (share.value - share.low) for share in (bar.current, bar.reference))
-
-
-def direction(signed: float) -> Literal["up", "down"]:
-    return "up" if signed > 0 else "down"
+_BARS = 10
+_CLEAR = 2  # half-widths that a share which is usually zero must pass to get a bar
 
 
 @dataclass(frozen=True)
-class Noised:
-    """One side's released shares. The last two are of missing and invalid cells."""
-
-    shares: NDArray
-    noise: NDArray  # each share's variance from noise
-    rows: float
-
-    def total(self, groups: NDArray | slice | list[int]) -> tuple[float, float, float]:
-        """A sum of shares, and its variances from sampling and from noise."""
-        share, noise = float(self.shares[groups].sum()), float(self.noise[groups].sum())
-        # The true share may lie nearer to a half than the noised one, and a count of 0 is not certain.
-        within = min(max(min(share, 1 - share), 0) + math.sqrt(noise) + 2 / self.rows, 0.5)
-        return share, within * (1 - within) / self.rows, noise
-
-    def estimate(self, groups: list[int]) -> Estimate:
-        share, sampling, noise = self.total(groups)
-        return estimate(share, half_width(sampling, noise), half_width(sampling, noise), 1)
-
-
 class Histogram:
-    def __init__(self, sides: Comparison, group_of_cell: NDArray[np.intp], groups: int, grant: Grant) -> None:
-        """Sensitivity 2: a row is on one side, where it leaves one count and joins another.
+    """The last two groups are the missing and the invalid cells."""
 
-        A known null and a released profile are public already, and take no noise.
-        """
+    labels: tuple[str, ...]
+    current: Shares
+    reference: Shares
 
-        exact = [side for side in (sides.current, sides.reference) if side.private]
-        parts = [Sensitive(np.bincount(group_of_cell, s.shares, groups) * s.rows, 2 * SLACK) for s in exact]
-        drawn = iter(grant.laplace_disjoint(parts))
-
-        def noised(side: Side) -> Noised:
-            shares = np.bincount(group_of_cell, side.shares, groups)
-            if not side.private:
-                return Noised(shares, side.noise * np.bincount(group_of_cell, minlength=groups), side.rows)
-            counts = next(drawn)
-            return Noised(
-                counts.values / side.rows, np.full(groups, counts.variance / side.rows**2), side.rows
-            )
-
-        self.current, self.reference = noised(sides.current), noised(sides.reference)
-        self._allowed_absent = sides.column.allowed_missing_change
-
-    def change(self, groups: NDArray | slice | list[int], figures: int = 1) -> tuple[float, float]:
-        """The change in a sum of shares, and its interval's half-width."""
-        ours, theirs = self.current.total(groups), self.reference.total(groups)
-        return ours[0] - theirs[0], half_width(ours[1] + theirs[1], ours[2] + theirs[2], figures)
-
-    def bar(self, label: str, groups: list[int]) -> Bar:
+    def bar(self, label: str, groups: NDArray | list[int]) -> Bar:
         return Bar(
             label=label, current=self.current.estimate(groups), reference=self.reference.estimate(groups)
         )
 
+    def filled(self, groups: dict[str, list[int]]) -> list[Bar]:
+        """Bars for those of these groups that clearly hold rows."""
+        bars = [self.bar(label, own) for label, own in groups.items()]
+        return [
+            bar
+            for bar in bars
+            if any(s.value > _CLEAR * (s.high - s.value) for s in (bar.current, bar.reference))
+        ]
+
     def absent_bars(self) -> list[Bar]:
-        bars = [self.bar("missing", [MISSING_CELL]), self.bar("invalid", [INVALID_CELL])]
-        return [bar for bar in bars if is_clearly_filled(bar)]
+        return self.filled({"missing": [-2], "invalid": [-1]})
 
-    def absent_changes(self, name: str) -> list[Change]:
-        """The missing and invalid shares, where they have clearly moved by more than is allowed."""
-        kinds: dict[Literal["missing", "invalid"], int] = {"missing": MISSING_CELL, "invalid": INVALID_CELL}
-        changes = []
-        for kind, cell in kinds.items():
-            moved, half = self.change([cell])
-            if abs(moved) > max(_CLEAR * half, self._allowed_absent + half / 2):
-                size = estimate(abs(moved), half, half, 1)
-                summary = f"{name}: the share of {kind} cells {share_phrase(moved, size)}."
-                changes.append(
-                    Change(
-                        columns=[name], kind=kind, direction=direction(moved), size=size, measure="share",
-                        summary=summary,
-                    )
-                )  # fmt: skip
-        return changes
+    def bars(self) -> list[Bar]:
+        return [self.bar(label, [place]) for place, label in enumerate(self.labels)] + self.absent_bars()
 
 
-def amount(size: Estimate, scale: float = 1.0, unit: str = "") -> str:
-    """A size in words, to no more places than its interval supports."""
-    width = max((size.high - size.low) * scale, size.value * scale / 1000, 1e-12)
-    places = 1 - math.floor(math.log10(width))
+def release_histogram(comparison: Comparison, guide: Guide, moved: float, grant: Grant) -> Histogram:
+    """About ten bars with round edges, over where the values lay and where they `moved` to."""
+    nodes = comparison.nodes
+    assert nodes is not None
+    low, high = guide.central(0.01, 0)
+    low, high = max(low + min(moved, 0), guide.whole[0]), min(high + max(moved, 0), guide.whole[1])
+    shown = _round_in_log(low, high) if comparison.column.transform else _round_numbers(low, high)
+    edges = np.log1p(shown) if comparison.column.transform else shown
+    inside = (edges > nodes[0]) & (edges < nodes[-1])
+    shown, edges = shown[inside], edges[inside]
 
-    def written(value: float, rounded: Callable[[float], int]) -> str:
-        return f"{rounded(value * scale * 10.0**places) / 10.0**places:,.{max(places, 0)}f}"
+    weights = np.zeros((len(nodes) + 2, len(edges) + 3))
+    weights[:-2, :-2], weights[-2:, -2:] = (
+        _shares_of_nodes(nodes, edges, bool(comparison.reference.noise)),
+        np.eye(2),
+    )
+    drawn = grant.laplace_disjoint(histograms(comparison, weights))
+    sides = [
+        Shares.of_counts(
+            counts.values, counts.variance, counts.values.sum() if comparison.segmented else side.rows
+        )
+        for side, counts in zip(comparison.exact_sides, drawn, strict=True)
+    ]
+    if known := comparison.known_reference:
+        sides.append(
+            Shares.of_counts(
+                known.counts[0] @ weights, known.noise * (weights**2).sum(axis=0), known.counts.sum()
+            )
+        )
+    return Histogram(_labels(shown), sides[0], sides[1])
 
-    if size.value < size.high / 4 and size.low == 0:
-        return f"at most {written(size.high, math.ceil)}{unit}"
-    interval = f"{written(size.low, math.floor)} to {written(size.high, math.ceil)}"
-    return f"about {written(size.value, round)}{unit} ({interval})"
+
+def _shares_of_nodes(nodes: NDArray, edges: NDArray, sparse: bool) -> NDArray[np.float64]:
+    """How each node's rows are shared among the bars."""
+    if not sparse:
+        # A value on an edge may have been rounded to the node just below, so that node counts as above.
+        return np.eye(len(edges) + 1)[np.searchsorted(edges, np.append(nodes[1:], math.inf))]
+    # A profile's nodes are few, so each stands for the values nearer to it than to another.
+    ends = np.concatenate([nodes[:1], (nodes[:-1] + nodes[1:]) / 2, nodes[-1:]])
+    below = np.clip((edges - ends[:-1, None]) / np.maximum(np.diff(ends), 1e-300)[:, None], 0, 1)
+    return np.diff(below, prepend=0, append=1, axis=1)
 
 
-def share_phrase(moved: float, size: Estimate) -> str:
-    return f"{'rose' if moved > 0 else 'fell'} by {amount(size, 100, ' percentage points')}"
+def _labels(edges: NDArray) -> tuple[str, ...]:
+    if not len(edges):
+        return ("any value",)
+    written = [f"{edge + 0.0:,.12g}" for edge in edges.tolist()]
+    return (
+        f"under {written[0]}",
+        *(f"{a} to {b}" for a, b in itertools.pairwise(written)),
+        f"{written[-1]} and over",
+    )
+
+
+def _round_numbers(low: float, high: float) -> NDArray[np.float64]:
+    if not high > low:
+        return np.empty(0)
+    power = 10.0 ** math.floor(math.log10((high - low) / _BARS))
+    step = next(power * factor for factor in (1, 2, 5, 10) if (high - low) / (power * factor) <= _BARS + 4)
+    return np.unique(step * (np.ceil(low / step) + np.arange((high - low) // step + 1)))
+
+
+def _round_in_log(low: float, high: float) -> NDArray[np.float64]:
+    """In the column's own units, for a range on the log1p scale."""
+    first, last = np.expm1(np.clip([low, high], -700, 700)).tolist()
+    if high - low < math.log(30) or last < 10:
+        return _round_numbers(first, last)
+    powers = 10.0 ** np.arange(math.floor(math.log10(max(first, 1))), math.ceil(math.log10(last)) + 1)
+    edges = np.outer(powers, [1, 2, 5] if len(powers) <= 5 else [1]).ravel()
+    edges = edges[(edges >= first) & (edges <= last)]
+    return edges[:: math.ceil(len(edges) / (_BARS + 4))]

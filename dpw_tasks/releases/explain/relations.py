@@ -11,9 +11,10 @@ from dpw_tasks.exact.scores.omnibus.products import Product
 from dpw_tasks.exact.scores.omnibus.relations import RelationScores
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.privacy.sensitive import SLACK, Sensitive
-from dpw_tasks.releases.explain.histogram import amount, direction, estimate, half_width
+from dpw_tasks.releases.estimates import direction, estimate, half_width
 from dpw_tasks.releases.naming import pick_one
 from dpw_tasks.results import Change
+from dpw_tasks.wording import amount
 
 _PICKING_SHARE = 0.8
 # For each kind of score: what a rise says, and what a fall says. None stands for discordant rows.

@@ -1,0 +1,79 @@
+"""Where a column's values lie, as far as public or released counts tell. Nothing here is private."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpw_tasks.config import Column
+from dpw_tasks.exact.count.grid import PRESENT
+from dpw_tasks.exact.scores.comparison import PublicSide, ReleasedSide
+
+Range = tuple[float, float]
+_CLEAR_OF_NOISE = 3.5  # standard deviations
+_LEAST_WIDTH = 12  # tolerances
+
+
+@dataclass(frozen=True)
+class Guide:
+    values: NDArray[np.float64]
+    shares: NDArray[np.float64]
+    whole: Range
+
+    @classmethod
+    def of(cls, side: PublicSide | ReleasedSide, nodes: NDArray) -> "Guide":
+        counts = side.counts[:, PRESENT].sum(axis=0)
+        noise = np.sqrt(side.noise * len(side.counts))
+        # A small noised count is believed only beside or between large ones.
+        clear = np.convolve(counts > _CLEAR_OF_NOISE * noise, [1, 1, 1])[1:-1]
+        held = (counts > noise) & (np.cumsum(clear) > 0) & (np.cumsum(clear[::-1])[::-1] > 0)
+        whole = float(nodes[0]), float(nodes[-1])
+        return cls(nodes[held], counts[held] / counts[held].sum(), whole) if held.any() else cls.widest(whole)
+
+    @classmethod
+    def widest(cls, whole: Range) -> "Guide":
+        """For when nothing is known: no distribution has a larger sampling error."""
+        return cls(np.array(whole), np.full(2, 0.5), whole)
+
+    @classmethod
+    def declared(cls, column: Column, whole: Range) -> "Guide":
+        """From the config alone. A tail gives a rough centre and scale, which bounds do not."""
+        if column.tail is None:
+            return cls.widest(whole)
+        levels = (np.arange(200) + 0.5) / 200
+        values = column.tail.center + column.tail.scale * np.log(levels / (1 - levels)) * 0.7
+        return cls(np.clip(values, *whole), np.full(200, 1 / 200), whole)
+
+    @functools.cached_property
+    def _below(self) -> NDArray[np.float64]:
+        return np.cumsum(self.shares)
+
+    def quantile(self, level: float) -> float:
+        return float(self.values[min(int(np.searchsorted(self._below, level)), len(self.values) - 1)])
+
+    def central(self, outside: float, tolerance: float) -> Range:
+        """All but a share `outside` of each tail, and room for the values to move by a few tolerances."""
+        low, high = self.quantile(outside), self.quantile(1 - outside)
+        least = (
+            _LEAST_WIDTH * tolerance if tolerance else (high == low) * (self.whole[1] - self.whole[0]) / 64
+        )
+        return self.widened((low, high), max(tolerance, (least - high + low) / 2))
+
+    def widened(self, ends: Range, room: float) -> Range:
+        return max(ends[0] - room, self.whole[0]), min(ends[1] + room, self.whole[1])
+
+    def moments(self, ends: Range) -> tuple[float, float, float]:
+        """The mean, variance and third central moment of the values clipped to a range."""
+        clipped = np.clip(self.values, *ends)
+        mean = float(self.shares @ clipped)
+        return mean, float(self.shares @ (clipped - mean) ** 2), float(self.shares @ (clipped - mean) ** 3)
+
+    def beyond(self, ends: Range) -> float:
+        """How far clipping to a range moves a value, on average."""
+        return float(self.shares @ np.abs(self.values - np.clip(self.values, *ends)))
+
+    def cdf_error(self, ends: Range) -> float:
+        """The integral over a range of the standard error of the CDF of one row."""
+        below = np.clip(self._below[:-1], 0, 1)
+        return float(np.diff(np.clip(self.values, *ends)) @ np.sqrt(below * (1 - below)))

@@ -1,0 +1,32 @@
+"""Each column's distance from the reference, its direction and its missing share, from one draw a column."""
+
+from collections.abc import Iterable
+
+from dpw_tasks.exact.count.tally import Tally
+from dpw_tasks.exact.scores.comparison import Comparison, Counted, compare
+from dpw_tasks.exact.scores.design import Design
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.releases.readings.categories import measure_categories
+from dpw_tasks.releases.readings.measured import Aim, Measured
+from dpw_tasks.releases.readings.numbers import measure_numbers
+
+__all__ = ["Aim", "Measured", "measure", "measure_all", "weights"]
+
+
+def measure(name: str, comparison: Comparison, grant: Grant, aim: Aim = Aim.READING) -> Measured:
+    return (measure_categories if comparison.nodes is None else measure_numbers)(name, comparison, grant, aim)
+
+
+def weights(design: Design, names: Iterable[str]) -> list[float]:
+    """A share of rows has a larger sampling error than a number in its range, so it can bear more noise."""
+    return [0.6 if design.columns[name].categories else 1.0 for name in names]
+
+
+def measure_all(
+    design: Design, names: list[str], current: Tally, reference: Counted, grant: Grant
+) -> dict[str, Measured]:
+    parts = grant.split(*weights(design, names))
+    return {
+        name: measure(name, compare(design, name, current, reference), part)
+        for name, part in zip(names, parts, strict=True)
+    }

@@ -1,0 +1,62 @@
+"""What measuring one column releases."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from dpw_tasks.config import Column
+from dpw_tasks.exact.scores.guide import Guide
+from dpw_tasks.releases.estimates import Shares, sure_direction
+from dpw_tasks.results import Estimate, Reading
+
+_COARSE = 5  # tolerances
+
+
+class Aim(Enum):
+    """What is known already of the column, and so where its epsilon does most good."""
+
+    READING = auto()  # nothing
+    VALUES = auto()  # its values have drifted
+    ANYWHERE = auto()  # it has drifted, perhaps far from where the reference lies
+    ABSENT = auto()  # its share missing or invalid has
+
+
+@dataclass(frozen=True)
+class Measured:
+    reading: Reading
+    # Groups of cells, of which the last two are missing and invalid. For categories, `labels` names those
+    # before.
+    current: Shares
+    reference: Shares
+    labels: tuple[str, ...] = ()
+    before: Estimate | None = None  # the mean, or the share of `reading.category`
+    after: Estimate | None = None
+    guide: Guide | None = None
+    uninformative: bool = False  # the distance's interval is about as wide as the range
+
+
+def reading(
+    name: str,
+    column: Column,
+    distance: Estimate,
+    change: Estimate | None,
+    current: Shares,
+    spread: float,
+    category: str | None = None,
+    clipped_to: tuple[float, float] | None = None,
+) -> Reading:
+    """`spread` is what an interval must be narrower than to be worth drawing, if no tolerance says more."""
+    return Reading(
+        column=name,
+        tolerance=column.tolerance,
+        measure="share" if column.categories else "distance",
+        distance=distance,
+        change=change,
+        category=category,
+        direction=change and sure_direction(change),
+        missing=current.estimate([-2]),
+        invalid=current.estimate([-1]),
+        clipped_to=clipped_to,
+        within_tolerance=bool(column.tolerance and distance.high <= column.tolerance),
+        coarse=distance.high - distance.low > max(_COARSE * (column.tolerance or 0), spread),
+        measured_in=column.measured_in,
+    )

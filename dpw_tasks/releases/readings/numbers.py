@@ -1,0 +1,194 @@
+"""Measure a column of numbers: W1 and the change in the mean, among the rows that hold a value."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dpw_tasks.exact.scores.comparison import Comparison, ReleasedSide
+from dpw_tasks.exact.scores.distances import number_reading
+from dpw_tasks.exact.scores.guide import Guide, Range
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.releases.estimates import Shares, estimate, half_width
+from dpw_tasks.releases.profile import ROWS_TO_SEARCH, release_numbers
+from dpw_tasks.releases.readings.measured import Aim, Measured, reading
+from dpw_tasks.results import Estimate
+
+# The weight of the counts of absent cells, beside the distance's 1.
+_WEIGHTS = {Aim.READING: 0.2, Aim.VALUES: 0.05, Aim.ANYWHERE: 0.25, Aim.ABSENT: 2.0}
+_CUTS = (0.02, 0.01, 0.005, 0.002, 0.0005, 0.0)
+_CLEAR = 3.5  # scales of noise that a count must differ by from what is expected, to be believed
+
+
+def measure_numbers(name: str, comparison: Comparison, grant: Grant, aim: Aim) -> Measured:
+    guide = guide_to(comparison, grant)
+    ends = _best_range(comparison, guide, grant.epsilon / (1 + _WEIGHTS[aim]))
+    if aim is not Aim.ANYWHERE or 1.5 * (ends[1] - ends[0]) >= guide.whole[1] - guide.whole[0]:
+        return _measure(
+            name, comparison, guide, guide.whole if aim is Aim.ANYWHERE else ends, grant, _WEIGHTS[aim]
+        )
+    # Clipping only shortens a distance, so the whole range is believed where it shows clearly more.
+    near = _measure(name, comparison, guide, ends, grant.share(0.55), _WEIGHTS[aim])
+    whole = _measure(name, comparison, guide, guide.whole, grant, _WEIGHTS[aim])
+    return whole if whole.reading.distance.low > near.reading.distance.value else near
+
+
+def guide_to(comparison: Comparison, grant: Grant) -> Guide:
+    """A known reference is a guide for free.
+
+    Otherwise a part of the grant buys a coarse one of both sides.
+    """
+    nodes = comparison.nodes
+    assert nodes is not None
+    if known := comparison.known_reference:
+        return Guide.of(known, nodes)
+    whole = float(nodes[0]), float(nodes[-1])
+    rows = int(comparison.expected_rows * (1 + comparison.reference.rows / comparison.current.rows))
+    least = 1.7 * ROWS_TO_SEARCH / rows
+    if least > 0.55 * grant.epsilon:
+        return Guide.declared(comparison.column, whole)
+    pooled = comparison.current.counts + comparison.reference.counts
+    released, _ = release_numbers(
+        pooled, nodes, rows, grant.take(max(least, min(0.2 * grant.epsilon, 1500 / rows))), most=12
+    )
+    side = ReleasedSide(np.array([released.counts]), rows, released.noise_variance)
+    return replace(Guide.of(side, np.array(released.nodes)), whole=whole)
+
+
+def _best_range(comparison: Comparison, guide: Guide, epsilon: float) -> Range:
+    """The widest range that costs little more than the best: a wide one has more noise, and misses less."""
+    tolerance = comparison.column.tolerance or 0
+    rows = min(comparison.expected_rows, *(side.rows for side in comparison.exact_sides))
+    ranges = [guide.central(cut, tolerance) for cut in _CUTS]
+    while ranges[-1] != guide.whole and ranges[-1][1] > ranges[-1][0]:
+        ranges.append(guide.widened(ranges[-1], (ranges[-1][1] - ranges[-1][0]) / 4))
+    floor = max(2 * math.sqrt(guide.moments(ranges[2])[1] / rows), tolerance / 4)
+    costs = [
+        math.hypot(4.2 * (high - low) / (rows * epsilon), floor) + guide.beyond((low, high))
+        for low, high in ranges
+    ]
+    return next(
+        ends for ends, cost in zip(ranges[::-1], costs[::-1], strict=True) if cost <= 1.04 * min(costs)
+    )
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """One side's absent shares, and its rows that hold a value, with their variance."""
+
+    shares: Shares
+    held: float
+    variance: float
+
+
+def _rows(comparison: Comparison, counts: np.ndarray, scale: float) -> list[_Rows]:
+    """From each exact side's noised counts of absent cells."""
+    found, known = [], comparison.known_reference
+    if known:
+        group_of_cell = np.append(np.zeros(known.counts.shape[1] - 2, np.intp), [1, 2])
+        shares = Shares.of_known(known, group_of_cell)
+        found.append(_Rows(shares, float(shares.shares[0] * shares.rows), 0.0))
+    usual = np.clip(found[0].shares.shares[-2:], 0, 1) if known else np.zeros(2)
+    exact = []
+    for side, own in zip(comparison.exact_sides, np.split(counts, len(comparison.exact_sides)), strict=True):
+        if comparison.segmented:
+            rows, held, variance = max(float(own.sum()), 1), float(own[2]), 2 * scale**2
+        else:
+            clear = np.abs(own - usual * side.rows) > _CLEAR * scale
+            absent = np.where(clear, own, usual * side.rows)
+            # Against a known reference, a change that the noise hides is small, or the verdict would be about
+            # it.
+            variance = (
+                2 * scale**2 if clear.any() or not known else min(2 * scale**2, (0.03 * side.rows) ** 2)
+            )
+            rows, held = side.rows, side.rows - float(np.maximum(absent, 0).sum())
+        exact.append(_Rows(Shares.of_counts(own[:2], 2 * scale**2, rows), held, variance))
+    return exact + found
+
+
+def _measure(
+    name: str, comparison: Comparison, guide: Guide, ends: Range, grant: Grant, weight: float
+) -> Measured:
+    if not ends[1] > ends[0]:  # a scale so small that floats cannot hold it beside its centre
+        ends = ends[0], math.nextafter(ends[0], math.inf)
+    noised = grant.laplace(number_reading(comparison, ends, weight))
+    ours, theirs = _rows(comparison, noised.values[2:] / weight, noised.scale / weight)
+    fewer = ours if comparison.known_reference else min(ours, theirs, key=lambda side: side.held)
+    column, width, most = (
+        comparison.column,
+        ends[1] - ends[0],
+        max(guide.whole[1] - guide.whole[0], ends[1] - ends[0]),
+    )
+    mean, variance, third = guide.moments(ends)
+    if min(ours.held, theirs.held) < 10 or fewer.held < math.sqrt(fewer.variance):
+        unknown = reading(name, column, Estimate(value=0, low=0, high=most), None, ours.shares, 0)
+        return Measured(
+            unknown.model_copy(update={"coarse": True}),
+            ours.shares,
+            theirs.shares,
+            guide=guide,
+            uninformative=True,
+        )
+
+    rose, fell = (noised.values[:2] * width / fewer.held).tolist()
+    apart, moved = min(max(rose + fell, 0), width), min(max(rose - fell, -width), width)
+    # A drift the way that a column is skewed also widens it.
+    widened = min(
+        variance + apart * max(abs(third) / max(variance, 1e-300), math.sqrt(variance) / 2, apart),
+        width**2 / 4,
+    )
+    sampling = widened / ours.held + variance / theirs.held
+    released, released_bias = _profile_errors(comparison, ends, mean, theirs.held)
+    noise = (2 * noised.variance * width**2 + apart**2 * fewer.variance) / fewer.held**2 + released
+    half = half_width(sampling, noise) + _rounding(comparison, guide)
+    bias = 0.8 * guide.cdf_error(ends) * math.sqrt(1 / ours.held + 1 / theirs.held) + released_bias
+    # What lies beyond the range is not seen. It is taken to change by no more than the reference has there.
+    beyond = guide.beyond(ends)
+    low = max(abs(moved) - half, apart - bias - half, 0)
+    # Values that have left the range would look like a distance near its width.
+    high = (
+        most
+        if low > width / 4 and ends != guide.whole
+        else min(max(apart, abs(moved) - half / 2) + half + beyond, most)
+    )
+    value = min(max(abs(moved), math.sqrt(max(apart**2 - bias**2, 0)), low), high)
+    distance = Estimate(value=value, low=low, high=high)
+    change = estimate(moved, half + beyond * (moved < 0), half + beyond * (moved > 0), most, -most)
+
+    before = after = None
+    if comparison.known_reference:
+        start, spread, _ = guide.moments(guide.whole)
+        doubt = (
+            half_width(spread / theirs.held, _profile_errors(comparison, guide.whole, start, theirs.held)[0])
+            + most * 1e-9
+        )
+        before = estimate(start, doubt, doubt, guide.whole[1], guide.whole[0])
+        after = estimate(
+            start + moved, half + beyond + doubt, half + beyond + doubt, guide.whole[1], guide.whole[0]
+        )
+    clipped_to = None if ends == guide.whole else ends
+    found = reading(
+        name, column, distance, change, ours.shares, min(math.sqrt(variance), most / 10) / 2, None, clipped_to
+    )
+    return Measured(found, ours.shares, theirs.shares, (), before, after, guide, half > width / 5)
+
+
+def _profile_errors(comparison: Comparison, ends: Range, mean: float, rows: float) -> tuple[float, float]:
+    """The variance that a profile's own noise adds to the mean, and the bias that it adds to W1."""
+    assert comparison.nodes is not None
+    if not comparison.reference.noise:
+        return 0.0, 0.0
+    nodes, each = np.clip(comparison.nodes, *ends), comparison.reference.noise / rows**2
+    return each * float(((nodes - mean) ** 2).sum()), 0.8 * math.sqrt(each * len(nodes) / 3) * (
+        ends[1] - ends[0]
+    )
+
+
+def _rounding(comparison: Comparison, guide: Guide) -> float:
+    """Rounding to the nearest node can move a value by half a gap. Rounding at random keeps its mean."""
+    nodes = comparison.nodes
+    assert nodes is not None
+    if comparison.column.tolerant or comparison.reference.noise:
+        return comparison.rounding_error
+    gaps = np.diff(nodes)[np.clip(np.searchsorted(nodes, guide.values), 1, len(nodes) - 1) - 1]
+    return float(guide.shares @ gaps) / 2
