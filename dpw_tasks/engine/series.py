@@ -38,11 +38,13 @@ class Series:
         numbered = [(p, w.rows) for p, w in zip(patterns, self.windows, strict=True) if "#" in p]
         if 2 * len(numbered) <= len(patterns):
             return set()
-        usual = {pattern for pattern, rows in numbered if rows >= needed}
+        testable = [pattern for pattern, rows in numbered if rows >= needed]
+        # `Jan 2024` and `Feb 2024` differ in pattern, so only a series of one pattern has odd ones out.
+        usual = testable[0] if len(testable) > 1 == len(set(testable)) else None
         return {
             index
             for index, pattern in enumerate(patterns)
-            if "#" not in pattern or (usual and pattern not in usual and self.windows[index].rows < needed)
+            if "#" not in pattern or (usual and pattern != usual and self.windows[index].rows < needed)
         }
 
     def previous(self, index: int) -> int | None:

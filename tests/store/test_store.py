@@ -12,12 +12,13 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import inspect
+from sqlalchemy import MetaData, NullPool, create_engine, insert, inspect, select
 
 from dpw_tasks.config import load_monitor
 from dpw_tasks.engine import Hooks, audit_window
 from dpw_tasks.errors import Fault, InputError
 from dpw_tasks.store import Store, StoreError, draws, ledger, migrations, tables
+from dpw_tasks.store.address import resolve
 from dpw_tasks.store.settings import Settings
 from testkit.sites import DRIFT, Site
 from tests.store.format_0001 import FIXTURE, configs
@@ -34,10 +35,26 @@ def test_the_migrations_build_the_tables_that_the_code_uses(site):
     assert ScriptDirectory(Path(migrations.__file__).parent).get_current_head() == tables.FORMAT
 
 
-def test_a_store_of_the_first_format_keeps_working(tmp_path, sqlite_url, receiver):
-    with closing(sqlite3.connect(tmp_path / "store.db")) as db:
+def restore_first_format(folder, url):
+    with closing(sqlite3.connect(folder / "store.db")) as db:
         db.executescript(FIXTURE.read_text())
-    with Store.open(sqlite_url) as store:
+    if url.startswith("sqlite"):
+        return
+    dump, old = create_engine(f"sqlite:///{folder}/store.db", poolclass=NullPool), MetaData()
+    with Store(resolve(url)) as store, store.writing() as db, dump.connect() as source:
+        migrations.upgrade(db, "0001")
+        old.reflect(source, only=lambda name, _: name != tables.VERSION_TABLE)
+        for table in old.sorted_tables:
+            rows = source.execute(select(table)).mappings().all()
+            db.execute(insert(tables.metadata.tables[table.name]), [dict(row) for row in rows])
+            if "id" in table.c:
+                db.exec_driver_sql(f"SELECT setval('{table.name}_id_seq', max(id)) FROM {table.name}")
+
+
+def test_a_store_of_the_first_format_keeps_working(tmp_path, store_url, receiver):
+    restore_first_format(tmp_path, store_url)
+    with Store.open(store_url) as store:
+        assert store.standing_drift("released").first_window == "w2"
         site = Site(tmp_path, store)
         assert {b.dataset: (b.cap, b.spent) for b in store.budgets()} == {"d": (12, 4), "people": (10, 2)}
         assert [result.status for result in store.timeline("released")] == ["ok", "drift"]
@@ -169,3 +186,34 @@ def test_stored_settings_hold_no_secret(tmp_path):
     config = Site(tmp_path, None).monitor(data=data, alerts=[{"url": "json://hunter2"}])
     body = Settings(load_monitor(config)).body
     assert body["data"]["query"] == "SELECT 1" and "hunter2" not in str(body)
+
+
+def test_a_run_outlives_the_loss_of_its_connections(tmp_path, postgresql_url):
+    """As when the server restarts. No statement is prepared either, which PgBouncer could not follow."""
+
+    def cut_off(name, window, work):
+        work()
+        with Store(resolve(postgresql_url)) as other, other.reading() as db:
+            db.exec_driver_sql(
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+                "WHERE datname = current_database() AND pid <> pg_backend_pid()"
+            )
+
+    with Store.open(postgresql_url) as store:
+        site = Site(tmp_path, store)
+        site.write(0, 0)
+        assert audit_window(site.monitor(), store, hooks=Hooks(step=cut_off)).status == "ok"
+        with store.writing() as db:
+            for _ in range(10):
+                ledger.balance(db, "d")
+            assert db.exec_driver_sql("SELECT count(*) FROM pg_prepared_statements").scalar() == 0
+
+
+def test_history_streams_and_can_stop_at_the_newest(sqlite_site, monkeypatch):
+    monkeypatch.setattr("dpw_tasks.store.store._PAGE", 2)
+    sqlite_site.write(*[0] * 6)
+    results, store = sqlite_site.backfill(sqlite_site.monitor()), sqlite_site.store
+    assert (list(store.results()), list(store.results(newest=3))) == (results, results[-3:])
+    assert list(store.results(windows=lambda label: label < "w4", newest=1)) == [results[2]]
+    assert (store.timeline("m", last=2), store.latest("m")) == (results[-2:], results[-1])
+    assert [entry.window for entry in store.log(newest=3)] == ["w3", "w4", "w5"]

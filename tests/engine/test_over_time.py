@@ -1,0 +1,175 @@
+"""Pooled looks, volume, gaps and strays. Verdicts are at alpha 1e-6, and drifts are gross."""
+
+from datetime import date
+
+import polars as pl
+import pytest
+
+from dpw_tasks.engine import Hooks, accept_window, audit_window, check, cost
+from dpw_tasks.errors import Fault, InputError
+from testkit.sites import DAILY, DRIFT, NORMAL, table
+from testkit.streams import day, days
+
+CUMULATIVE = {"epsilon": 1, "alpha": 1e-6, "cumulative": True}
+FIRST = {"window": day(0), "public": True}
+RELEASED = {"window": day(0), "release": {"epsilon": 1}}
+HALF = {"volume": {"tolerance": 0.5}}
+
+
+def keep(site, frame):
+    frame.write_parquet(site.folder / "table.parquet")
+
+
+def looks(site):
+    return [entry.reason.split(" together")[0] for entry in site.store.entries() if entry.kind == "pool"]
+
+
+@pytest.mark.parametrize(("reference", "spent"), [(RELEASED, 1), ({"window": day(0)}, 14)])
+def test_windows_too_small_to_test_are_found_to_drift_together(sqlite_site, reference, spent):
+    keep(sqlite_site, days([3_000] + [90] * 14, [0] + [DRIFT] * 14))
+    config = sqlite_site.monitor(data=DAILY, reference=reference, test=CUMULATIVE, cap=spent)
+    assert cost(config, sqlite_site.store).datasets[0].spent_after == spent
+    *small, last = sqlite_site.backfill(config)
+    assert {(result.status, result.epsilon_spent) for result in small} == {("insufficient", 1)}
+    assert (last.status, last.since, last.drifted_columns) == ("drift", day(1), ["x"])
+    assert sqlite_site.spent() == spent and sqlite_site.run(config).replayed
+
+
+def test_nightly_runs_make_the_blocks_of_one_backfill_and_a_crash_costs_only_its_window(site):
+    def crash(name, window, work):
+        work()
+        if name == "draw":
+            raise Fault("a crash")
+
+    whole = days([1_300] * 7)
+    config = site.monitor(data=DAILY, reference=FIRST, test=CUMULATIVE, cap=1)
+    for night in range(2, 8):
+        keep(site, whole.head(1_300 * night))
+        if night == 4:
+            with pytest.raises(Fault):
+                audit_window(config, site.store, hooks=Hooks(step=crash))
+        else:
+            assert site.run(config).status == "ok"
+    assert (looks(site), site.spent()) == ([f"windows {day(1)} to {day(5)}"], 1)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [("delete", "whose rows are gone"), ("edit", "other settings"), ("accept", None), ("drift", None)],
+)
+def test_what_starts_a_block_again(sqlite_site, change, words):
+    whole = days([1_300] * 7, [0, 0, DRIFT * (change == "drift"), 0, 0, 0, 0])
+    settings = {"data": DAILY, "reference": FIRST, "test": CUMULATIVE}
+    keep(sqlite_site, whole.head(1_300 * 3))
+    sqlite_site.backfill(config := sqlite_site.monitor(**settings))
+    gone = [date(2024, 1, 2), date(2024, 1, 3)] if change == "delete" else []
+    keep(sqlite_site, whole.filter(~pl.col("day").is_in(gone)))
+    if change == "edit":
+        sqlite_site.monitor(**settings, columns={"x": {"bounds": [-7, 7], "tolerance": 0.5}})
+    if change == "accept":
+        accept_window(config, sqlite_site.store, day(0), "again", public=True)
+    first, *_ = sqlite_site.backfill(config, replay=False)
+    assert looks(sqlite_site) == [f"windows {day(3)} to {day(6)}"]
+    assert not words or words in first.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"test": CUMULATIVE, "reference": {"lag": 1}}, "reference.lag"),
+        ({"test": CUMULATIVE, "data": {"unit": {"column": "person"}}}, "max_windows: 1"),
+        ({"test": CUMULATIVE, "data": {"window": None}, "reference": NORMAL}, "cumulative needs data.window"),
+        ({**HALF, "reference": NORMAL}, "volume needs a reference"),
+        ({**HALF, "data": {"window": None}, "reference": NORMAL}, "volume needs data.window"),
+    ],
+)
+def test_what_cannot_work_is_refused_by_name(sqlite_site, settings, words):
+    with pytest.raises(InputError, match=words):
+        check(sqlite_site.monitor(**settings))
+
+
+def months(site, **sections):
+    """From January: February is short, March has a ninth of its rows, and April none."""
+    keep(site, days([90] * 60 + [10] * 31 + [0] * 30 + [90] * 31))
+    return site.monitor(data={"window": {"column": "day", "every": "1mo"}}, reference=FIRST, **sections)
+
+
+def test_too_few_rows_and_a_missing_month_are_drift(sqlite_site, receiver):
+    config = months(sqlite_site, volume={"tolerance": 0.01}, alerts=[{"url": receiver.url}])
+    assert sqlite_site.run(config).window == "2024-05-01" and sqlite_site.heard("2024-04-01 is drift")
+    assert "missing" in receiver.messages[0]["message"]
+    results = sqlite_site.backfill(config)
+    assert [(r.status, r.epsilon_spent) for r in results] == [
+        ("ok", 1),
+        ("drift", 1),
+        ("drift", 0),
+        ("ok", 1),
+    ]
+    (change,) = results[1].explanation.changes
+    assert (change.kind, change.measure, change.columns, change.size.value) == ("volume", "ratio", [], 0.11)
+    assert "about 11%" in change.summary and "310" not in change.summary
+    assert sqlite_site.run(config, "2024-04").status == "drift"
+    assert len(sqlite_site.store.history()) == 4 and sqlite_site.backfill(config, replay=False) == []
+
+
+def test_without_volume_a_gap_gets_a_note(sqlite_site):
+    assert "no rows in the window 2024-04-01" in sqlite_site.run(months(sqlite_site)).notes[0]
+
+
+@pytest.mark.parametrize("reference", [{"from": day(0), "to": day(7), "release": {"epsilon": 1}}, {"lag": 1}])
+def test_volume_allows_for_weekdays_and_for_chance(sqlite_site, reference):
+    week = [80, 80, 80, 80, 80, 4, 0]
+    keep(sqlite_site, days([*week, *week, 80, 0, 35, 400, 80, 9, 0, 80]))
+    results = sqlite_site.backfill(sqlite_site.monitor(data=DAILY, reference=reference, **HALF))
+    drifts = {r.window: r.explanation.changes[0].direction for r in results if r.explanation}
+    assert {window: way for window, way in drifts.items() if window > day(7)} == {
+        day(15): "down",
+        day(17): "up",
+    }
+
+
+def test_volume_outlives_the_rows_of_a_released_reference(sqlite_site):
+    whole = days([1_000, 1_000, 3_000])
+    keep(sqlite_site, whole.head(2_000))
+    sqlite_site.run(config := sqlite_site.monitor(data=DAILY, reference=RELEASED, **HALF))
+    keep(sqlite_site, whole.tail(4_000))
+    assert "about 3 times" in sqlite_site.run(config).explanation.changes[0].summary
+
+
+@pytest.mark.parametrize(("label", "rows"), [("zunknown", 1), ("zunknown", 500), ("w99", 2)])
+def test_a_stray_label_silences_no_alert(sqlite_site, receiver, label, rows):
+    config = sqlite_site.monitor(alerts=[{"url": receiver.url, "statuses": ["drift"]}])
+    stray = table([0], rows=rows).with_columns(label=pl.lit(label))
+    for count in (2, 3, 4):
+        keep(sqlite_site, pl.concat([table([0, DRIFT, 0, DRIFT][:count], rows=10_000), stray]))
+        assert sqlite_site.run(config).window == f"w{count - 1}"
+        sqlite_site.backfill(config)
+    assert [title.split()[2] for title in receiver.titles] == ["drift", "recovered", "drift"]
+
+
+def test_a_lag_steps_over_a_stray_saturday(sqlite_site):
+    keep(sqlite_site, days([0, 0, 0, 0, 1_500, 1, 0, 1_500], [0] * 7 + [DRIFT]))
+    monday = sqlite_site.run(sqlite_site.monitor(data=DAILY, reference={"lag": 1}))
+    assert (monday.status, monday.reference) == ("drift", f"window {day(4)}")
+
+
+def test_a_window_that_outgrows_its_result_is_told_of_once(sqlite_site, receiver):
+    config = sqlite_site.monitor(alerts=[{"url": receiver.url}])
+    keep(sqlite_site, table([0, 0]).head(1_650))
+    sqlite_site.backfill(config)
+    sqlite_site.write(0, 0)
+    for _ in range(2):
+        assert sqlite_site.backfill(config, replay=False) == []
+    (message,) = receiver.messages
+    assert all(
+        "gained many rows" in text for text in (message["message"], *sqlite_site.store.history()[0].notes)
+    )
+
+
+def test_old_alarms_are_shown_as_accepted(sqlite_site):
+    sqlite_site.write(0, DRIFT, DRIFT)
+    sqlite_site.backfill(config := sqlite_site.monitor())
+    accept_window(config, sqlite_site.store, "w2", "a new sensor")
+    assert sqlite_site.store.standing_drift("m") is None
+    for result in [*sqlite_site.backfill(config), *sqlite_site.store.history()]:
+        assert len(result.notes) == 1 and "was accepted" in result.notes[0]
