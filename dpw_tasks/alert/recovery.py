@@ -25,7 +25,8 @@ def with_drift(standing: StandingDrift | None, result: Result) -> tuple[Standing
     """The drift that stands after this one, and whether this one adds news to it."""
     changes = result.explanation.changes if result.explanation else []
     of_values = [change for change in changes if change.kind != "volume"]
-    volume, values = len(of_values) < len(changes), (result.margin or 0) > 0
+    volume = len(of_values) < len(changes)
+    values = not volume or (result.margin or 0) > 0
     before = standing or StandingDrift(
         first_window=result.since or result.window, raised_at=result.audited_at, values=False, readable=True
     )

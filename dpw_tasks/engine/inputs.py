@@ -128,8 +128,7 @@ def _windows_of(data: Data, monitor: Monitor, hooks: Hooks, now: datetime) -> "W
     table = hooks.run("read", None, lambda: open_table(data, monitor.columns))
 
     def validate() -> "WindowedTable":
-        check_schema(table, monitor)
-        return split_into_windows(table, now)
+        return split_into_windows(replace(table, notes=(*table.notes, *check_schema(table, monitor))), now)
 
     return hooks.run("validate", None, validate)
 

@@ -242,7 +242,7 @@ class Recorder:
                 result = result.model_copy(update={"notes": [*result.notes, recovery.note(after, evidence)]})
                 after = None if evidence else after
             ends += [] if after else ["drift"]
-        if after != before:
+        if after or before:
             drifts.save(db, name, after)
         draws.save_result(db, result, item.subject, draw)
         self._said.pop(item.subject.key, None)

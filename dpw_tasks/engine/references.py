@@ -127,8 +127,8 @@ class OtherFile(FixedReference):
         theirs = {identity for source in other.table.sources for identity in source.identities}
         shared = any(not theirs.isdisjoint(source.identities) for source in windowed.table.sources)
         overlap, by = windowed.sharing_rows_with(other.table), windowed.table.data.window
-        # Rows lie in no window if they come before its start, or as the table's notes say.
-        unplaced = shared and bool((by and by.start) or windowed.notes)
+        # Rows lie in no window if they come before its start, or as the scan's notes say.
+        unplaced = shared and bool((by and by.start) or set(windowed.notes) - set(windowed.table.notes))
         return cls(settings, table=other, overlap=overlap, unplaced=unplaced)
 
     def windows_for(self, index: int) -> tuple[int, ...]:

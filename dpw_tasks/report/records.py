@@ -13,7 +13,7 @@ from dpw_tasks.report import text
 from dpw_tasks.report.settings import Settings
 from dpw_tasks.results import Bar, Change, Explanation, Result, Status
 from dpw_tasks.store import Store, tables
-from dpw_tasks.store.store import _window_order
+from dpw_tasks.store.store import window_order
 
 
 # Bars are most of a store's bytes, and the page draws few of them. These three read a result without any.
@@ -123,5 +123,5 @@ def read_windows(store: Store, monitor: str) -> tuple[list[Window], Record | Non
         awaited = record if about_no_window else None
         if not about_no_window:
             windows.setdefault(row.subject or row.id, []).append(record)
-            order[row.subject or row.id] = _window_order(row)
+            order[row.subject or row.id] = window_order(row)
     return [Window(windows[key]) for key in sorted(windows, key=order.__getitem__)], awaited

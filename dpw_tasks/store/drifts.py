@@ -6,7 +6,7 @@ from pydantic import Field
 from sqlalchemy import Connection, delete, insert, select
 
 from dpw_tasks.results import Reading, Released, Result, Status
-from dpw_tasks.store.tables import drifts, results
+from dpw_tasks.store.tables import drifts, entries, results
 
 
 class QuietWindow(Released):
@@ -40,6 +40,9 @@ def standing(db: Connection, monitor: str) -> StandingDrift | None:
     if not body or "readings" in body or body["status"] == Status.OK:
         return None
     last = Result.model_validate(body)
+    accepted = select(entries.c.id).filter_by(monitor=monitor, kind="accept")
+    if db.scalar(accepted.where(entries.c.made_at > last.audited_at).limit(1)):
+        return None
     return StandingDrift(
         first_window=last.window,
         raised_at=last.audited_at,

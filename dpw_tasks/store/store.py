@@ -1,6 +1,5 @@
 """Open a store, and read it."""
 
-import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
@@ -8,12 +7,14 @@ from typing import Self
 
 from sqlalchemy import URL, ColumnElement, Row, Select, select, union
 
+from dpw_tasks.labels import label_order
 from dpw_tasks.results import Result, Status
 from dpw_tasks.store import drifts, ledger, tables
 from dpw_tasks.store.address import resolve
 from dpw_tasks.store.database import Database
 from dpw_tasks.store.drifts import StandingDrift
 from dpw_tasks.store.views import Budget, Entry, MonitorState
+from dpw_tasks.windows import label_pattern
 
 _PAGE = 500
 
@@ -106,7 +107,7 @@ class Store(Database):
         ranked = sorted(rows, key=lambda row: row.draw is not None)
         standing = {row.subject or row.id: row for row in ranked if row.status != Status.STALE}
         stale = [row for row in rows[-1:] if row.status == Status.STALE]
-        ordered = sorted(standing.values(), key=_window_order)[-last if last else 0 :]
+        ordered = sorted(standing.values(), key=window_order)[-last if last else 0 :]
         return list(self._results_by_id([row.id for row in ordered + stale]))
 
     def latest(self, monitor: str) -> Result | None:
@@ -169,15 +170,9 @@ class Store(Database):
         return sorted(states, key=lambda state: state.name)
 
 
-def _window_order(row: Row) -> tuple[object, ...]:
+def window_order(row: Row) -> tuple[object, ...]:
     """A label with no number in it, such as `unknown`, is not the latest of a numbered series."""
     if row.window_start is not None:
-        return True, row.window_start, [], row.id
-    parts = natural_order(row.window_label)
-    return len(parts) > 1, 0, parts, row.id
-
-
-def natural_order(label: str | None) -> list[tuple[int, str]]:
-    """Runs of digits compare as numbers."""
-    parts = re.split(r"([0-9]+)", label or "")
-    return [(len(part.lstrip("0")), part.lstrip("0")) if i % 2 else (0, part) for i, part in enumerate(parts)]
+        return True, row.window_start, ([], ""), row.id
+    label = row.window_label or ""
+    return "#" in label_pattern(label), 0, label_order(label), row.id

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from dpw_tasks.errors import InputError
+from dpw_tasks.labels import label_order
 from dpw_tasks.results import Result, Status
 from dpw_tasks.wording import caveats, findings, window_name
 from flows.cli.options import JsonOption, StoreOption
@@ -102,14 +103,12 @@ def history(
 
 
 def _between(window: str | None, first: str | None, last: str | None) -> bool:
-    from dpw_tasks.store.store import natural_order
-
     if window is None:
         return False
-    place = natural_order(window)
-    if first is not None and place < natural_order(first):
+    place = label_order(window)[0]
+    if first is not None and place < label_order(first)[0]:
         return False
-    return last is None or place <= natural_order(last) or window.startswith((f"{last}-", f"{last}T"))
+    return last is None or place <= label_order(last)[0] or window.startswith((f"{last}-", f"{last}T"))
 
 
 def _print_table(results: Sequence[Result]) -> None:

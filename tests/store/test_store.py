@@ -55,6 +55,7 @@ def test_a_store_of_the_first_format_keeps_working(tmp_path, store_url, receiver
     restore_first_format(tmp_path, store_url)
     with Store.open(store_url) as store:
         assert store.standing_drift("released").first_window == "w2"
+        assert store.standing_drift("accepted") is None
         site = Site(tmp_path, store)
         assert {b.dataset: (b.cap, b.spent) for b in store.budgets()} == {"d": (12, 4), "people": (10, 2)}
         assert [result.status for result in store.timeline("released")] == ["ok", "drift"]
