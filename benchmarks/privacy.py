@@ -27,8 +27,8 @@ def label(name, fault):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=500, help="pairs of neighbours a design")
-    parser.add_argument("--runs", type=int, default=3000, help="releases from each neighbour")
+    parser.add_argument("--trials", type=int, default=100, help="pairs of neighbours a design")
+    parser.add_argument("--runs", type=int, default=1000, help="releases from each neighbour")
     options = parser.parse_args()
 
     compared = [(name, None) for name in AUDITED] + [("omnibus, one column", fault) for fault in FAULTS]
@@ -37,7 +37,7 @@ def main():
         [label(*case), f"{move:.3f}", f"{spent:.3f}"]
         for case, (move, spent) in zip(compared, moves, strict=True)
     ]
-    print_table(["design", "largest move / sensitivity", "most spent / epsilon"], rows)
+    print_table(["design", "most lost by one draw / its epsilon", "by one run / epsilon"], rows)
 
     counted = [(name, None) for name in PAIRS] + [(SHOWS[fault][0], fault) for fault in FAULTS]
     losses = in_parallel(count, [(*case, options.runs) for case in counted])

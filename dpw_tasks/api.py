@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from dpw_tasks.config import TestSettings
-from dpw_tasks.config.columns import Columns
+from dpw_tasks.config.columns import Columns, expectations_of
 from dpw_tasks.config.loading import describe_problems
 from dpw_tasks.errors import InputError, sealed
 from dpw_tasks.exact.count.shuffle import count_rows
@@ -111,7 +111,7 @@ def design_for(
         checked = _Arguments.model_validate({"columns": columns, **plain})
     except ValidationError as error:
         raise InputError(f"The arguments have problems:\n{describe_problems(error)}") from None
-    if any(column.expect for column in checked.columns.values()):
+    if any(column.expect for column in checked.columns.values()) or expectations_of(checked.columns):
         raise InputError("expect needs a monitor: these calls have no quality gate.")
     test = TestSettings.model_validate(checked.model_dump(exclude={"columns"}))
     nulls = None if distribution is None else nulls_for(checked.columns, distribution)

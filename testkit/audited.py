@@ -1,5 +1,6 @@
 """The designs that the privacy audits cover, and the faults that they must catch."""
 
+from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from unittest.mock import patch
@@ -7,69 +8,205 @@ from unittest.mock import patch
 import numpy as np
 from scipy import stats
 
+from dpw_tasks.exact.count.shuffle import count_rows
 from dpw_tasks.exact.scores.omnibus import ranks
-from dpw_tasks.privacy import noise
+from dpw_tasks.exact.sources.frames import rows_from_table
+from dpw_tasks.privacy import mechanisms
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.releases.assess import assess, assess_pool
+from dpw_tasks.releases.profile import release_profile
 from testkit.neighbours import awkward_neighbours, privacy_loss
-from testkit.running import TAIL, monitor_design
+from testkit.running import TAIL, monitor_design, tallies
 
 BOUNDS = {"bounds": [-2, 4]}
 LETTERS = {"categories": ["a", "b", "c"]}
-CODES = {"categories": [f"c{number}" for number in range(30)]}
+CODES = {"categories": [f"c{number}" for number in range(40)]}
 LOOSE = {"tolerance": 0.2}
 MIXED = {"t": TAIL, "b": BOUNDS, "l": LETTERS}
-TOLERANT = {"t": TAIL | LOOSE, "b": BOUNDS | LOOSE, "l": LETTERS | LOOSE, "c": CODES | {"tolerance": 0.01}}
+TOLERANT = {
+    "t": TAIL | LOOSE,
+    "b": BOUNDS | {"tolerance": 0.02},
+    "l": LETTERS | LOOSE,
+    "c": CODES | {"tolerance": 0.01},
+}
+SEGMENTED = {"b": BOUNDS | LOOSE, "t": TAIL, "k": LETTERS | LOOSE, "l": LETTERS | LOOSE}
 KNOWN = {"t": stats.norm(), "b": stats.poisson(1), "l": {"a": 0.9, "b": 0.1}, "c": {"c0": 0.5, "c1": 0.5}}
 UNIT = {"u": {"bounds": [0, 1]}, "v": {"bounds": [0, 1]}}
+DERIVED = {
+    "right": {
+        "derive": {"agrees": ["u", "v"], "threshold": 0.5},
+        "categories": [True, False],
+        "tolerance": 0.02,
+    },
+    "error": {"derive": {"absolute_difference": ["u", "v"]}, "bounds": [0, 3], "tolerance": 0.1},
+}
 
-# What the first calls release, to send a run down each of its paths.
-PATHS = {"gate fails": {0: [1e9]}, "drift": {0: [-1e9], 1: [1e9]}}
+# What some draws release, to send a run down each of its paths.
+PASSES = {"fails": -1e9}
+DRIFT = PASSES | {"release_margin": 1e4}
+PATHS = {
+    "gate fails": {"fails": 1e9},
+    "ok": PASSES | {"release_margin": -1e9},
+    "only just drift": PASSES | {"release_margin": 30.0},
+    "drift": DRIFT | {"more": -1e9},
+    "several drift": DRIFT | {"more": 1e4},
+}
 
 
 @dataclass
 class Audited:
     columns: dict
     known: dict | None = None
-    reference: str = "private"
     settings: dict = field(default_factory=dict)
+    inputs: dict | None = None  # the stored columns, where those that are monitored are derived
+    release: object = assess  # or a pooled look, or a profile
 
     def design(self, **settings):
         known = self.known and {name: self.known[name] for name in self.columns}
-        return monitor_design(self.columns, known, self.reference, **self.settings | settings)
+        return monitor_design(self.columns, known, **self.settings | settings)
+
+    def loss(self, tables, neighbours, steer, epsilon=1.0, seed=0):
+        """By site, and as a share of epsilon in all."""
+        design = self.design(epsilon=epsilon)
+        if self.release is release_profile:
+            sides = [rows_from_table(pair[1], design.columns) for pair in (tables, neighbours)]
+            counted = [
+                [count_rows(design.recipe(rows.size), rows, np.random.default_rng(seed))] for rows in sides
+            ]
+        else:
+            counted = [tallies(design, *pair, np.random.default_rng(seed)) for pair in (tables, neighbours)]
+            if design.released:
+                counted[1] = counted[1][0], counted[0][1]
+        releases = [lambda each=each: self.release(design, *each, Grant(epsilon)) for each in counted]
+        by_site, total = privacy_loss(*releases, steer, seed)
+        return by_site, total / epsilon
 
     def worst_case(self, trials, seed=0):
-        """The largest move as a share of its sensitivity, and the largest share of epsilon on one path."""
+        """The largest loss of one draw, and of one path, each as a share of its epsilon."""
         rng, found = np.random.default_rng(seed), []
+        exact_reference = not self.known and "reference" not in self.settings
+        sides = [1] if self.release is release_profile else [0, 1] if exact_reference else [0]
         for trial in range(trials):
-            epsilon = float(rng.choice([0.3, 3, 300]))
             sizes = [int(size) for size in rng.choice([1, 2, 5, 12, 40, 300], 2)]
             sizes[1] = None if self.known else sizes[1]
-            pair = awkward_neighbours(rng, self.columns, sizes, 1 if self.known or self.reference != "private" else 2)
-            path = PATHS["drift" if trial % 5 else "gate fails"]
-            move, spent = privacy_loss(self.design(epsilon=epsilon), *pair, path, seed + trial)
-            found.append((move, spent / epsilon))
+            pair = awkward_neighbours(rng, self.inputs or self.columns, sizes, sides)
+            path = list(PATHS.values())[trial % len(PATHS)]
+            by_site, total = self.loss(*pair, path, float(rng.choice([0.3, 3, 300])), seed + trial)
+            found.append((max(by_site.values()), total))
         return np.max(found, axis=0)
 
 
+PUBLIC, RELEASED, BY_L = {"reference": "public"}, {"reference": "released"}, {"segments": ("l",)}
 AUDITED = {
     "omnibus, one column": Audited({"t": TAIL}),
     "omnibus": Audited(MIXED),
     "omnibus, union bounds": Audited(MIXED, settings={"alpha": 1e-5}),
-    "omnibus, eight columns": Audited({f"x{place}": BOUNDS for place in range(8)}),
     "omnibus, goodness of fit": Audited(MIXED, KNOWN),
-    "tolerance, one column": Audited({"b": BOUNDS | LOOSE}),
     "tolerance": Audited(TOLERANT),
+    "tolerance, public reference": Audited(TOLERANT | {"e": TAIL}, settings=PUBLIC),
     "tolerance, goodness of fit": Audited(TOLERANT, KNOWN),
-    "released reference": Audited(TOLERANT | {"e": TAIL}, reference="released"),
+    "released reference": Audited(TOLERANT | {"e": TAIL}, settings=RELEASED),
+    "the release of a reference": Audited(SEGMENTED, settings=RELEASED | BY_L, release=release_profile),
+    "segments": Audited(SEGMENTED, settings=BY_L),
+    "segments, public reference": Audited(SEGMENTED, settings=PUBLIC | BY_L),
+    "segments, released reference": Audited(SEGMENTED, settings=RELEASED | BY_L),
+    "derived columns": Audited(DERIVED, inputs=UNIT),
+    "a pooled look": Audited(TOLERANT, settings={"cumulative": True}, release=assess_pool),
     "minimax": Audited({"t": TAIL, "b": BOUNDS}, settings={"method": "minimax"}),
     "minimax, goodness of fit": Audited({"t": TAIL}, KNOWN, settings={"method": "minimax"}),
     "fourier": Audited(UNIT, dict.fromkeys(UNIT, stats.beta(2, 2)), settings={"method": "fourier"}),
 }
 
 
+def _with_row(table, **cells):
+    return {name: [cells.get(name, column[0]), *column[1:]] for name, column in table.items()}
+
+
+def _apart(audited, current, reference, steer, **cells):
+    return audited, [current, reference], [_with_row(current, **cells), reference], steer
+
+
+_ROWS = 300
+_HALVES, _EVEN = [0.0, 1.0] * (_ROWS // 2), list(np.linspace(0, 1, _ROWS))
+_LOW, _HIGH, _A, _B = ([value] * _ROWS for value in (0.0, 1.0, "a", "b"))
+_NUMBERS = {name: column | {"tolerance": 0.001} for name, column in UNIT.items()}
+_LETTERS = {"k": LETTERS | {"tolerance": 0.01}, "l": LETTERS | {"tolerance": 0.01}}
+_FIRST, _NONE = {"_pick": 0}, {"_pick": -1}
+# Neighbours on which every draw comes near its sensitivity.
+TIGHT = [
+    _apart(
+        Audited(UNIT),
+        {"u": ["?x"] * _ROWS, "v": _LOW},
+        {"u": _LOW, "v": _LOW},
+        PATHS["gate fails"],
+        u=0.0,
+        v="?x",
+    ),
+    _apart(
+        Audited(_NUMBERS),
+        {"u": _HIGH, "v": _HALVES},
+        {"u": _LOW, "v": _LOW},
+        PATHS["several drift"] | _FIRST,
+        u=0.0,
+        v=1.0,
+    ),
+    _apart(
+        Audited(_NUMBERS, settings=PUBLIC),
+        {"u": _HIGH, "v": _LOW},
+        {"u": _HALVES, "v": _HALVES},
+        PATHS["several drift"] | _FIRST,
+        u=0.0,
+        v=1.0,
+    ),
+    _apart(
+        Audited({"u": UNIT["u"]}, settings=PUBLIC), {"u": _EVEN[::-1]}, {"u": _EVEN}, PATHS["drift"], u=0.0
+    ),
+    _apart(
+        Audited({"u": UNIT["u"]}, settings=PUBLIC), {"u": _EVEN[::-1]}, {"u": _EVEN}, PATHS["drift"], u=0.3
+    ),
+    _apart(Audited(_NUMBERS), {"u": _HIGH, "v": _LOW}, {"u": _HIGH, "v": _LOW}, PATHS["ok"], u=0.5),
+    _apart(Audited(_LETTERS), {"k": _A, "l": _A}, {"k": _B, "l": _B}, PATHS["ok"], k="b"),
+    _apart(
+        Audited({"u": _NUMBERS["u"], "l": _LETTERS["l"]}, settings=PUBLIC | BY_L),
+        {"u": [1.0] * (_ROWS - 1) + [0.0], "l": [*_A[1:], "b"]},
+        {"u": _HALVES[::-1], "l": ["b", "a"] * (_ROWS // 2)},
+        PATHS["drift"] | _FIRST,
+        u=0.0,
+        l="b",
+    ),
+    _apart(
+        Audited(UNIT),
+        {"u": _EVEN, "v": _EVEN},
+        {"u": _EVEN, "v": _EVEN[::-1]},
+        PATHS["drift"] | _NONE | {"pick_one": 0},
+        v=1.0,
+    ),
+    _apart(
+        Audited(UNIT),
+        {"u": _EVEN, "v": _EVEN},
+        {"u": _EVEN, "v": _EVEN},
+        PATHS["drift"] | _NONE | {"pick_one": 0},
+        v=1.0,
+    ),
+]
+
+
+def tightest_losses():
+    """For each site, the most that it lost on `TIGHT`, as a share of its epsilon."""
+    found = defaultdict(float)
+    for audited, *case in TIGHT:
+        for site, loss in audited.loss(*case, epsilon=30)[0].items():
+            found[site] = max(found[site], loss)
+    return found
+
+
 @contextmanager
 def noise_halved():
-    real = noise.laplace_vector
-    with patch.object(noise, "laplace_vector", lambda v, sensitivity, e: real(v, sensitivity / 2, e)):
+    """Behind the back of the check of OpenDP's cost, which would refuse it."""
+    real = mechanisms._costed
+    with patch.object(
+        mechanisms, "_costed", lambda build, scale, sensitivity: real(build, scale / 2, sensitivity / 2)
+    ):
         yield
 
 

@@ -1,107 +1,145 @@
-"""The first privacy audit: on neighbouring tables, with one deal, compare what is handed to the noise.
+"""The first privacy audit: on neighbouring tables, with one deal, work out what each draw really costs.
 
-A recorder stands in for OpenDP. On the second table it replays the first table's releases, so that both
-take one path through the gate, the verdict and the explanation.
+Nothing is sampled. The second table is given the first one's releases, so that both take one path. Each
+draw's loss is then OpenDP's own figure for the measurement that was built, at the distance that the values
+moved.
 """
 
+import ast
+import inspect
+from collections import defaultdict
 from dataclasses import dataclass, field
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 
-from dpw_tasks.privacy import noise
-from dpw_tasks.releases.assess import assess
-from testkit.running import tallies
+import dpw_tasks
+from dpw_tasks.privacy import mechanisms
 
 AWKWARD = [np.nan, np.inf, -np.inf, 0.0, 1.0, -1.0, 0.5, 3.0, -7.0, 1e12, "not a number"]
+SOURCE = Path(dpw_tasks.__file__).parent
+_DRAWS = {"laplace", "laplace_disjoint", "noisy_max"}
+
+
+def release_sites():
+    """Every function outside the kernel that draws noise, as `file:function`."""
+    return {
+        f"{path.relative_to(SOURCE)}:{function.name}"
+        for path in SOURCE.rglob("*.py")
+        if path.parent.name != "privacy"
+        for function in ast.walk(ast.parse(path.read_text()))
+        if isinstance(function, ast.FunctionDef)
+        and any(isinstance(node, ast.Attribute) and node.attr in _DRAWS for node in ast.walk(function))
+    }
+
+
+def _caller():
+    """Its site, and the grant's debit: parts of disjoint rows share one."""
+    frame, debit = inspect.currentframe(), None
+    while True:
+        frame = frame.f_back
+        path = Path(frame.f_code.co_filename)
+        if path.parent.name == "privacy" or frame.f_code.co_name.startswith("<"):
+            debit = frame.f_locals.get("self", debit)
+        elif SOURCE in path.parents:
+            return f"{path.relative_to(SOURCE)}:{frame.f_code.co_name}", debit
 
 
 @dataclass
-class Call:
-    kind: str
+class Draw:
+    site: str
+    debit: object
     values: np.ndarray
-    sensitivity: float
     epsilon: float
-    released: object = None
+    unit_cost: float  # of a move of 1
+    released: object
+
+    def loss(self, other):
+        assert (self.site, self.epsilon, self.unit_cost) == (other.site, other.epsilon, other.unit_cost)
+        moves = self.values - other.values
+        # A noisy max is the same if all scores move together.
+        return self.unit_cost * (np.ptp(moves) / 2 if isinstance(self.released, int) else np.abs(moves).sum())
+
+
+_unit_costs = {}
+
+
+def _unit_cost(measurement):
+    if id(measurement) not in _unit_costs:
+        _unit_costs[id(measurement)] = measurement, measurement.map(1.0)  # kept, so that its id is not reused
+    return _unit_costs[id(measurement)][1]
 
 
 @dataclass
 class Recorder:
     rng: np.random.Generator
+    steer: dict = field(default_factory=dict)  # what some functions release, by their name
     first: list | None = None
-    steer: dict = field(default_factory=dict)  # what some calls release, by their number
-    calls: list = field(default_factory=list)
+    draws: list = field(default_factory=list)
 
-    def _record(self, call, fresh):
-        place = len(self.calls)
-        call.released = self.first[place].released if self.first else self.steer.get(place, fresh)
-        self.calls.append(call)
-        return call.released
+    def __call__(self, costed, values, epsilon):
+        (site, debit), unit_cost = _caller(), _unit_cost(costed[0])
+        values, name = np.asarray(values, float).ravel(), site.partition(":")[2]
+        assert np.isfinite(values).all()
+        if self.first:
+            released = self.first[len(self.draws)].released
+        elif inspect.currentframe().f_back.f_code.co_name == "noisy_max":
+            # Any candidate may be released, so any is worth following.
+            released = self.steer.get(
+                name, self.rng.choice([np.argmax(values), self.rng.integers(len(values))])
+            )
+            released = int(released) % len(values)
+        else:
+            released = self.steer.get(name, values) + self.rng.laplace(0, 1 / unit_cost, values.shape)
+        self.draws.append(Draw(site, debit, values, float(epsilon), unit_cost, released))
+        return released
 
-    def laplace(self, values, sensitivity, epsilon):
-        values = np.asarray(values, float)
-        fresh = values + self.rng.laplace(0, sensitivity / epsilon, values.shape)
-        return np.array(self._record(Call("sum", values, sensitivity, epsilon), fresh))
 
-    def noisy_max(self, scores, sensitivity, epsilon):
-        # Any candidate may be released, so any is worth following.
-        fresh = int(self.rng.integers(len(scores)))
-        return self._record(Call("max", np.asarray(scores, float), sensitivity, epsilon), fresh)
-
-
-def record(design, counted, recorder, seed):
+def record(release, recorder, seed):
     with (
-        patch.object(noise, "_laplace", lambda *cost: lambda values: recorder.laplace(values, *cost)),
-        patch.object(noise, "_noisy_max", lambda *cost: lambda scores: recorder.noisy_max(scores, *cost)),
+        patch.object(mechanisms, "_draw", recorder),
         patch("numpy.random.default_rng", return_value=np.random.default_rng(seed)),
     ):
-        assess(design, *counted)
-    return recorder.calls
+        release()
+    return recorder.draws
 
 
-def privacy_loss(design, tables, neighbours, steer, seed):
-    """The largest move as a share of its declared sensitivity, and the epsilon that the path declares."""
-    counted = [tallies(design, *pair, np.random.default_rng(seed)) for pair in (tables, neighbours)]
-    if design.released:
-        counted[1] = counted[1][0], counted[0][1]
-    rng = np.random.default_rng(seed)
-    first = record(design, counted[0], Recorder(rng, steer=steer), seed)
-    second = record(design, counted[1], Recorder(rng, first), seed)
-    worst = declared = 0.0
+def privacy_loss(release, on_neighbour, steer, seed):
+    """For each site, the most that a debit lost as a share of its epsilon; and the loss of the whole path."""
+    first = record(release, Recorder(np.random.default_rng(seed), steer), seed)
+    second = record(on_neighbour, Recorder(None, first=first), seed)
+    by_debit, by_site, total = defaultdict(float), defaultdict(float), 0.0
     for ours, theirs in zip(first, second, strict=True):
-        assert (ours.kind, ours.sensitivity, ours.epsilon) == (
-            theirs.kind,
-            theirs.sensitivity,
-            theirs.epsilon,
-        )
-        assert np.isfinite(ours.values).all()
-        gaps = np.abs(ours.values - theirs.values)
-        move = gaps.sum() if ours.kind == "sum" else gaps.max()
-        worst = max(worst, move / ours.sensitivity)
-        # Each side's histogram has its own call, and a row is on one side: a call that saw no change is free.
-        declared += ours.epsilon if gaps.any() else 0
-    return worst, declared
+        loss = ours.loss(theirs)
+        by_debit[ours.debit] += loss / ours.epsilon
+        by_site[ours.site] = max(by_site[ours.site], by_debit[ours.debit])
+        total += loss
+    return by_site, total
 
 
 def awkward_column(rng, column, rows):
     """Ties, constants, absent values, and two sides that can lie wholly apart."""
-    if "categories" in column:
-        pool = [*column["categories"], "unlisted", None]
-    else:
-        pool = AWKWARD if rng.random() < 0.6 else [*rng.normal(rng.choice([-3, 0, 3]), 1, rows), np.nan]
+    pool = _pool(column)
+    if "categories" not in column and rng.random() < 0.4:
+        pool = [*rng.normal(rng.choice([-3, 0, 3]), 1, rows), np.nan]
     chances = rng.dirichlet(np.full(len(pool), rng.choice([0.02, 0.3, 5])))
     return [pool[place] for place in rng.choice(len(pool), rows, p=chances)]
 
 
-def awkward_neighbours(rng, columns, sizes, private_sides):
-    """Two lists of tables that differ in one row."""
+def _pool(column):
+    return [*column["categories"], "unlisted", None] if "categories" in column else AWKWARD
+
+
+def awkward_neighbours(rng, columns, sizes, sides):
+    """Two lists of tables that differ in one row of one of the `sides`: in all of its cells, or in one."""
     tables = [rows and {n: awkward_column(rng, c, rows) for n, c in columns.items()} for rows in sizes]
-    if sizes[1] and len(columns) > 1 and rng.random() < 0.3:  # columns that move as one
-        alike = [name for name, column in columns.items() if "categories" not in column]
+    alike = [name for name, column in columns.items() if "categories" not in column]
+    if sizes[1] and alike and rng.random() < 0.3:  # columns that move as one
         tables = [table | dict.fromkeys(alike, table[alike[0]]) for table in tables]
-    side = rng.integers(private_sides)
+    side = rng.choice(sides)
     row, changed = rng.integers(sizes[side]), {name: list(cells) for name, cells in tables[side].items()}
-    for name, column in columns.items():
-        pool = [*column["categories"], "unlisted", None] if "categories" in column else AWKWARD
+    for name in columns if rng.random() < 0.7 else [rng.choice(list(columns))]:
+        pool = _pool(columns[name])
         changed[name][row] = pool[rng.integers(len(pool))]
     return tables, [changed if place == side else table for place, table in enumerate(tables)]

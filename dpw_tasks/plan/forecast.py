@@ -1,14 +1,17 @@
 """What `dpw plan` tells: it reads the config, row counts and the ledger, and spends nothing."""
 
 import math
+from dataclasses import replace
 from typing import Literal
 
-from dpw_tasks.config import Column, Monitor
+from dpw_tasks.config import Monitor
+from dpw_tasks.engine.hooks import SILENT
+from dpw_tasks.engine.inputs import design_of, open_inputs
 from dpw_tasks.errors import InputError
 from dpw_tasks.exact.scores.design import Design
 from dpw_tasks.plan import lifetime
-from dpw_tasks.plan.detectable import POWER, detectable_drift, epsilon_needed, rows_needed
-from dpw_tasks.plan.sizes import typical_rows
+from dpw_tasks.plan.detectable import POWER, detectable_drift, epsilon_needed, reading_width, rows_needed
+from dpw_tasks.plan.sizes import known_shapes, typical_rows
 from dpw_tasks.plan.trials import Trial
 from dpw_tasks.results import Released
 from dpw_tasks.store import Store
@@ -19,6 +22,10 @@ class ColumnForecast(Released):
     measure: Literal["distance", "share"]
     tolerance: float | None
     detectable: float | None  # None: no drift is caught often enough
+    nameable: float | None  # caught and also named
+    in_segment: float | None  # caught in one segment of `Forecast.segment_share`
+    reading_width: float  # of the interval of an unchanged column
+    measured_in: str | None
     assumed: str
 
 
@@ -36,6 +43,7 @@ class Forecast(Released):
     epsilon: float
     alpha: float
     power: float
+    segment_share: float | None
     columns: list[ColumnForecast]
     needs: list[Need]
     runs_a_year: float | None
@@ -60,19 +68,43 @@ def parse_drifts(monitor: Monitor, written: list[str]) -> dict[str, float]:
     return drifts
 
 
-def forecast(monitor: Monitor, store: Store, rows: int | None, drifts: dict[str, float]) -> Forecast:
-    design, release = Design.of(monitor), monitor.reference.release
-    sizes = (rows, None if design.nulls else rows) if rows else typical_rows(monitor, store)
+def forecast(
+    monitor: Monitor,
+    store: Store,
+    rows: int | None,
+    drifts: dict[str, float],
+    segment_share: float | None = None,
+) -> Forecast:
+    """With `rows`, no data is opened."""
+    if segment_share and not monitor.segments:
+        raise InputError("--segment-share needs a monitor with segments.")
+    inputs = None if rows else open_inputs(monitor, store, SILENT)
+    design, release = (
+        (inputs.design, inputs.monitor.reference.release)
+        if inputs
+        else (design_of(monitor), monitor.reference.release)
+    )
+    sizes = typical_rows(inputs) if inputs else (rows or 0, None if design.nulls else rows)
+    known = known_shapes(inputs) if inputs else {}
     trials = {
-        name: Trial(design, name, *sizes, float(release.epsilon) if release else None)
+        name: Trial(design, name, *sizes, float(release.epsilon) if release else None, known.get(name))
         for name in design.columns
     }
+    if design.segments:
+        segment_share = segment_share or 1 / len(design.columns[design.segments[0]].categories or ())
     notes = []
     if min(size for size in sizes if size is not None) < design.minimum_rows:
         notes.append(
             f"Such a window is insufficient: this epsilon needs {design.minimum_rows:,} rows a side."
         )
-    runs, (runs_left, budget) = lifetime.runs_a_year(monitor), lifetime.budget_forecast(monitor, store)
+    if monitor.test.cumulative:
+        notes.append(
+            "These figures are for one window. Looks at several together find smaller drift that lasts."
+        )
+    runs, (runs_left, budget) = (
+        lifetime.runs_a_year(monitor),
+        lifetime.budget_forecast(monitor, store, open_data=rows is None),
+    )
     return Forecast(
         monitor=monitor.name,
         rows=sizes[0],
@@ -80,7 +112,8 @@ def forecast(monitor: Monitor, store: Store, rows: int | None, drifts: dict[str,
         epsilon=float(monitor.test.epsilon),
         alpha=monitor.test.alpha,
         power=POWER,
-        columns=_columns(design, trials),
+        segment_share=segment_share,
+        columns=_columns(design, trials, segment_share),
         needs=[
             Need(
                 column=name,
@@ -98,21 +131,35 @@ def forecast(monitor: Monitor, store: Store, rows: int | None, drifts: dict[str,
     )
 
 
-def _columns(design: Design, trials: dict[str, Trial]) -> list[ColumnForecast]:
-    known: dict[Column | str, float | None] = {}
+def _columns(design: Design, trials: dict[str, Trial], segment_share: float | None) -> list[ColumnForecast]:
+    done: dict[object, ColumnForecast] = {}
     found = []
     for name, column in design.columns.items():
         # With omnibus, columns that are declared alike give one answer.
-        alike = column if design.test.method == "omnibus" and not design.nulls else name
-        if alike not in known:
-            known[alike] = detectable_drift(trials[name])
-        found.append(
-            ColumnForecast(
-                column=name,
-                measure="share" if column.categories else "distance",
-                tolerance=column.tolerance,
-                detectable=known[alike],
-                assumed=trials[name].assumed.words + (", on the log1p scale" if column.transform else ""),
-            )
+        unlike = (
+            design.test.method != "omnibus" or design.nulls or trials[name].known or name in design.segments
         )
+        key = name if unlike else column
+        if key not in done:
+            done[key] = _column(trials[name], segment_share)
+        found.append(done[key].model_copy(update={"column": name}))
     return found
+
+
+def _column(trial: Trial, segment_share: float | None) -> ColumnForecast:
+    design, column = trial.design, trial.design.columns[trial.name]
+    detectable = None if column.presence_only else detectable_drift(trial)
+    lone = len(design.columns) == 1
+    nameable = detectable if lone or detectable is None else detectable_drift(trial, named=True)
+    segmented = segment_share and detectable and (trial.name, design.segments[0]) in design.segmented
+    return ColumnForecast(
+        column=trial.name,
+        measure="share" if column.categories else "distance",
+        tolerance=column.tolerance,
+        detectable=detectable,
+        nameable=nameable and max(nameable, detectable or 0),
+        in_segment=detectable_drift(replace(trial, segment_share=segment_share)) if segmented else None,
+        reading_width=reading_width(trial),
+        measured_in=column.measured_in,
+        assumed=trial.assumed.words + (", on the log1p scale" if column.transform else ""),
+    )

@@ -1,17 +1,16 @@
-"""The row counts that a plan is made for."""
+"""What a plan may know of the real table: its row counts, and a reference that is public or released."""
 
 from statistics import median_low
 
-from dpw_tasks.config import Monitor
-from dpw_tasks.engine.hooks import SILENT
-from dpw_tasks.engine.inputs import open_inputs
+from dpw_tasks.engine.inputs import Inputs
 from dpw_tasks.errors import InputError
-from dpw_tasks.store import Store
+from dpw_tasks.exact.count.passes import Sample, count_for_profile
+from dpw_tasks.exact.scores.comparison import Counted, compare
+from dpw_tasks.plan.assumed import Assumed
 
 
-def typical_rows(monitor: Monitor, store: Store) -> tuple[int, int | None]:
+def typical_rows(inputs: Inputs) -> tuple[int, int | None]:
     """The median window, and its reference."""
-    inputs = open_inputs(monitor, store, SILENT)
     windows = inputs.windowed.windows
     candidates = [index for index in inputs.auditable() if index not in inputs.series.strays]
     candidates = candidates or [index for index, window in enumerate(windows) if window.complete]
@@ -20,3 +19,24 @@ def typical_rows(monitor: Monitor, store: Store) -> tuple[int, int | None]:
     rows, index = median_low((windows[index].rows, index) for index in candidates)
     reference_rows = inputs.reference.rows_for(index)
     return rows, rows if reference_rows == 0 else reference_rows
+
+
+def known_shapes(inputs: Inputs) -> dict[str, Assumed]:
+    """Each column's distribution in the reference, if looking at it costs nothing."""
+    design, reference = inputs.design, inputs.reference
+    counted: Counted = reference.profile
+    if design.test.method != "omnibus":
+        return {}
+    if design.reference == "public" and reference.table and reference.rows_for(0):
+        counted = count_for_profile(
+            design, Sample(reference.table, reference.windows_for(0)), dask=inputs.monitor.dask
+        )
+    if counted is None:
+        return {}
+    no_rows = design.recipe(1).new_tally()
+    comparisons = {name: compare(design, name, no_rows, counted) for name in design.columns}
+    return {
+        name: Assumed.like(each.column, each.known_reference, each.nodes)
+        for name, each in comparisons.items()
+        if each.known_reference
+    }

@@ -7,7 +7,7 @@ import numpy as np
 
 from dpw_tasks.exact.count.grid import INVALID_CELL
 from dpw_tasks.exact.count.tally import Tally
-from dpw_tasks.exact.rows import LONG_ROWS, UNLISTED
+from dpw_tasks.exact.rows import LONG_ROWS, UNLISTED, excess_failures
 from dpw_tasks.exact.scores.design import Design
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.privacy.sensitive import SLACK, Sensitive, laplace_scale
@@ -43,9 +43,9 @@ def checks(design: Design, current: Tally, reference: Tally | None) -> list[Chec
             )
         )
         for place, rule in enumerate(column.expect):
-            excess = current.failures.get((name, place), 0) - rule.max_failures * current.rows
-            limit = f"over {100 * rule.max_failures:g}% of rows" if rule.max_failures else "rows"
-            found.append(Check(name, f"{name}: {limit} fail {rule.name}.", excess))
+            if rule.severity == "critical":
+                excess = excess_failures(current.failures, current.rows, name, place, rule.max_failures)
+                found.append(Check(name, f"{name}: {rule.failure}.", excess))
     if texts := [tally for tally in (current, reference) if tally and LONG_ROWS in tally.failures]:
         excess = max(tally.failures[LONG_ROWS] - _MOST_LONG_ROWS * tally.rows for tally in texts)
         failure = (

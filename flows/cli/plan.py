@@ -20,12 +20,16 @@ def plan(
     rows: Annotated[
         int | None, typer.Option(min=1, max=10**10, help="Plan for so many rows a side, and open no data.")
     ] = None,
+    segment_share: Annotated[
+        float | None, typer.Option(min=0.0001, max=1, help="Plan for a segment with this share of the rows.")
+    ] = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Before any spending: the drift that can be seen, false alarms a year, and how long the budget lasts.
 
-    It simulates the test on made-up data of the declared shape. It reads row counts and no monitored value.
+    It simulates the test on made-up data, shaped like a public or released reference, or else as declared. It
+    reads no protected value.
 
     Example: dpw plan monitor.yaml --drift age=4
     """
@@ -36,7 +40,7 @@ def plan(
     monitor = load_monitor(config)
     drifts = parse_drifts(monitor, drift or [])
     with Store.open(store, announce) as opened:
-        planned = forecast(monitor, opened, rows, drifts)
+        planned = forecast(monitor, opened, rows, drifts, segment_share)
     (print_json if as_json else _print)(planned)
 
 
@@ -45,15 +49,33 @@ def _print(planned: "Forecast") -> None:
     say(planned.monitor, "bold")
     settings = f"epsilon {planned.epsilon:g} and alpha {planned.alpha:g}"
     say(f"{planned.rows:,} rows a window{against}, at {settings}.\n")
-    caught = f"caught {planned.power:.0%} of the time"
-    table = new_table("column", "tolerance", caught, "assuming", right=["tolerance", caught])
+    in_segment = ["in a segment"] if planned.segment_share else []
+    figures = ["tolerance", "caught", "named", *in_segment, "reading"]
+    table = new_table("column", *figures, "assuming", right=figures)
     for column in planned.columns:
-        share = column.measure == "share"
-        figures = (_size(size, share) for size in (column.tolerance, column.detectable))
-        table.add_row(plain(column.column), *map(plain, figures), plain(column.assumed, "dim"))
+        sizes = [
+            column.tolerance,
+            column.detectable,
+            column.nameable,
+            *[column.in_segment] * len(in_segment),
+            column.reading_width,
+        ]
+        unit = "% of rows" if column.measure == "share" else column.measured_in
+        cells = (plain(_size(size, column.measure == "share")) for size in sizes)
+        table.add_row(
+            plain(column.column) + plain(f" ({unit})" if unit else "", "dim"),
+            *cells,
+            plain(column.assumed, "dim"),
+        )
     out.print(table)
-    say("\nA drift here is a shift of every value, or a share of rows moving to the first category.", "dim")
-    say("Data that is narrower than assumed shows smaller drifts.\n", "dim")
+    say(
+        f"\nEach drift is caught, or caught and named, {planned.power:.0%} of the time. It is a shift",
+        "dim",
+    )
+    say("of every value, or a share of rows moving to the first category.", "dim")
+    if planned.segment_share:
+        say(f"The segment holds {100 * planned.segment_share:.2g}% of the rows.", "dim")
+    say("A reading's interval is about as wide as shown.\n", "dim")
     for need in planned.needs:
         say(_need(need))
     if planned.false_alarms_a_year is None:
@@ -69,7 +91,7 @@ def _print(planned: "Forecast") -> None:
 def _size(size: float | None, share: bool) -> str:
     if size is None:
         return "none"
-    return f"{100 * size:.3g}% of rows" if share else f"{float(f'{size:.3g}'):,.15g}"
+    return f"{100 * size:.3g}" if share else f"{float(f'{size:.3g}'):,.15g}"
 
 
 def _need(need: "Need") -> str:

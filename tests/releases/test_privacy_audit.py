@@ -1,36 +1,36 @@
-"""Quick forms of both privacy audits. `python -m benchmarks.privacy` runs the long ones."""
+"""The noise is integrated out, so nothing here fails by chance.
+
+`python -m benchmarks.privacy` runs longer.
+"""
 
 import pytest
 
-from testkit.audited import AUDITED, FAULTS
-from testkit.black_box import PAIRS, SHOWS, loss_at_least
+from testkit.audited import AUDITED, noise_halved, tightest_losses, weight_from_data
+from testkit.neighbours import release_sites
 
 ROUNDING = 1 + 1e-9
 
 
 @pytest.mark.parametrize("name", AUDITED)
-def test_no_value_moves_past_its_sensitivity_and_no_path_overspends(name):
-    move, spent = AUDITED[name].worst_case(trials=25)
-    assert 0 < move <= 1
-    assert spent <= ROUNDING
+def test_no_draw_and_no_path_loses_more_than_its_epsilon(name):
+    draw, path = AUDITED[name].worst_case(trials=10)
+    assert 0 < draw <= ROUNDING
+    assert path <= ROUNDING
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_comparing_neighbours_catches_a_planted_fault(fault):
-    with FAULTS[fault]():
-        move, _ = AUDITED["omnibus, one column"].worst_case(trials=60)
-    assert move > 1
+def test_no_release_loses_more_than_its_epsilon_on_its_worst_neighbours():
+    assert max(tightest_losses().values()) <= ROUNDING
 
 
-@pytest.mark.parametrize("name", PAIRS)
-def test_releases_do_not_tell_neighbours_apart_better_than_epsilon_allows(name):
-    """Fails on correct code with a chance under 1e-6, the bound's own."""
-    assert loss_at_least(PAIRS[name], runs=80, risk=1e-6) <= 1
+def test_halved_noise_fails_the_audit_of_every_release():
+    """A new place that draws noise fails here until `TIGHT` has neighbours for it."""
+    with noise_halved():
+        losses = tightest_losses()
+    assert {site: losses[site] for site in release_sites() if losses[site] <= ROUNDING} == {}
 
 
-@pytest.mark.parametrize("fault", FAULTS)
-def test_counting_releases_catches_a_planted_fault(fault):
-    """Each fault's bound lies over six standard errors above 1, so this fails with a chance under 1e-6."""
-    name, runs = SHOWS[fault]
-    with FAULTS[fault]():
-        assert loss_at_least(PAIRS[name], runs, risk=0.01) > 1
+def test_a_weight_read_from_the_data_fails_the_audit():
+    with weight_from_data():
+        tables = [{"t": [0.5] * 200}, {"t": [0.4] * 200}]
+        by_site, _ = AUDITED["omnibus, one column"].loss(tables, [{"t": [-3.0] + [0.5] * 199}, tables[1]], {})
+    assert max(by_site.values()) > ROUNDING

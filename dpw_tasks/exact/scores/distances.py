@@ -1,7 +1,7 @@
 """What a column's reading is made from: its distance from the reference, and some of its counts.
 
 Each is one vector, whose parts have public weights. The comparison is of one segment, or of the whole table.
-Test: tests/exact/scores/test_distances.py.
+Test: tests/exact/scores/tolerance/test_sensitivity.py.
 """
 
 import numpy as np

@@ -127,7 +127,7 @@ def _size(alarm: Alarm, suspect: Suspect, grant: Grant) -> Drifted:
 
 
 def _clearly_drifted(design: Design, name: str, measured: Measured) -> Drifted | None:
-    """A sharp reading names its column for free, if it is past the tolerance with room for all the columns."""
+    """A sharp reading names its column for free, if it is past the tolerance with room to spare."""
     drifted, distance = Drifted(name, design.columns[name], measured), measured.reading.distance
     room = np.log(len(design.columns) / _READING_RATE) / np.log(1 / (1 - CONFIDENCE))
 

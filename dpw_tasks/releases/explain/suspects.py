@@ -27,7 +27,7 @@ from dpw_tasks.privacy.sensitive import SLACK, Scores
 
 # The chances of naming an unchanged column: first, among the later ones, and for one with no tolerance, by
 # sampling error.
-FIRST_RATE, LATER_RATE, SAMPLING_RATE = 0.05, 0.01, 0.01
+FIRST_RATE, LATER_RATE, SAMPLING_RATE = 0.07, 0.01, 0.01
 _MOST_NAMED = 4
 
 
@@ -120,7 +120,9 @@ def _first_round(design: Design, margin: float, depth: float, available: float) 
     # of them is named, their relations need a part.
     room = 0.6 * margin if design.exact else margin + depth
     most = 0.6 if len(design.exact) > 1 and not design.nulls else 0.85
-    return min(2 * surprise / max(room, 1e-9), most * available), surprise
+    # A drift that only just raised the alarm is too small to size well, so its name may have more.
+    needed = 2 * surprise / max(room, 1e-9) * (1 + 0.3 * math.exp(-margin / 8))
+    return min(needed, most * available), surprise
 
 
 def chance_of_first(design: Design, score: float, depth: float, available: float) -> float:

@@ -140,7 +140,8 @@ def _measure(
     sampling = widened / ours.held + variance / theirs.held
     released, released_bias = _profile_errors(comparison, ends, mean, theirs.held)
     noise = (2 * noised.variance * width**2 + apart**2 * fewer.variance) / fewer.held**2 + released
-    half = half_width(sampling, noise) + _rounding(comparison, guide)
+    # A sum of two draws has lighter tails than one.
+    half = half_width(sampling + noise / 2, noise / 2) + _rounding(comparison, guide)
     bias = 0.8 * guide.cdf_error(ends) * math.sqrt(1 / ours.held + 1 / theirs.held) + released_bias
     # What lies beyond the range is not seen. It is taken to change by no more than the reference has there.
     beyond = guide.beyond(ends)

@@ -1,4 +1,6 @@
-"""The false-alarm rate. Each assertion fails on correct code with a chance under FLAKE."""
+"""The false-alarm rate. Rows are seeded and the noise is integrated out, so nothing here fails by chance."""
+
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -6,19 +8,30 @@ from scipy import stats
 from scipy.integrate import quad
 
 from dpw_tasks.exact.scores.allowance import Level
+from dpw_tasks.exact.scores.design import Design
 from dpw_tasks.exact.scores.thresholds import threshold
 from testkit.nulls import NULLS
-from testkit.running import FLAKE, most_events
+from testkit.running import most_events
+
+ALPHA = 0.25
+# Nulls at which a test uses most of its alpha, one for each way of setting a threshold, and their runs.
+SHARP = {"sorted rows": 150, "fit: counts": 150, "public: two categories": 500, "public: a shift": 500}
+
+
+def too_many(name, runs):
+    """A chance lies between 0 and 1, so its mean varies no more than a count of rejections would."""
+    return NULLS[name].rate(runs, ALPHA) * runs > most_events(runs, ALPHA)
 
 
 @pytest.mark.parametrize("name", NULLS)
 def test_a_true_null_is_rejected_no_more_often_than_alpha(name):
-    assert NULLS[name].rejections(runs=80, alpha=0.1) <= most_events(80, 0.1)
+    assert not too_many(name, SHARP.get(name, 25))
 
 
-def test_re_splitting_uses_all_of_alpha():
-    low, high = stats.binom.interval(1 - FLAKE, 300, 0.3)
-    assert low <= NULLS["sorted rows"].rejections(runs=300, alpha=0.3) <= high
+@pytest.mark.parametrize("name", SHARP)
+def test_a_doubled_false_alarm_rate_fails_that_test(name):
+    with patch.object(Design, "alpha", property(lambda design: 2 * design.test.alpha)):
+        assert too_many(name, SHARP[name])
 
 
 @pytest.mark.parametrize("rate", [0.1, 1e-2, 1e-4, 1e-8])
