@@ -73,7 +73,7 @@ def labels_in_order(labels: Collection[str], column: str, start: str | None) -> 
                 for label, parts in dates.items()
             }
             orders.add(
-                tuple(sorted(labels, key=lambda label: (label_order(written.get(label, label)), label)))
+                tuple(sorted(labels, key=lambda label: (label_order(written.get(label) or label), label)))
             )
     if len(orders) != 1 or _DAY_AND_MONTH.fullmatch(start or ""):
         raise InputError(

@@ -79,7 +79,7 @@ def inspect(
     from dpw_tasks.config import load_monitor
     from dpw_tasks.config.suites import whole_suites
     from dpw_tasks.exact.inspection import inspect_rows
-    from dpw_tasks.exact.sources.schema import check_kinds
+    from dpw_tasks.exact.parse.kinds import check_kinds
     from dpw_tasks.exact.sources.table import open_table, reference_data
     from dpw_tasks.exact.suite_run import run_suite
     from dpw_tasks.exact.windows.windowed import split_into_windows

@@ -59,7 +59,7 @@ def _values(derive: Derive, first: Stored, second: Stored) -> Values:
         case "days_between":
             return _floats(second.times.to_physical() - first.times.to_physical()) / _MICROSECONDS_A_DAY
         case "length":
-            return np.where(first.broken, np.nan, _floats(first.text.str.len_chars()))
+            return np.where(first.broken, np.nan, _floats(first.text.str.normalize("NFC").str.len_chars()))
         case "hour":
             return _floats(first.times.dt.hour())
         case "weekday":

@@ -55,7 +55,7 @@ class Cells:
         if column is None or not column.names_categories or kind_of(raw.dtype) == "text":
             return self.stored.text
         listed = pl.Series([*(column.categories or ()), None, None, None], dtype=pl.String)
-        return listed.gather(pl.Series(self.parsed)).fill_null(self.stored.text)
+        return listed.gather(np.asarray(self.parsed)).fill_null(self.stored.text)
 
 
 Lookup = Callable[[str], Cells]
@@ -76,6 +76,8 @@ def _against_value(cells: Cells, symbol: str, value: float | datetime | str) -> 
 def _against_column(cells: Cells, symbol: str, other: Cells) -> Flags:
     """As numbers where both cells are numbers, else as times where both are times, and else as text."""
     compare, present = _COMPARE[symbol], ~cells.missing & ~other.missing
+    if "time" in (kind_of(cells.stored.raw.dtype), kind_of(other.stored.raw.dtype)):
+        return present & flags(compare(cells.stored.times, other.stored.times))
     numbers = ~np.isnan(cells.numbers) & ~np.isnan(other.numbers)
     outcomes = numbers & compare(cells.numbers, other.numbers)
     if isinstance(cells.parsed, Numbers) or isinstance(other.parsed, Numbers):

@@ -20,9 +20,9 @@ from dpw_tasks.config.columns import stored_columns
 from dpw_tasks.errors import InputError, sealed
 from dpw_tasks.exact.parse.batch import parse_rows
 from dpw_tasks.exact.parse.cells import kind_of, series_of
+from dpw_tasks.exact.parse.kinds import check_kinds
 from dpw_tasks.exact.rows import Rows
 from dpw_tasks.exact.sources.names import find_columns
-from dpw_tasks.exact.sources.schema import check_kinds
 
 _SCALARS = str | bytes | int | float | Decimal | np.integer | np.floating | np.bool_
 
@@ -89,7 +89,9 @@ def _from_pandas(cells: Any, numeric: bool) -> pl.Series:
         return _from_numpy(cells.to_numpy(), numeric)
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
         return pl.Series(cells.to_numpy(dtype.numpy_dtype, na_value=0)).set(pl.Series(absent), None)
-    return _from_objects(np.where(absent, None, cells.to_numpy(dtype=object)).tolist(), numeric)
+    return _from_objects(
+        [None if gone else cell for cell, gone in zip(cells.tolist(), absent, strict=True)], numeric
+    )
 
 
 def _from_arrow(cells: Any, absent: np.ndarray, numeric: bool) -> pl.Series:

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING
 import polars as pl
 from platformdirs import user_cache_path
 
-from dpw_tasks.config import Column, Monitor
+from dpw_tasks.config import Monitor
 from dpw_tasks.config.base import fold
 from dpw_tasks.config.columns import expectations_of, stored_columns
 from dpw_tasks.config.suites import ON_TYPES, Expectation
 from dpw_tasks.errors import InputError
 from dpw_tasks.exact import great_expectations
 from dpw_tasks.exact.parse.cells import kind_of
+from dpw_tasks.exact.parse.kinds import check_kinds
 from dpw_tasks.exact.sources.source import Schema
 
 if TYPE_CHECKING:
@@ -27,19 +28,6 @@ if TYPE_CHECKING:
 
     from dpw_tasks.exact.sources.table import Table
 
-_UNFIT = {
-    "numbers": ("time", "other"),
-    "categories": ("other",),
-    "times": ("number", "boolean", "other"),
-    "text": ("number", "boolean", "time", "other"),
-    "anything": (),
-}
-_HOLDS = {
-    "number": "numbers",
-    "boolean": "true and false",
-    "time": "dates or times",
-    "other": "lists, records, durations, intervals or the like",
-}
 # A suite that was written for a database or for Spark names types as they do.
 _IN_PANDAS = {
     r"(TINY|SMALL|BIG)?INT(EGER)?|(Byte|Short|Integer|Long)Type": ["int8", "int16", "int32", "int64"],
@@ -49,21 +37,6 @@ _IN_PANDAS = {
     r"BOOL(EAN)?|BooleanType": ["bool"],
     r"DATE(TIME)?|TIMESTAMP\w*|(Date|Timestamp)Type": ["datetime64", "Timestamp"],
 }
-
-
-def check_kinds(kinds: Iterable[tuple[str, str]], columns: Mapping[str, Column], where: str) -> None:
-    """Raise InputError unless every column is stored in a type that can be read as it is declared."""
-    uses = stored_columns(columns)
-    formatted = {name for key, c in columns.items() if c.format for name in stored_columns({key: c})}
-    lines = [
-        f"  {name} holds {_HOLDS[kind]}, which cannot be read as {use}"
-        + " with no `format`" * ((use, kind) == ("times", "number"))
-        for name, kind in sorted(kinds)
-        for use in sorted(uses.get(name, ["categories"]))
-        if kind in _UNFIT[use] and not ((use, kind) == ("times", "number") and name in formatted)
-    ]
-    if lines:
-        raise InputError("\n".join([f"The types in {where} do not fit the columns declared:", *lines]))
 
 
 def _in_pandas(dtype: pl.DataType | None) -> "list[pd.Series]":

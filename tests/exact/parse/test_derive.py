@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from dpw_tasks import InputError, two_sample_test
 from dpw_tasks.config import Column
 from dpw_tasks.config.columns import BUCKETS
+from dpw_tasks.exact.parse.kinds import check_kinds
 from dpw_tasks.exact.sources.frames import rows_from_table
 from testkit.reading import INVALID, MISSING, UNLISTED, cells_of, declared, read
 
@@ -47,7 +48,7 @@ def values(column, **table):
             ["2024-03-01T12:00", "2024-01-01", "2024-01-01", "2024-01-01"],
             [2.5, -1, INVALID, MISSING],
         ),
-        ({"length": "a"}, ["âge", " ab ", "", b"\xff"], [0] * 4, [3, 2, MISSING, INVALID]),
+        ({"length": "a"}, ["a\u0302ge", " ab ", "", b"\xff"], [0] * 4, [3, 2, MISSING, INVALID]),
         (
             {"hour": "a", "timezone": "Asia/Kolkata"},
             ["2024-01-01T20:00:00Z", "2024-01-01 20:00", datetime(2024, 1, 1, tzinfo=UTC)],
@@ -176,6 +177,11 @@ def test_every_reader_fetches_inputs_and_times_follow_the_window(tmp_path, form)
     else:
         getattr(table, f"write_{form}")(path)
     assert read(path, columns, window=window, **data) == [(-2.5, 0), (MISSING, 6)]
+
+
+def test_an_unusable_format_is_refused_before_any_row_is_read():
+    with pytest.raises(InputError, match="%Q is not usable"):
+        check_kinds([], declared({"out": {"derive": {"hour": "a"}, "format": "%Q"}}), "the table")
 
 
 def test_the_plain_call_finds_a_fall_in_accuracy_alone():
