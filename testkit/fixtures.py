@@ -6,7 +6,7 @@ import urllib.request
 import uuid
 
 import pytest
-from sqlalchemy import create_engine, make_url
+from sqlalchemy import NullPool, create_engine, make_url
 
 from dpw_tasks.store import Store
 from testkit.sites import Site
@@ -70,6 +70,16 @@ def postgres():
         with psycopg.connect(url, autocommit=True) as connection:
             yield connection, url
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def mariadb_url():
+    """An empty database."""
+    server, name = make_url(_server("DPW_TEST_MARIADB")), f"read_{uuid.uuid4().hex}"
+    with create_engine(server, poolclass=NullPool).connect() as admin:
+        admin.exec_driver_sql(f"CREATE DATABASE {name}")
+        yield server.set(database=name).render_as_string(hide_password=False)
+        admin.exec_driver_sql(f"DROP DATABASE {name}")
 
 
 @pytest.fixture

@@ -117,9 +117,9 @@ class HeldFrame:
 
 class Data(Section):
     path: Location | None = None
-    """A file, glob or folder, relative to the config, or under s3://."""
+    """A file, glob, folder, or Delta or Iceberg table, relative to the config, or under s3://."""
     url: SecretStr | None = None
-    """A SQLite or PostgreSQL URL, for `query`."""
+    """A database, for `query`: SQLite, PostgreSQL, DuckDB, MySQL, MariaDB or any other SQLAlchemy URL."""
     query: str | None = None
     window: WindowSettings | None = None
     unit: Unit | None = None
@@ -136,6 +136,8 @@ class Data(Section):
     """Marks for a missing value, such as -200, beside an empty cell and NA and its kin."""
     multiline: bool = True
     """Whether a quoted cell may hold line breaks. If false, each line is one row, whatever it holds."""
+    escape: Literal['"', "\\"] = '"'
+    """What stands before a quote inside a quoted cell: another quote, or a backslash, as Spark writes."""
     skip_empty_rows: bool = True
     """Whether a CSV or Excel row with no filled cell is padding. If false, it is a row of missing values."""
     sheet: str | None = None
@@ -150,7 +152,7 @@ class Data(Section):
 
     @property
     def folder(self) -> Path:
-        """Where a relative SQLite path begins: beside the config."""
+        """Where a database file's relative path begins: beside the config."""
         return self._folder
 
     @property

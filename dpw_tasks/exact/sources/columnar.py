@@ -1,6 +1,8 @@
 """Parquet and Arrow IPC, whose columns have types."""
 
-from collections.abc import Iterator, Sequence
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +15,13 @@ from dpw_tasks.exact.sources.files import File
 from dpw_tasks.exact.sources.source import Batch, Request, Span
 
 _BATCH_CELLS = 1 << 21
+_MOST_DIGITS = 38
+_FOOTER_START_BYTES = 1 << 20
+
+# Without these, polars panics on any file that has such a column, even one that is never read.
+os.environ.setdefault("POLARS_IMPORT_INTERVAL_AS_STRUCT", "1")
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+pl.Config.reload_env_vars()
 
 
 @contextmanager
@@ -30,13 +39,13 @@ def _intact(file: File) -> Iterator[None]:
 def _scan(file: File) -> pl.LazyFrame:
     keywords: dict[str, Any] = {"glob": False, "hive_partitioning": False, "credential_provider": None}
     if file.storage:
-        keywords["storage_options"] = s3.options(file.storage)
+        keywords |= s3.scan_keywords(file.storage)
     if file.format == "parquet":
         return pl.scan_parquet(file.path, **keywords)
     with file.open() as stream:
         if stream.read(6) != b"ARROW1":  # the stream format, which has no index to scan by
             stream.seek(0)
-            return pl.read_ipc_stream(stream.read()).lazy()
+            return pl.read_ipc_stream(bytes(stream.read())).lazy()
     return pl.scan_ipc(file.path, **keywords)
 
 
@@ -45,23 +54,62 @@ def schema_of(file: File) -> pl.Schema:
         return _scan(file).collect_schema()
 
 
+def _is_int96(file: File, name: str) -> bool:
+    """Whether a column holds Spark's, Hive's or Impala's times, which are UTC though they name no zone.
+
+    polars does not tell, so this looks in the footer for Thrift's {type: INT96, repetition, name}.
+    """
+    with file.open() as stream:
+        stream.seek(file.stamp[0] - 8)
+        size = int.from_bytes(stream.read(4), "little")
+        stream.seek(file.stamp[0] - 8 - size)
+        footer = bytes(stream.read(min(size, _FOOTER_START_BYTES)))
+    written = name.encode()
+    named = re.escape(bytes([len(written) % 256]) + written)
+    return bool(re.search(rb"\x15\x06(?:\x15[\x00-\x7f]\x15|\x25)[\x00\x02]\x18" + named, footer))
+
+
 class Columnar(FileSource):
     def __init__(self, file: File, request: Request) -> None:
         super().__init__(file, request)
         schema = schema_of(file)
-        self.use_header(schema.names(), dict(schema))
+        header = schema.names()
+        self.use_header(header, dict(schema))
+        self._in_utc: dict[str, pl.Datetime] = {}
+        for name, place in self.places.items():
+            dtype = self.types[name]
+            if isinstance(dtype, pl.Decimal) and (dtype.precision or 0) > _MOST_DIGITS:
+                raise InputError(
+                    f"The column {name} in {file.path} is a decimal256, of {dtype.precision} digits. "
+                    f"dpw reads up to {_MOST_DIGITS}: store it as a double."
+                )
+            if isinstance(dtype, pl.Datetime) and self._is_utc(dtype, header[place]):
+                self.types[name] = self._in_utc[name] = pl.Datetime(dtype.time_unit, "UTC")
+
+    def _is_utc(self, dtype: pl.Datetime, name: str) -> bool:
+        if dtype.time_zone:
+            return dtype.time_zone.startswith(("+", "-"))  # polars cannot work with a bare offset
+        return self.file.format == "parquet" and _is_int96(self.file, name)
+
+    def _selected(self, name: str) -> pl.Expr:
+        cells = pl.nth(self.places[name]).alias(name)
+        return cells.to_physical().cast(self._in_utc[name]) if name in self._in_utc else cells
 
     def read_own(self, names: Sequence[str], span: Span | None) -> Iterator[Batch]:
         size = self.batch_rows(names, _BATCH_CELLS)
         with _intact(self.file):
             table = _scan(self.file)
             start, stop = span or (0, table.select(pl.len()).collect().item())
-            frames: Iterator[pl.DataFrame]
+            frames: Iterable[pl.DataFrame]
             if names:
-                chosen = table.select(pl.nth(self.places[name]).alias(name) for name in names)
-                frames = iter(chosen.slice(start, stop - start).collect_batches(chunk_size=size))
+                chosen = table.select(map(self._selected, names)).slice(start, stop - start)
+                frames = (
+                    chosen.collect_batches(chunk_size=size) if stop - start > size else [chosen.collect()]
+                )
             else:
                 frames = (pl.DataFrame(height=min(size, stop - row)) for row in range(start, stop, size))
             for frame in frames:
                 yield Batch(frame, (start, start + frame.height))
                 start += frame.height
+            if start != stop:  # when polars panics, its stream ends as if it were whole
+                raise OSError

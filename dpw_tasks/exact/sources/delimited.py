@@ -4,6 +4,7 @@ import codecs
 import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -36,8 +37,8 @@ class Line:
 def first_lines(file: File, data: Data) -> Iterator[list[Line]]:
     """For each line that could be the header, the ways to split it, with the most fields first."""
     with file.open(data.encoding) as stream:
-        head = stream.read(limits.HEADER_BYTES)
-        cut = bool(stream.read(4))
+        head = bytes(stream.read(limits.HEADER_BYTES))
+        cut = len(stream.read(4)) > 0
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     lines = head[start:].splitlines(keepends=True)[: -1 if cut else None][: limits.HEADER_LINES]
     for number, line in enumerate(lines):
@@ -71,6 +72,8 @@ class Delimited(FileSource):
         self.decimal = request.data.decimal or _DECIMALS.get(header.separator, ".?")
         self._width, self._body, self._line_end = len(header.fields), header.end, header.line_end
         self._separator = ord(header.separator) if header.separator else _NO_SEPARATOR
+        # Blocks that an earlier pass has split, by their start: their end, and whether they are plain.
+        self._blocks: dict[int, tuple[int, bool]] = {}
 
     def _find_header(self) -> Line:
         lines = ((way, way.fields) for ways in first_lines(self.file, self.request.data) for way in ways)
@@ -101,51 +104,98 @@ class Delimited(FileSource):
         return None if name != window and window in self.places else cells[SHAPE] != SHORT
 
     def read_own(self, names: Sequence[str], span: Span | None) -> Iterator[Batch]:
+        as_numbers = (
+            set(names) & self.request.numeric - self.request.ruled if self.decimal[0] == "." else set()
+        )
+        with self.file.open(self.request.data.encoding) as stream:
+            if span is None:
+                yield from self._split(stream, names, as_numbers, self._body, self.file.stamp[0])
+                return
+            start = span[0]
+            while start < span[1]:
+                stop, plain = self._blocks[start]
+                if plain and names:
+                    stream.seek(start - 1)
+                    cells = self._plain_frame(bytes(stream.read(stop - start + 1)), names, as_numbers)
+                    yield Batch(cells, (start, stop))
+                else:
+                    yield from self._split(stream, names, as_numbers, start, stop, note=False)
+                start = stop
+
+    def _split(
+        self,
+        stream: IO[bytes],
+        names: Sequence[str],
+        as_numbers: set[str],
+        start: int,
+        stop: int,
+        note: bool = True,
+    ) -> Iterator[Batch]:
         from dpw_tasks.exact.sources import records
 
         data, places = self.request.data, sorted({self.places[name] for name in names})
-        wanted = np.isin(np.arange(self._width), places)
-        seekable = data.encoding == "utf-8" and not self.file.gzipped
-        start, stop = span or (self._body, self.file.stamp[0])
-        with self.file.open(data.encoding) as stream:
-            text, final = b"", False
-            if seekable:
-                stream.seek(start)
-            else:
-                text = stream.read(limits.HEADER_BYTES)[start:]
-            while text or not final:
-                if not final and len(text) <= 2 * limits.LINE_BYTES:
-                    more = stream.read(
-                        min(_BLOCK_BYTES, stop - start - len(text)) if seekable else _BLOCK_BYTES
-                    )
-                    text, final = (
-                        text + more,
-                        not more or (seekable and start + len(text) + len(more) == stop),
-                    )
-                used, lines = records.split_rows(
-                    np.frombuffer(text, np.uint8),
-                    self._separator,
-                    self._line_end,
-                    data.multiline,
-                    data.skip_empty_rows,
-                    final,
-                    wanted,
-                )
-                if used == records.TOO_LONG or (not used and len(text) > 2 * limits.LINE_BYTES):
-                    raise too_long(self.file)
-                if len(lines):
-                    cells = self._frame(lines.tobytes(), names, places)
-                    yield Batch(cells, (start, start + used) if seekable else None)
-                text, start = text[used:], start + used
-
-    def _frame(self, lines: bytes, names: Sequence[str], places: list[int]) -> pl.DataFrame:
-        fields = pl.read_csv(
-            lines,
-            has_header=False,
-            separator="\x1f",
-            quote_char=None,
-            schema={SHAPE: pl.UInt8} | {str(place): pl.String for place in places},
-            encoding="utf8-lossy",
+        dialect = records.Dialect(
+            self._separator, self._line_end, ord(data.escape), data.multiline, data.skip_empty_rows
         )
-        cells = {name: fields[str(self.places[name])] for name in names}
-        return pl.DataFrame(cells | {SHAPE: fields[SHAPE]})
+        wanted = np.zeros(self._width, bool)
+        wanted[places] = True
+        seekable = data.encoding == "utf-8" and not self.file.gzipped
+        text, final = b"", False
+        if not seekable:
+            text = bytes(stream.read(limits.HEADER_BYTES))[start:]
+        while text or not final:
+            if not final and len(text) <= 2 * limits.LINE_BYTES:
+                if seekable:  # to read the unused end again is quicker than to join it to the next block
+                    size = min(len(text) + _BLOCK_BYTES, stop - start)
+                    stream.seek(start)
+                    text = bytes(stream.read(size))
+                    final = len(text) < size or size == stop - start
+                else:
+                    more = bytes(stream.read(_BLOCK_BYTES))
+                    text, final = text + more, not more
+            used, lines, plain = records.split_rows(text, dialect, final, wanted)
+            if used == records.TOO_LONG or (not used and len(text) > 2 * limits.LINE_BYTES):
+                raise too_long(self.file)
+            if seekable and used and note:
+                self._blocks[start] = start + used, plain
+            if len(lines):
+                schema = {SHAPE: pl.UInt8} | dict.fromkeys(map(str, places), pl.String)
+                fields = self._parsed(lines.tobytes(), schema, as_numbers, separator="\x1f", quote_char=None)
+                yield Batch(
+                    self._named(fields, names, fields[SHAPE]), (start, start + used) if seekable else None
+                )
+            text, start = text[used:], start + used
+
+    def _plain_frame(self, text: bytes, names: Sequence[str], as_numbers: set[str]) -> pl.DataFrame:
+        """`text` begins with the line break before it, or polars might take a cell for gzip."""
+        fields = self._parsed(
+            text,
+            dict.fromkeys(map(str, range(self._width)), pl.String),
+            as_numbers,
+            [str(place) for place in sorted({self.places[name] for name in names})],
+            separator=chr(self._separator) if self._width > 1 else "\x1f",
+            quote_char='"' if b'"' in text else None,
+            skip_lines=1,
+        )
+        return self._named(fields, names, pl.repeat(WHOLE, fields.height, dtype=pl.UInt8, eager=True))
+
+    def _parsed(
+        self, text: bytes, schema: dict[str, Any], as_numbers: set[str], kept: Any = None, **dialect: Any
+    ) -> pl.DataFrame:
+        """Numbers as floats, until a block has one that polars cannot parse: from then on, as text.
+
+        Any cell that polars parses has the value that `parse_numbers` gives its text, so a cell elsewhere
+        changes only how soon the answer comes.
+        """
+        floats = {str(self.places[name]): pl.Float64 for name in as_numbers}
+        rows = pl.scan_csv(text, has_header=False, schema=schema | floats, encoding="utf8-lossy", **dialect)
+        try:
+            return (rows.select(kept) if kept else rows).collect()
+        except pl.exceptions.ComputeError:
+            if not floats:
+                raise
+        as_numbers.clear()
+        return self._parsed(text, schema, as_numbers, kept, **dialect)
+
+    def _named(self, fields: pl.DataFrame, names: Sequence[str], shapes: pl.Series) -> pl.DataFrame:
+        return pl.DataFrame({name: fields[str(self.places[name])] for name in names} | {SHAPE: shapes})

@@ -19,7 +19,7 @@ from dpw_tasks.exact.sources.source import Batch, Request, Span, driver
 def workbook(file: File) -> Iterator[Any]:
     fastexcel = driver("fastexcel", "excel", "Excel files")
     with file.open() as stream:
-        content = stream.read(min(file.stamp[0], limits.WORKBOOK_BYTES) + 1)
+        content = bytes(stream.read(min(file.stamp[0], limits.WORKBOOK_BYTES) + 1))
     try:
         size = len(content)
         if zipfile.is_zipfile(io.BytesIO(content)):

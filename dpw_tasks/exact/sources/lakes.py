@@ -1,5 +1,6 @@
 """Recognise Delta, Iceberg and Hudi tables. Their folders keep removed rows: only their logs tell."""
 
+import glob
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -26,6 +27,7 @@ _LOGS: dict[LakeFormat, tuple[str, str]] = {
 class Lake:
     format: LakeFormat
     root: str
+    metadata: str | None = None  # an Iceberg metadata file that was given as the path
 
     def refusal(self, path: str) -> InputError:
         advice = (
@@ -50,6 +52,18 @@ def lake_at(folder: str, storage: Storage | None) -> Lake | None:
         if any(re.fullmatch(entry, name) for name in names_in(f"{folder}/{log}", storage)):
             return Lake(format, folder)
     return None
+
+
+def lake_named(path: str, storage: Storage | None) -> Lake | None:
+    """The table that a path names as a whole."""
+    if given := re.fullmatch(rf"(.+)/metadata/{ICEBERG_METADATA}", path):
+        return Lake("Iceberg", given[1], path)
+    return None if storage and glob.has_magic(path) else lake_at(path.rstrip("/"), storage)
+
+
+def plain_path(location: str) -> str:
+    """A location as Hadoop writes it, as a path that dpw reads."""
+    return re.sub(r"^s3[an]://", "s3://", re.sub(r"^file:(//)?", "", location))
 
 
 def _folders_above(paths: Iterable[str]) -> list[str]:

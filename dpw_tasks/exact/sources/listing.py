@@ -45,7 +45,7 @@ def _format_of(path: str, stamp: Stamp, storage: Storage | None) -> Format | Non
     if ending := _ending(path):
         return _FORMATS.get(ending)
     with File(path, "parquet", stamp, storage).open() as stream:
-        return _SIGNATURES.get(stream.read(4))
+        return _SIGNATURES.get(bytes(stream.read(4)))
 
 
 def _may_be_a_table(path: str) -> bool:

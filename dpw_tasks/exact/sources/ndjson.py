@@ -74,7 +74,7 @@ def objects_in(file: File, encoding: str) -> Iterator[tuple[list[str], list[Reco
     with file.open(encoding) as stream:
         rest, final = b"", False
         while not final:
-            more = stream.read(_BLOCK_BYTES)
+            more = bytes(stream.read(_BLOCK_BYTES))
             pieces, final = (rest + more).split(b"\n"), not more
             if max(map(len, pieces)) > limits.LINE_BYTES:
                 raise too_long(file)

@@ -1,13 +1,13 @@
 """S3-compatible object stores. Errors name the object and never the endpoint or a credential."""
 
-import io
+import gzip
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import lru_cache
-from typing import IO, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from dpw_tasks.config.base import reveal
@@ -15,6 +15,7 @@ from dpw_tasks.config.data import Storage
 from dpw_tasks.errors import InputError
 from dpw_tasks.exact.sources.source import driver
 
+_KEYS = ("aws_access_key_id", "aws_secret_access_key")
 _VARIABLES = {
     "endpoint": ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
     "region": ("AWS_REGION", "AWS_DEFAULT_REGION"),
@@ -36,12 +37,14 @@ def options(storage: Storage) -> dict[str, str]:
             chosen[f"aws_{key}"] = value
     if storage.credentials == "none":
         chosen["aws_skip_signature"] = "true"
-    elif storage.credentials == "keys" and not {"aws_access_key_id", "aws_secret_access_key"} <= set(chosen):
+    elif storage.credentials == "keys" and not set(_KEYS) <= set(chosen):
         # Left alone, the client would go and ask a cloud's metadata service.
         raise InputError(
             "An s3:// path needs credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
             "data.storage.access_key_id and secret_access_key, or data.storage.credentials: role or none."
         )
+    if "aws_endpoint" in chosen:  # the clients read this variable themselves, and would prefer it
+        chosen["aws_endpoint_url_s3"] = chosen["aws_endpoint"]
     if chosen.get("aws_endpoint", "").startswith("http://"):
         chosen["aws_allow_http"] = "true"
     elif not chosen.get("aws_endpoint", "https://").startswith("https://"):
@@ -53,14 +56,44 @@ def host(storage: Storage) -> str:
     return urlsplit(options(storage).get("aws_endpoint", "")).netloc.rpartition("@")[2] or "s3"
 
 
+def stray_token(settings: Mapping[str, str]) -> bool:
+    """Whether a client would add the environment's session token to keys that it does not belong to."""
+    unpaired = "aws_secret_access_key" in settings and "aws_session_token" not in settings
+    return unpaired and bool(os.environ.get("AWS_SESSION_TOKEN"))
+
+
+@lru_cache(maxsize=16)  # polars keeps a connection for each provider
+def _keys_alone(key: str, secret: str) -> Callable[[], tuple[dict[str, str], None]]:
+    return lambda: ({"aws_access_key_id": key, "aws_secret_access_key": secret}, None)
+
+
+def scan_keywords(storage: Storage) -> dict[str, Any]:
+    settings = options(storage)
+    keys = _keys_alone(*map(settings.pop, _KEYS)) if stray_token(settings) else None
+    return {"storage_options": settings, "credential_provider": keys}
+
+
 @lru_cache(maxsize=16)
 def _client(bucket: str, **settings: str) -> Any:
+    keys = {name.removeprefix("aws_"): settings.get(name) for name in _KEYS} | {"expires_at": None}
     return driver("obstore.store", "s3", "from S3").S3Store(
         bucket,
         client_options={"allow_http": bool(settings.pop("aws_allow_http", None))},
         config=settings,
+        credential_provider=(lambda: keys) if stray_token(settings) else None,
         retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=60)},
     )
+
+
+def _refusal(path: str, error: Exception) -> InputError:
+    if "path segment" in str(error) or "illegal character sequence" in str(error):
+        return InputError(
+            f"Cannot read {path}: a key there holds //, a part that is . or .., or a control character, "
+            "which the S3 client does not allow. Rename that object, or give a path that leaves it out."
+        )
+    status = re.search(r"status code: (\d{3} [A-Za-z ]+)", str(error))
+    cause = f"the store answered {status[1]}" if status else "the store did not answer"
+    return InputError(f"Cannot read {path}: {cause}. Check the bucket's name and data.storage.")
 
 
 @contextmanager
@@ -71,9 +104,7 @@ def _reaching(path: str, storage: Storage) -> Iterator[tuple[Any, str]]:
     except InputError:
         raise
     except Exception as error:
-        status = re.search(r"status code: (\d{3} [A-Za-z ]+)", str(error))
-        cause = f"the store answered {status[1]}" if status else "the store did not answer"
-        raise InputError(f"Cannot read {path}: {cause}. Check the bucket's name and data.storage.") from None
+        raise _refusal(path, error) from None
 
 
 def _stamp(entry: dict[str, Any]) -> tuple[Any, ...]:
@@ -103,34 +134,15 @@ def stamp(path: str, storage: Storage) -> tuple[Any, ...]:
         return _stamp(client.head(key))
 
 
-class _Object(io.RawIOBase):
-    """An object as a file that is read by ranges."""
-
-    def __init__(self, path: str, storage: Storage) -> None:
-        self._path, self._storage = path, storage
-        self._size, self._place = stamp(path, storage)[0], 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._place = offset + (0, self._place, self._size)[whence]
-        return self._place
-
-    def readinto(self, buffer: Any) -> int:
-        size = max(0, min(len(buffer), self._size - self._place))
-        if size:
-            with _reaching(self._path, self._storage) as (client, key):
-                buffer[:size] = memoryview(client.get_range(key, start=self._place, length=size))
-        self._place += size
-        return size
-
-    def readall(self) -> bytes:
-        return self.read(self._size - self._place) or b""
-
-
-def reader(path: str, storage: Storage) -> IO[bytes]:
-    return io.BufferedReader(_Object(path, storage), 1 << 22)
+@contextmanager
+def reader(path: str, storage: Storage) -> Iterator[Any]:
+    """The object as a file that is fetched by ranges. Its `read` gives a buffer, and not `bytes`."""
+    obstore = driver("obstore", "s3", "from S3")
+    with _reaching(path, storage) as (client, key):
+        stream = obstore.open_reader(client, key, buffer_size=1 << 22)
+    try:
+        yield stream
+    except (OSError, obstore.exceptions.BaseError) as error:
+        if isinstance(error, gzip.BadGzipFile):
+            raise
+        raise _refusal(path, error) from None

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import polars as pl
 
@@ -14,6 +14,7 @@ from dpw_tasks.config import Data
 from dpw_tasks.errors import InputError
 from dpw_tasks.exact.parse.cells import Kind, kind_of
 from dpw_tasks.exact.parse.numbers import DecimalMark
+from dpw_tasks.exact.sources.selection import Selection
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -28,6 +29,7 @@ class Request:
     data: Data
     names: tuple[str, ...]
     numeric: frozenset[str]
+    ruled: frozenset[str] = frozenset()  # rules may look at how these are spelt
 
     @property
     def window_column(self) -> str | None:
@@ -44,6 +46,7 @@ class Source(ABC):
     """One file, query or snapshot whose header has been read. Unless it is a frame, it holds no cell."""
 
     stored_as: str  # its format, or its database and whatever there decides how a time reads; no secret
+    live = False  # whether its rows may come in another order, or differ, from one pass to the next
     decimal: DecimalMark
     schema: Schema | None = None  # every column, as its header spells it; None: it has no header
     types: Schema  # those of the configured columns
@@ -77,6 +80,10 @@ class Source(ABC):
     @abstractmethod
     def read(self, names: Sequence[str], span: Span | None = None) -> Iterator[Batch]:
         """Every row, or those in a span that earlier batches have marked. With no names, only heights."""
+
+    def narrowed(self, selection: Selection) -> Self:
+        """A live source, less rows that surely lie in other windows."""
+        return self
 
     def in_place(self, name: str, cells: pl.DataFrame) -> pl.Series | None:
         """Which rows' cells under `name` cannot have slipped there from another column. None: all."""

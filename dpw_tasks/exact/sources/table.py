@@ -9,13 +9,15 @@ from dpw_tasks.config.data import IN_MEMORY, Format
 from dpw_tasks.errors import InputError, sealed
 from dpw_tasks.exact.sources.columnar import Columnar
 from dpw_tasks.exact.sources.delimited import Delimited
+from dpw_tasks.exact.sources.delta import Delta
 from dpw_tasks.exact.sources.excel import Excel
 from dpw_tasks.exact.sources.files import File
-from dpw_tasks.exact.sources.listing import find_files
+from dpw_tasks.exact.sources.iceberg import Iceberg
+from dpw_tasks.exact.sources.lakes import lake_named
+from dpw_tasks.exact.sources.listing import find_files, storage_of
 from dpw_tasks.exact.sources.memory import InMemory
 from dpw_tasks.exact.sources.ndjson import Ndjson, require_keys
 from dpw_tasks.exact.sources.source import Request, Source, side_by_side
-from dpw_tasks.exact.sources.sql import open_query
 
 _READERS: dict[Format, Callable[[File, Request], Source]] = {
     "csv": Delimited,
@@ -50,17 +52,35 @@ class Table:
         return {pair for source in self.sources for pair in source.kinds.items()}
 
 
+def open_whole(request: Request) -> Source | None:
+    """A frame, a query or a lakehouse table. None: the table is plain files."""
+    data = request.data
+    if data.frame:
+        return InMemory(data.frame, request)
+    if data.path is None:
+        from dpw_tasks.exact.sources.sql import open_query
+
+        return open_query(request)
+    lake = lake_named(data.path, storage_of(data))
+    if lake and lake.format == "Hudi":
+        raise lake.refusal(data.path)
+    return lake and (Delta if lake.format == "Delta" else Iceberg)(lake, request)
+
+
 @sealed
 def open_table(data: Data, columns: Mapping[str, Column]) -> Table:
     """Raises InputError if the data cannot be opened or lacks a column."""
     structural = [part.column for part in (data.window, data.unit) if part]
     stored = stored_columns(columns)
     numeric = frozenset(name for name, uses in stored.items() if uses == {"numbers"})
-    request = Request(data, tuple(dict.fromkeys([*stored, *structural])), numeric - set(structural))
-    if data.frame:
-        return Table(data, dict(columns), (InMemory(data.frame, request),))
-    if data.path is None:
-        return Table(data, dict(columns), (open_query(request),))
+    ruled = {name for name, column in columns.items() if column.expect}
+    ruled |= {rule.column_B for column in columns.values() for rule in column.expect if rule.column_B}
+    request = Request(
+        data, tuple(dict.fromkeys([*stored, *structural])), numeric - set(structural), frozenset(ruled)
+    )
+    if whole := open_whole(request):
+        return Table(data, dict(columns), (whole,))
+    assert data.path
     listing = find_files(data)
     # Writers leave empty files for empty partitions.
     filled = [file for file in listing.files if file.stamp[0]]

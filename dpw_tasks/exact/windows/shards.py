@@ -12,8 +12,8 @@ from dpw_tasks.config.columns import stored_columns
 from dpw_tasks.errors import InputError, sealed
 from dpw_tasks.exact.parse.batch import parse_rows
 from dpw_tasks.exact.rows import Rows
+from dpw_tasks.exact.sources.selection import Selection
 from dpw_tasks.exact.sources.source import Source, Span
-from dpw_tasks.exact.sources.sql import Query
 from dpw_tasks.exact.windows.placement import NOWHERE, Indexes, Placement
 from dpw_tasks.exact.windows.units import FirstOfEach, Pairs, pairs_of
 from dpw_tasks.windows import Window
@@ -30,6 +30,12 @@ class BatchPlace:
     windows: Indexes  # those that it has rows of, and NOWHERE if some of its rows have none
 
 
+def sizes_of(windows: NDArray[np.integer]) -> dict[int, int]:
+    counts = np.bincount(windows)
+    present = np.flatnonzero(counts)
+    return dict(zip(present.tolist(), counts[present].tolist(), strict=True))
+
+
 def span_of(batch_places: Sequence[BatchPlace]) -> Span | None:
     first, last = batch_places[0].span, batch_places[-1].span
     return (first[0], last[1]) if first and last else None
@@ -42,8 +48,8 @@ class Shard:
     placement: Placement
     windows: tuple[Window, ...]
     batch_places: tuple[BatchPlace, ...]
-    counts: NDArray[np.int64]  # its rows in each window
-    # With `unit`: a bit for each row of a file that says whether it is kept, or a query's kept pairs.
+    sizes: dict[int, int]  # its rows in each window that it has any of
+    # With `unit`: a bit for each row of a file that says whether it is kept, or a live source's kept pairs.
     kept_rows: NDArray[np.uint8] | None = None
     kept_pairs: Pairs | None = None
 
@@ -52,10 +58,20 @@ class Shard:
         """All of its rows, kept or not."""
         return sum(batch_place.rows for batch_place in self.batch_places)
 
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        counts = np.zeros(len(self.placement.keys), np.int64)
+        counts[list(self.sizes)] = list(self.sizes.values())
+        return counts
+
+    def rows_in(self, windows: Set[int]) -> int:
+        """The rows that `batches` would give."""
+        return sum(rows for window, rows in self.sizes.items() if window in windows)
+
     def batches(self, wanted: Set[int]) -> Iterator[tuple[Rows, int | Indexes]]:
         """The rows of the wanted windows, each batch with its window's index, or with one for each row.
 
-        Exactly `counts` rows of each window are given, or else InputError is raised, before any extra row.
+        Exactly `sizes` rows of each window are given, or else InputError is raised, before any extra row.
         """
         unsealed = self._batches(wanted)
 
@@ -67,27 +83,26 @@ class Shard:
             yield batch
 
     def _batches(self, wanted: Set[int]) -> Iterator[tuple[Rows, int | Indexes]]:
-        is_wanted = np.zeros(len(self.counts) + 1, bool)  # the last stands for NOWHERE
-        is_wanted[list(wanted)] = True
-        data = self.source.request.data
-        due = self.counts * is_wanted[:-1]
-        is_wanted[:-1] = due > 0
-        if not due.any():
+        due = {window: rows for window, rows in self.sizes.items() if window in wanted}
+        if not due:
             return
         if self.source.absent:
             raise InputError("\n".join(self.source.absent.values()))
+        is_wanted = np.zeros(len(self.placement.keys) + 1, bool)  # the last stands for NOWHERE
+        is_wanted[list(due)] = True
+        data = self.source.request.data
         for cells, windows in self._cells(is_wanted):
-            if isinstance(windows, int):
-                due[windows] -= cells.height
-            else:
-                due -= np.bincount(windows, minlength=len(due))
-            if due.min() < 0:
-                raise InputError(CHANGED)
+            for window, rows in (
+                {windows: cells.height} if isinstance(windows, int) else sizes_of(windows)
+            ).items():
+                due[window] -= rows
+                if due[window] < 0:
+                    raise InputError(CHANGED)
             yield (
                 parse_rows(cells, self.columns, self.source.decimal, data.missing, data.window),
                 windows,
             )
-        if due.any():
+        if any(due.values()):
             raise InputError(CHANGED)
 
     def _runs(self, is_wanted: NDArray[np.bool_]) -> Iterator[tuple[int, list[BatchPlace]]]:
@@ -105,11 +120,17 @@ class Shard:
         if run:
             yield first, run
 
+    def _selection(self, is_wanted: NDArray[np.bool_]) -> Selection:
+        def wants(cells: pl.Series) -> NDArray[np.bool_]:
+            return is_wanted[self.placement.indexes(cells.to_frame(), self.source.decimal)]
+
+        return Selection(self.windows, is_wanted[:-1], wants)
+
     def _cells(self, is_wanted: NDArray[np.bool_]) -> Iterator[tuple[pl.DataFrame, int | Indexes]]:
         source, data = self.source, self.source.request.data
-        live = isinstance(source, Query)  # its rows may have moved since the first pass
-        if isinstance(source, Query):
-            source = source.narrowed(self.windows, is_wanted[:-1])
+        live = source.live
+        if live and data.window and not is_wanted[:-1].all():
+            source = source.narrowed(self._selection(is_wanted))
         chooser = None if self.kept_pairs is None else FirstOfEach(self.kept_pairs)
         for row, run in self._runs(is_wanted):
             present = np.unique(np.concatenate([batch_place.windows for batch_place in run]))
@@ -136,7 +157,8 @@ class Shard:
                     keep &= bits[row % 8 :][: len(keep)].view(bool)
                 elif chooser:
                     rows, pairs = pairs_of(cells, np.where(keep, windows, NOWHERE), source)
-                    keep = np.isin(np.arange(len(keep)), rows[chooser.pick(pairs)])
+                    keep = np.zeros(len(keep), bool)
+                    keep[rows[chooser.pick(pairs)]] = True
                 row += cells.height
                 if not keep.all():
                     cells, windows = cells.filter(pl.Series(keep)), windows[keep]

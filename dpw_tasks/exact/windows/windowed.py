@@ -1,8 +1,10 @@
 """A table's windows and their sizes, from its window and unit columns alone. All of it is public."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -11,7 +13,6 @@ from numpy.typing import NDArray
 from dpw_tasks.config.data import Unit
 from dpw_tasks.errors import InputError, sealed
 from dpw_tasks.exact.sources.source import side_by_side
-from dpw_tasks.exact.sources.sql import Query
 from dpw_tasks.exact.sources.table import Table
 from dpw_tasks.exact.windows import units
 from dpw_tasks.exact.windows.placement import NOWHERE, Placement, windowing_for
@@ -28,9 +29,14 @@ class WindowedTable:
     placement: Placement
     windows: tuple[Window, ...]  # those that have rows, in natural order
     shards: tuple[Shard, ...]
-    counts: NDArray[np.int64]  # by shard and window
     notes: tuple[str, ...]  # for the operator: rows that were left out
     unreadable: dict[int, str]  # the windows with a file that lacks a column, and the words that say so
+
+    @cached_property
+    def counts(self) -> NDArray[np.int64]:
+        return np.array([s.counts for s in self.shards], np.int64).reshape(
+            len(self.shards), len(self.windows)
+        )
 
     def require_readable(self, indexes: Iterable[int]) -> None:
         for index in indexes:
@@ -41,8 +47,8 @@ class WindowedTable:
     def sharing_rows_with(self, other: Table) -> tuple[int, ...]:
         """The windows that have rows in a file of the other table, by whatever name it is reached."""
         theirs = set().union(*(source.identities for source in other.sources))
-        shared = [bool(shard.source.identities & theirs) for shard in self.shards]
-        return tuple(np.flatnonzero(self.counts[shared].sum(axis=0)).tolist())
+        shared = (shard for shard in self.shards if shard.source.identities & theirs)
+        return tuple(sorted({window for shard in shared for window in shard.sizes}))
 
     def index(self, label: str | None) -> int:
         windowing = self.placement.windowing
@@ -87,12 +93,24 @@ def _groups(batch_counts: list[BatchCount]) -> Iterator[list[BatchCount]]:
 def _shards(table: Table, batch_counts: list[list[BatchCount]], placement: Placement) -> Iterator[Shard]:
     for source, own in zip(table.sources, batch_counts, strict=True):
         for group in _groups(own):
-            counts, batch_places = np.zeros(len(placement.keys) + 1, np.int64), []
+            sizes: Counter[int] = Counter()
+            batch_places = []
             for batch_count in group:
-                indexes = np.array([placement.index_of(key) for key in batch_count.counts], np.int32)
-                np.add.at(counts, indexes, list(batch_count.counts.values()))
-                batch_places.append(BatchPlace(batch_count.span, batch_count.rows, indexes))
-            yield Shard(source, table.columns, placement, (), tuple(batch_places), counts[:-1])
+                indexes = [placement.index_of(key) for key in batch_count.counts]
+                for index, rows in zip(indexes, batch_count.counts.values(), strict=True):
+                    sizes[index] += rows
+                batch_places.append(
+                    BatchPlace(batch_count.span, batch_count.rows, np.array(indexes, np.int32))
+                )
+            del sizes[NOWHERE]
+            yield Shard(source, table.columns, placement, (), tuple(batch_places), dict(sizes))
+
+
+def _totals(shards: list[Shard], windows: int) -> NDArray[np.int64]:
+    totals = np.zeros(windows, np.int64)
+    for shard in shards:
+        totals[list(shard.sizes)] += np.fromiter(shard.sizes.values(), np.int64)
+    return totals
 
 
 def _pairs_in(shard: Shard, start: int) -> Iterator[units.Found]:
@@ -105,31 +123,38 @@ def _pairs_in(shard: Shard, start: int) -> Iterator[units.Found]:
         )
         yield start + row + rows, pairs
         row += batch.cells.height
-    if row != shard.rows and not isinstance(source, Query):
+    if row != shard.rows and not source.live:
         raise InputError(CHANGED)
 
 
 def _one_row_each(shards: list[Shard], unit: Unit) -> tuple[list[Shard], NDArray[np.int64], int]:
     """The shards with their kept rows; each window's people, kept or not; and how many rows name a person."""
-    windows, live, named = len(shards[0].counts), isinstance(shards[0].source, Query), 0
+    windows, live, named = len(shards[0].placement.keys), shards[0].source.live, 0
     # Each shard's rows start at a multiple of 8, so that its bits are whole bytes.
     starts = np.cumsum([0, *(-(-shard.rows // 8) * 8 for shard in shards)])
     found = chain.from_iterable(map(_pairs_in, shards, starts.tolist()))
-    counts, seen = np.zeros((len(shards), windows), np.int64), np.zeros(windows, np.int64)
+    # One slot for each shard and each window that it has rows of.
+    slots = np.array(
+        sorted(at * windows + window for at, shard in enumerate(shards) for window in shard.sizes)
+    )
+    counts, seen = np.zeros(len(slots), np.int64), np.zeros(windows, np.int64)
     bits, kept = np.zeros(starts[-1] // 8, np.uint8), [np.empty(0, np.uint64)]
     for choice in units.choose(found, int(starts[-1]), windows, unit.max_windows):
         seen, named = seen + choice.seen, named + choice.considered
-        if live:
-            counts[0] += np.bincount(units.window_of(choice.pairs), minlength=windows)
-            kept.append(choice.pairs)
-            continue
         owners = np.searchsorted(starts[1:-1], choice.rows, side="right")
-        np.add.at(counts.reshape(-1), owners * windows + units.window_of(choice.pairs), 1)
-        np.add.at(bits, choice.rows >> 3, np.uint8(1) << (choice.rows & 7).astype(np.uint8))
+        places = np.searchsorted(slots, owners * windows + units.window_of(choice.pairs))
+        counts += np.bincount(places, minlength=len(slots))
+        if live:
+            kept.append(choice.pairs)
+        else:
+            np.add.at(bits, choice.rows >> 3, np.uint8(1) << (choice.rows & 7).astype(np.uint8))
+    sizes: list[dict[int, int]] = [{} for _ in shards]
+    for slot, rows in zip(slots[counts > 0].tolist(), counts[counts > 0].tolist(), strict=True):
+        sizes[slot // windows][slot % windows] = rows
     if live:
-        return [replace(shards[0], counts=counts[0], kept_pairs=np.sort(np.concatenate(kept)))], seen, named
-    each = zip(shards, counts, np.split(bits, starts[1:-1] // 8), strict=True)
-    return [replace(shard, counts=own, kept_rows=flags) for shard, own, flags in each], seen, named
+        return [replace(shards[0], sizes=sizes[0], kept_pairs=np.sort(np.concatenate(kept)))], seen, named
+    each = zip(shards, sizes, np.split(bits, starts[1:-1] // 8), strict=True)
+    return [replace(shard, sizes=own, kept_rows=flags) for shard, own, flags in each], seen, named
 
 
 def _without_a_person(table: Table, rows: int, others: int) -> str:
@@ -160,17 +185,16 @@ def split_into_windows(table: Table, now: datetime | None = None) -> WindowedTab
         index: "\n".join(shard.source.absent.values())
         for shard in shards
         if shard.source.absent
-        for index in np.flatnonzero(shard.counts).tolist()
+        for index in shard.sizes
     }
     earlier = left_out = np.zeros(len(placement.keys), np.int64)
-    if data.unit and (placed := sum(int(shard.counts.sum()) for shard in shards)):
+    if data.unit and (placed := sum(sum(shard.sizes.values()) for shard in shards)):
         shards, seen, named = _one_row_each(shards, data.unit)
         if named < placed:
             notes.append(_without_a_person(table, placed - named, named))
         if data.unit.max_windows:
-            earlier, left_out = np.cumsum(seen) - seen, seen - sum(shard.counts for shard in shards)
-    counts = np.array([shard.counts for shard in shards], np.int64).reshape(len(shards), len(placement.keys))
-    sizes, moment = counts.sum(axis=0).tolist(), now or datetime.now(UTC)
+            earlier, left_out = np.cumsum(seen) - seen, seen - _totals(shards, len(seen))
+    sizes, moment = _totals(shards, len(placement.keys)).tolist(), now or datetime.now(UTC)
     windows = tuple(
         replace(scan.windowing.window(key, rows, moment), earlier=before, left_out=dropped)
         if scan.windowing
@@ -179,10 +203,8 @@ def split_into_windows(table: Table, now: datetime | None = None) -> WindowedTab
             placement.keys, sizes, earlier.tolist(), left_out.tolist(), strict=True
         )
     )
-    # Only a query needs the windows' edges, and a shard is sent to workers.
-    shards = [
-        replace(shard, windows=windows) if isinstance(shard.source, Query) else shard for shard in shards
-    ]
-    windowed = WindowedTable(table, placement, windows, tuple(shards), counts, tuple(notes), unreadable)
+    # Only a live source needs the windows' edges, and a shard is sent to workers.
+    shards = [replace(shard, windows=windows) if shard.source.live else shard for shard in shards]
+    windowed = WindowedTable(table, placement, windows, tuple(shards), tuple(notes), unreadable)
     windowed.verify_unchanged()
     return windowed

@@ -3,9 +3,11 @@
 import gzip
 
 import pytest
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
 
 from dpw_tasks import InputError
-from dpw_tasks.exact.sources import delimited
+from dpw_tasks.exact.sources import delimited, records
 from dpw_tasks.exact.sources.describe import describe_file
 from dpw_tasks.exact.windows import windowed
 from testkit.reading import INVALID, LETTER, MISSING, NUMBER, UNLISTED, by_window, read, saved, windowed_of
@@ -72,7 +74,7 @@ def test_the_header_and_the_config_settle_the_decimal_mark(tmp_path, separator, 
 def test_odd_numbers(tmp_path):
     inf = float("inf")
     cells = {"1e12": 1e12, "-inf": -inf, "1e999": inf, "NaN": MISSING, "\u22123": -3, "+4": 4, ".5": 0.5}
-    cells |= {"-200": MISSING, "-200.0": MISSING, "refused": MISSING, "999": MISSING, "12%": INVALID}
+    cells |= {"-200": MISSING, "-200.0": MISSING, "refused": MISSING, "999": MISSING, "12%": 12}
     cells |= {"1 2": INVALID, "1_000": INVALID, "1'000": 1000, "0x10": INVALID, "e": INVALID, "TRUE": 1}
     path = saved(tmp_path, "x\n" + "\n".join(cells))
     rows = read(path, {"x": NUMBER | {"missing": [999]}}, missing=[-200, "Refused"])
@@ -239,3 +241,42 @@ def test_the_last_field_of_a_row_alone_in_its_window_changes_nothing(tmp_path, f
         return taken.windows, taken.notes
 
     assert facts(ending) == facts(",n")
+
+
+def test_backslash_escapes(tmp_path):
+    path = saved(tmp_path, 'note,x,kind\n"5\\", 6\\",7",1,"a\\"b"\n"C:\\\\",2,a\\b\n')
+    columns = {"x": NUMBER, "kind": {"categories": ['a"b', "a\\b"]}}
+    assert read(path, columns, escape="\\") == [(1, 'a"b'), (2, "a\\b")]
+
+
+NUMBERS = [*"0123456789.+-eE_ dfx", "inf", "nan", "NaN", "infinity", "17976931348623157", "e308", "e-330"]
+PIECES = st.lists(st.sampled_from([*'ab1 ,;"\\\r\t\x7f#é\ufeff', "x^", "\udcff", "\udce2"]), max_size=4).map(
+    "".join
+)
+FIELDS = st.builds(
+    lambda text, quoted: '"{}"'.format(text.replace('"', '""')) if quoted else text,
+    st.lists(st.sampled_from(NUMBERS), max_size=5).map("".join) | PIECES,
+    st.booleans(),
+)
+
+
+@settings(
+    derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
+)
+@given(text=FIELDS, number=FIELDS, end=st.sampled_from(["\n", "\r\n", ""]))
+@example(text='""', number='""', end="\r\n")
+@example(text="\ufeffa", number=".", end="")
+def test_a_row_reads_the_same_whichever_path_its_neighbour_forces(tmp_path, text, number, end):
+    """One odd row sends its whole block through dpw's own splitter, and its numbers through text."""
+    columns = {"x": NUMBER, "n": {"derive": {"length": "t"}, **NUMBER}, "t": {"categories": ["a", "é", "1"]}}
+    alone, beside = (
+        read(saved(tmp_path, f"t,x\n{odd}{text},{number}{end}".encode(errors="surrogateescape")), columns)
+        for odd in ("", "a,oops,surplus\n")
+    )
+    assert alone == beside[1:]
+
+
+def test_plain_text_is_split_only_once(tmp_path, monkeypatch):
+    taken = windowed_of(saved(tmp_path, 'id,x,kind,note\r\n1,1.5,"a","say ""b, c"""\r\n2,,b,\r\n'))
+    monkeypatch.delattr(records, "split_rows")
+    assert by_window(taken) == {None: [(1.5, "a"), (MISSING, "b")]}

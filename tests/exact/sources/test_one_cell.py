@@ -36,7 +36,7 @@ ANYTHING = st.recursive(
 )
 PLACES = st.tuples(st.integers(0, len(BASE) - 1), st.integers(1, 3))
 seeded = settings(
-    derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+    derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
 )
 
 

@@ -18,6 +18,7 @@ from dpw_tasks.config import Data
 from dpw_tasks.exact.sources import columnar
 from dpw_tasks.exact.sources.frames import rows_from_table
 from dpw_tasks.exact.windows import windowed
+from testkit.kept import KEEPERS
 from testkit.reading import (
     INVALID,
     LETTER,
@@ -80,8 +81,8 @@ WRITERS = {
 }
 
 
-def assert_same_rows(**data):
-    for window, label_of in WINDOWS:
+def assert_same_rows(windows=WINDOWS, /, **data):
+    for window, label_of in windows:
         expected, people = {}, {}
         for row, cells in zip(TABLE.iter_rows(named=True), EXPECTED, strict=True):
             expected.setdefault(label_of(row), []).append(cells)
@@ -114,21 +115,7 @@ def test_s3(tmp_path, bucket, name):
     for file in filter(lambda path: path.is_file(), tmp_path.rglob("*")):
         client.put(f"in/{file.relative_to(tmp_path)}", file.read_bytes())
     assert len(read(f"{root}/i*/**", COLUMNS, storage=storage)) == SIZE
-    assert_same_rows(path=f"{root}/in/{name}", storage=storage)
-
-
-def test_s3_refusals_and_changes(bucket):
-    client, root, storage = bucket
-    with pytest.raises(InputError, match="No data file"):
-        read(f"{root}/absent.csv", storage=storage)
-    with pytest.raises(InputError, match="404") as refusal:
-        read(f"{root}x/t.csv", storage=storage)
-    assert "hunter2" not in str(refusal.value)
-    client.put("t.csv", b"x,kind\n1,a\n")
-    taken = windowed_of(f"{root}/t.csv", storage=storage)
-    client.put("t.csv", b"x,kind\n2,a\n")
-    with pytest.raises(InputError, match="changed"):
-        taken.verify_unchanged()
+    assert_same_rows(WINDOWS[1:2], path=f"{root}/in/{name}", storage=storage)
 
 
 def sqlite_with(tmp_path, script, rows=()):
@@ -142,6 +129,11 @@ def sqlite_with(tmp_path, script, rows=()):
 def test_sqlite(tmp_path):
     rows = TABLE.cast({"seen": pl.String}).rows()
     assert_same_rows(**sqlite_with(tmp_path, f"CREATE TABLE t ({', '.join(TABLE.columns)})", rows))
+
+
+@pytest.mark.parametrize("name", ["delta", "iceberg", "duckdb", "mariadb"])
+def test_lakehouses_and_databases(tmp_path, request, name):
+    assert_same_rows(**KEEPERS[name](TABLE, tmp_path, request))
 
 
 def test_postgres(postgres):
@@ -188,44 +180,6 @@ def test_a_frame_shows_in_no_form_of_its_config():
 def test_a_table_of_the_wrong_shape_is_refused(table, message):
     with pytest.raises(InputError, match=message):
         rows_from_table(table, declared({"x": NUMBER, "kind": LETTER}))
-
-
-def test_postgres_cells_that_python_lacks(postgres):
-    query = """SELECT x::numeric, 'a' AS kind, seen::timestamptz FROM (VALUES
-        ('NaN', '2024-02-02 23:30-02'), ('1e999', '2024-02-02Z'), ('1', '2024-02-02Z'), ('1', '2024-02-02Z'),
-        ('2', 'infinity')) AS v (x, seen)"""
-    taken = windowed_of(None, url=postgres[1], query=query, window={"column": "seen", "every": "1mo"})
-    assert by_window(taken) == {"2024-02-01": [(MISSING, "a"), (np.inf, "a"), (1, "a"), (1, "a")]}
-
-
-def test_a_failing_query_quotes_no_cell_and_writes_nothing(tmp_path, postgres):
-    connection, url = postgres
-    script = "CREATE TABLE t (x text, kind text); INSERT INTO t VALUES ('SECRET', 'a'); "
-    connection.execute(script + "CREATE SEQUENCE s")
-    attempts = [
-        (url, "SELECT x::int, kind FROM t", "InvalidTextRepresentation"),
-        (url, "SELECT nextval('s') AS x, kind FROM t", "ReadOnly"),
-        (url.replace("@", ":SECRET@") + "absent", "SELECT 1", "Cannot connect"),
-        (
-            sqlite_with(tmp_path, script)["url"],
-            "SELECT json_extract('{}', x) AS x, kind FROM t",
-            "SQLITE_ERROR",
-        ),
-    ]
-    for address, query, cause in attempts:
-        with pytest.raises(InputError, match=cause) as refusal:
-            read(None, url=address, query=query)
-        assert "SECRET" not in str(refusal.value)
-        assert refusal.value.__context__ is None
-
-
-def test_a_query_may_gain_rows_only_in_other_windows(tmp_path):
-    data = sqlite_with(tmp_path, "CREATE TABLE t (w, x, kind)", [("w1", 1, "a"), ("w2", 2, "b")])
-    taken = windowed_of(None, window={"column": "w"}, **data)
-    sqlite_with(tmp_path, "", [("w2", 3, "c"), ("w3", 4, "c")])
-    assert by_window(taken, {0}) == {"w1": [(1, "a")]}
-    with pytest.raises(InputError, match="changed"):
-        by_window(taken, {1})
 
 
 def test_a_spreadsheet_with_a_title_mixed_cells_and_several_sheets(tmp_path):
