@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,8 @@ from dpw_tasks.exact.parse.distinct import map_distinct
 from dpw_tasks.exact.rows import INVALID, MISSING, UNLISTED, Codes
 
 _UNMATCHED = np.iinfo(np.uint16).max
+# Plain words and whole numbers have one spelling already.
+_SPELT_ONE_WAY = r"^(?:[A-Za-z][A-Za-z0-9_-]*|[1-9][0-9]*|0)$"
 _TRUTHS = ("true", "false"), ("yes", "no"), ("y", "n"), ("t", "f"), ("1", "0")
 
 
@@ -35,7 +38,7 @@ class Categories:
     def __init__(self, listed: Sequence[str], marks: Sequence[str] = ()) -> None:
         self._size = len(listed)
         self._listed = pl.Enum(listed)
-        self._marks = spelt_marks(marks)
+        self._marks = spelt_marks(tuple(marks))
         spelt = spelling(pl.Series(listed, dtype=pl.String))
         alone = spelt.is_unique()
         codes = dict(zip(spelt.filter(alone), alone.arg_true(), strict=True))
@@ -94,19 +97,21 @@ def text_of(cells: pl.Series) -> pl.Series:
     return trimmed(cells.fill_nan(None) if cells.dtype.is_float() else cells)
 
 
-def spelt_marks(marks: Sequence[str]) -> list[str]:
-    return spelling(pl.Series(marks, dtype=pl.String)).to_list()
+@lru_cache(maxsize=1024)
+def spelt_marks(marks: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(spelling(pl.Series(marks, dtype=pl.String)))
 
 
 def identity(cells: pl.Series) -> pl.Series:
     """Text that is equal for equal values, however each is stored: a flag may be true or 1."""
     text = text_of(_comparable(cells))
     distinct = text.unique().drop_nulls()
-    names = spelling(distinct).replace({"true": "1", "false": "0"})
-    return text if names.equals(distinct) else text.replace(distinct, names)
+    if (distinct.str.contains(_SPELT_ONE_WAY) & ~distinct.str.contains("^(?i:true|false)$")).all():
+        return text
+    return text.replace(distinct, spelling(distinct).replace({"true": "1", "false": "0"}))
 
 
-def bucket_codes(cells: pl.Series, marks: Sequence[str]) -> Codes:
+def bucket_codes(cells: pl.Series, marks: tuple[str, ...]) -> Codes:
     """`categories: any`. A value's bucket is the first byte of the SHA-256 of its text, modulo their number.
 
     The hash is public and fixed: a released reference must mean the same on any machine, in any version.

@@ -5,10 +5,10 @@ and puts cells in its results. Each outcome depends on its own row alone: see `r
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -93,16 +93,21 @@ def _against_column(cells: Cells, symbol: str, other: Cells) -> Flags:
     )
 
 
-def _among(cells: Cells, members: Sequence[str]) -> Flags:
+@lru_cache(maxsize=1024)
+def _identities(members: tuple[str, ...]) -> list[str]:
+    return identity(pl.Series(members, dtype=pl.String)).to_list()
+
+
+def _among(cells: Cells, members: tuple[str, ...]) -> Flags:
     """A mark for a missing value, such as N/A, is among the members if they name it."""
-    names = identity(pl.Series(members, dtype=pl.String))
+    names = _identities(members)
     raw = cells.stored.raw
     if isinstance(cells.parsed, Numbers):
-        found = np.isin(cells.numbers, written_numbers(names.to_list(), raw.dtype))
+        found = np.isin(cells.numbers, written_numbers(names, raw.dtype))
         unread = np.flatnonzero(np.isnan(cells.numbers))
-        found[unread] = flags(identity(raw.gather(unread)).is_in(names.to_list()))
+        found[unread] = flags(identity(raw.gather(unread)).is_in(names))
         return found
-    found = flags(identity(raw).is_in(names.to_list()))
+    found = flags(identity(raw).is_in(names))
     for time in (value for value in map(number_or_time, members) if isinstance(value, datetime)):
         found = found | _against_value(cells, "==", time)
     return found | flags(cells.text.is_in(list(members)))

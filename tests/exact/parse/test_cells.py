@@ -76,3 +76,9 @@ def test_a_cells_own_zone_holds(format, cell, hour_in_sydney):
 def test_binary_uuids_stay_distinct():
     ids = [UUID(bytes=np.random.default_rng(seed).bytes(16)) for seed in range(200)] + [UUID(int=1)]
     assert as_text(pl.Series([one.bytes for one in ids])).to_list() == list(map(str, ids))
+
+
+def test_a_neighbour_with_a_sign_changes_no_other_number():
+    for cell in ("$inf", "true%", "1,250", ".", "1.2.3"):
+        alone, beside = (parse_numbers(pl.Series([cell, *others])).values[0] for others in ([], ["($5)"]))
+        np.testing.assert_equal(alone, beside)

@@ -180,8 +180,8 @@ def test_every_reader_fetches_inputs_and_times_follow_the_window(tmp_path, form)
 
 
 def test_an_unusable_format_is_refused_before_any_row_is_read():
-    with pytest.raises(InputError, match="%Q is not usable"):
-        check_kinds([], declared({"out": {"derive": {"hour": "a"}, "format": "%Q"}}), "the table")
+    with pytest.raises(InputError, match="%I:%M is not usable"):
+        check_kinds([], declared({"out": {"derive": {"hour": "a"}, "format": "%I:%M"}}), "the table")
 
 
 def test_the_plain_call_finds_a_fall_in_accuracy_alone():
