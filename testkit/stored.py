@@ -104,10 +104,10 @@ def add_clinics(store, name):
             drifts.get(at, ()),
             since=MONTHS[7] if at == 9 else None,
             readings=[
-                reading("age", 0.3 + 0.4 * at, 9 if at == 3 else 0.5, coarse=at == 3),
-                reading("ward", 0.012 * at, 0.02, 0.05 if at < 6 else 0.07, measure="share"),
+                reading("age", 0.3 + 0.4 * at, 9 if at == 3 else 0.55, coarse=at == 3),
+                reading("ward", 0.012 * at, 0.0205, 0.05 if at < 6 else 0.07, measure="share"),
                 reading("weight", 1 + at % 3, 1.5, None, missing=around(0.2)),
-                reading("income", 900, 4000, 500, coarse=True),
+                reading("income", 900, 3950, 500, coarse=True),
             ],
         )
         for at, month in enumerate(MONTHS)

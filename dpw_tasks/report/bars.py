@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dpw_tasks.report import drawing, text
 from dpw_tasks.report.records import Record, Window
-from dpw_tasks.report.settings import SHARE, Column
+from dpw_tasks.report.settings import Column
 from dpw_tasks.results import Bar, Change, Estimate
 
 DETAILED_ALARMS = 12
@@ -27,10 +27,12 @@ class Distribution:
             facts.append(f"Tolerance: {column.tolerance}.")
         if column.is_logarithmic and change.size and change.measure == "distance":
             facts.append(f"On that scale, this distance is {text.factor(change.size.value)}.")
-        if change.before and change.after and change.measure in ("distance", "share"):
-            unit = SHARE if change.measure == "share" else column.unit
-            before, after = (text.noised(it, unit.scale, unit.suffix) for it in (change.before, change.after))
-            facts.append(f"The {'share' if unit is SHARE else 'mean'} went from {before} to {after}.")
+            if change.before and change.after:
+                before, after = (text.without_log(mean.value) for mean in (change.before, change.after))
+                facts.append(
+                    f"A typical value went from about {before} to {after} {column.measured_in or ''}".rstrip()
+                    + "."
+                )
         return facts
 
     @property
@@ -53,7 +55,7 @@ def distributions(record: Record) -> list[Distribution]:
     # Results were first given readings when their bars became whole, and took the column's own units.
     old = "readings" not in record.result.model_fields_set
     shown = []
-    for change in record.with_bars():
+    for change in record.whole.explanation.changes if record.whole.explanation else []:
         column = (
             record.settings.column(change.columns[0]) if record.settings and change.columns else Column({})
         )
@@ -76,7 +78,7 @@ def _mended(bars: list[Bar], column: Column) -> list[Bar]:
 
 
 def _without_log(number: re.Match[str]) -> str:
-    return text.amount(f"{math.expm1(min(float(number[0].replace(',', '')), 700)):.3g}")
+    return text.without_log(float(number[0].replace(",", "")))
 
 
 def _rest(shares: list[Estimate]) -> Estimate:

@@ -77,6 +77,13 @@ class Plot:
     def points(self, values: Iterable[tuple[int, float]]) -> str:
         return "".join(f"M{place * STEP + STEP // 2} {self._y(value)}h.01" for place, value in values)
 
+    def ranges(self, ranges: Iterable[tuple[int, float, float]]) -> str:
+        """An upright line from low to high in each of these windows, cut off at the top."""
+        return "".join(
+            f"M{place * STEP + STEP // 2} {self._y(low)}V{max(self._y(high), 0)}"
+            for place, low, high in ranges
+        )
+
     def levels(self, values: Sequence[float | None]) -> str:
         """A level line across each stretch of windows that share a value."""
         path, place = "", 0

@@ -16,9 +16,10 @@ from dpw_tasks.results import Status
 from dpw_tasks.store import Budget, MonitorState, Store
 from dpw_tasks.wording import counted
 
-# Shared among the monitors of a page, so that it stays small enough to mail.
+# Shared among the monitors of a page, so that it stays small enough to mail and to read.
 CHARTED_READINGS = 40_000
 CHARTED_CHANGES = 80
+UNFOLDED_STRIPS = 100
 LISTED_WINDOWS = 1_000
 
 
@@ -51,6 +52,10 @@ class Section:
         """The columns with a chart of their own: every one, when the monitor has the page to itself."""
         room = max(CHARTED_READINGS // (self.sharing * max(len(self.timeline.windows), 1)), 6)
         return list(self.trends)[: room if self.sharing > 1 else None]
+
+    @property
+    def unfolded_strips(self) -> int:
+        return max(UNFOLDED_STRIPS // self.sharing, 12)
 
     @property
     def own_page(self) -> str:

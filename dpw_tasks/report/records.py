@@ -16,23 +16,43 @@ from dpw_tasks.store import Store, tables
 from dpw_tasks.store.store import window_order
 
 
-# Bars are most of a store's bytes, and the page draws few of them. These three read a result without any.
-class _ChangeWithoutBars(Change):
+@dataclass(frozen=True, slots=True)
+class Interval:
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    """What a chart needs of a reading."""
+
+    column: str
+    tolerance: float | None
+    measure: str
+    distance: Interval
+    within_tolerance: bool = False
+    coarse: bool = False
+
+
+# Bars and readings are most of a store, and the page shows few of them whole. These three read the rest.
+class _BriefChange(Change):
     bars: list[Bar] = Field(default_factory=list, validation_alias="unread")
 
 
-class _ExplanationWithoutBars(Explanation):
-    changes: list[_ChangeWithoutBars]  # type: ignore[assignment]
+class _BriefExplanation(Explanation):
+    changes: list[_BriefChange]  # type: ignore[assignment]
 
 
-class _ResultWithoutBars(Result):
-    explanation: _ExplanationWithoutBars | None = None
+class BriefResult(Result):
+    explanation: _BriefExplanation | None = None
+    readings: list[Point] = Field(default_factory=list)  # type: ignore[assignment]
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
     id: int  # in the order stored
-    result: Result
+    result: BriefResult
     settings: Settings | None  # absent when no noise was drawn
     store: Store
 
@@ -56,11 +76,10 @@ class Record:
     def is_of_volume_alone(self) -> bool:
         return {change.kind for change in self.changes} == {"volume"} and (self.result.margin or 0) <= 0
 
-    def with_bars(self) -> list[Change]:
+    @cached_property
+    def whole(self) -> Result:
         with self.store.reading() as db:
-            body = db.scalar(select(tables.results.c.body).filter_by(id=self.id))
-        explanation = Result.model_validate(body).explanation
-        return explanation.changes if explanation else []
+            return Result.model_validate(db.scalar(select(tables.results.c.body).filter_by(id=self.id)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +102,7 @@ class Window:
         return self.draws[-1]
 
     @property
-    def result(self) -> Result:
+    def result(self) -> BriefResult:
         return self.record.result
 
     @property
@@ -114,7 +133,7 @@ def read_windows(store: Store, monitor: str) -> tuple[list[Window], Record | Non
     order: dict[str | int, Any] = {}
     awaited = None
     for row in rows:
-        result = _ResultWithoutBars.model_validate_json(row.body)
+        result = BriefResult.model_validate_json(row.body)
         if row.remarks:
             result = result.model_copy(update={"notes": [*result.notes, *row.remarks]})
         record = Record(row.id, result, settings.get(row.settings), store)

@@ -7,7 +7,9 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from dpw_tasks.results import Estimate
+from dpw_tasks.wording import figure
 
+_LARGEST_LOG = 700  # of a float
 # Control characters, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -26,22 +28,33 @@ def percent(share: float | str) -> str:
     return f"{amount(share, 100)}%"
 
 
-def number_format(width: float) -> str:
-    """A format for noised figures, with no more places than an interval of this width supports."""
-    places = 1 - math.floor(math.log10(width)) if width > 0 else 0
-    return f"z,.{max(places, 0)}f" if -12 < places < 9 else ".3g"
+def figures(estimate: Estimate, scale: float = 1) -> tuple[str, str, str]:
+    """A noised value and the ends of its interval, rounded as in dpw's sentences."""
+    return (
+        figure(estimate.value, estimate, scale),
+        figure(estimate.low, estimate, scale, math.floor),
+        figure(estimate.high, estimate, scale, math.ceil),
+    )
 
 
 def noised(estimate: Estimate, scale: float = 1, suffix: str = "") -> str:
     """A noised figure, never without its interval."""
-    value, low, high = (scale * part for part in (estimate.value, estimate.low, estimate.high))
-    form = number_format(max(high - low, abs(value) / 1000))
-    return f"{value:{form}}{suffix} ({low:{form}} to {high:{form}})"
+    value, low, high = figures(estimate, scale)
+    return f"{value}{suffix} ({low} to {high})"
+
+
+def rough(number: float) -> str:
+    return amount(f"{number:.3g}")
+
+
+def without_log(number: float) -> str:
+    """A value on the log1p scale, in the column's own units."""
+    return rough(math.expm1(min(number, _LARGEST_LOG)))
 
 
 def factor(distance: float) -> str:
     """What a distance between logarithms means for the values."""
-    return f"a factor of about {amount(f'{math.exp(min(distance, 700)):.3g}')}"
+    return f"a factor of about {rough(math.exp(min(distance, _LARGEST_LOG)))}"
 
 
 def moment(at: datetime) -> str:

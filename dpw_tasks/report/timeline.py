@@ -8,9 +8,9 @@ from functools import cached_property
 
 from dpw_tasks.report import drawing, text
 from dpw_tasks.report.monitor import MonitorView, Version
-from dpw_tasks.report.records import Window
+from dpw_tasks.report.records import Point, Window
 from dpw_tasks.report.states import LOOKS
-from dpw_tasks.results import Reading, Status
+from dpw_tasks.results import Status
 
 CHARTED_WINDOWS = 400
 SEGMENT_STRIPS = 20
@@ -47,12 +47,16 @@ class Strip:
     marks: list[int]
 
 
-def _shade(reading: Reading) -> str:
-    if reading.coarse:
+def _shade(reading: Point) -> str:
+    """A coarse reading is shaded only if even the low end of its interval is past the tolerance."""
+    distance, tolerance = reading.distance, reading.tolerance
+    if reading.coarse and not (tolerance and distance.low > tolerance):
         return "coarse"
-    if not reading.tolerance:
-        return "off-zero" if reading.distance.low > 0 else "near-zero"
-    return f"shade{bisect_left(_SHADE_ENDS, reading.distance.value / reading.tolerance)}"
+    if not tolerance:
+        return "off-zero" if distance.low > 0 else "near-zero"
+    return (
+        f"shade{bisect_left(_SHADE_ENDS, (distance.low if reading.coarse else distance.value) / tolerance)}"
+    )
 
 
 def _by_kind(kinds: Iterable[tuple[int, str]]) -> dict[str, list[int]]:
@@ -66,7 +70,7 @@ class Timeline:
     def __init__(self, monitor: MonitorView) -> None:
         self.monitor = monitor
         self.windows = monitor.windows[-CHARTED_WINDOWS:]
-        self.readings: dict[str, dict[int, Reading]] = defaultdict(dict)
+        self.readings: dict[str, dict[int, Point]] = defaultdict(dict)
         self.named: dict[str, dict[int, None]] = defaultdict(dict)
         self._in_segments: dict[str, dict[int, None]] = defaultdict(dict)
         self._volume: list[int] = []
@@ -92,8 +96,8 @@ class Timeline:
 
         def urgency(column: str) -> tuple[int, float]:
             latest, share = next(reversed(self.readings[column].values()), None), 0.0
-            if latest and latest.tolerance and not latest.coarse:
-                share = latest.distance.value / latest.tolerance
+            if latest and latest.tolerance:
+                share = (latest.distance.low if latest.coarse else latest.distance.value) / latest.tolerance
             return -max(self.named[column], default=-1), -share
 
         return sorted(dict.fromkeys([*self.readings, *self.named]), key=urgency)

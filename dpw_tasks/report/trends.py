@@ -4,12 +4,12 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property, partial
 from itertools import groupby
-from statistics import median
 
 from dpw_tasks.report import drawing, text
+from dpw_tasks.report.records import Point
 from dpw_tasks.report.settings import SHARE, Column, Unit
 from dpw_tasks.report.timeline import Timeline
-from dpw_tasks.results import Estimate, Reading
+from dpw_tasks.results import Estimate
 
 _WORTH_SAYING = 0.001  # a share of missing or invalid cells
 
@@ -21,7 +21,8 @@ class Trend:
         self.column, self._timeline = column, timeline
         every = timeline.readings[column]
         last = max(every)
-        self.latest, self.window = every[last], timeline.windows[last]
+        self.window = timeline.windows[last]
+        self.latest = next(it for it in self.window.record.whole.readings if it.column == column)
         self.named = list(timeline.named[column])
         self.unit: Unit = SHARE if self.latest.measure == "share" else self._declared(last).unit
         # One axis cannot hold readings from before a column changed its kind or its transform.
@@ -33,7 +34,7 @@ class Trend:
         }
         self.on_another_scale = len(every) - len(self._readings)
         self.sharp = {place: it.distance for place, it in self._readings.items() if not it.coarse}
-        self.coarse = [place for place in self._readings if place not in self.sharp]
+        self.coarse = {place: it.distance for place, it in self._readings.items() if it.coarse}
 
     def _declared(self, place: int) -> Column:
         version = self._timeline.versions[place]
@@ -46,17 +47,17 @@ class Trend:
     @property
     def range(self) -> str:
         """All that a coarse reading says."""
-        low, high = (self.unit.scale * end for end in (self.latest.distance.low, self.latest.distance.high))
-        form = text.number_format(high - low)
-        return f"{low:{form}} and {high:{form}}{self.unit.suffix}"
+        _, low, high = text.figures(self.latest.distance, self.unit.scale)
+        return f"{low} and {high}{self.unit.suffix}"
 
     @property
     def brief(self) -> str:
         """The latest distance over its tolerance, for the map's margin."""
+        value, low, _ = text.figures(self.latest.distance, self.unit.scale)
         if self.latest.coarse:
-            return "too coarse"
-        distance, scale = self.latest.distance, self.unit.scale
-        value = f"{distance.value * scale:{text.number_format((distance.high - distance.low) * scale)}}"
+            if self.standing[0] != "past":
+                return "too coarse"
+            value = f"over {low}"
         mark = "%" if self.unit is SHARE else ""
         return f"{value}{mark} / {self.tolerance}" if self.tolerance else f"{value}{self.unit.suffix}"
 
@@ -81,19 +82,23 @@ class Trend:
         """What else the latest reading says."""
         latest, lines = self.latest, []
         if latest.change and latest.direction and not latest.coarse:
+            moved, way = latest.change, "rose" if latest.direction == "up" else "fell"
+            low, high = sorted((abs(moved.low), abs(moved.high)))
+            size = Estimate(value=abs(moved.value), low=low, high=high)
             if latest.measure == "distance":
-                lines.append(f"The mean changed by {self._words(latest.change)}.")
+                lines.append(f"The mean {way} by {self._words(size)}.")
             elif latest.category is not None:
-                points = text.noised(latest.change, 100, " points")
-                lines.append(f"The share of “{latest.category}” changed by {points}.")
+                lines.append(
+                    f"The share of “{latest.category}” {way} by {text.noised(size, 100, ' points')}."
+                )
         if self._is_logarithmic and latest.measure == "distance" and not latest.coarse:
             lines.append(f"The distance is {text.factor(latest.distance.value)} in the values.")
         for name, share in (("Missing", latest.missing), ("Invalid", latest.invalid)):
             if share.low > _WORTH_SAYING:
                 lines.append(f"{name}: {text.noised(share, 100, '%')}.")
         if latest.clipped_to:
-            low, high = (f"{end:,.4g}" if abs(end) < 1000 else f"{end:,.0f}" for end in latest.clipped_to)
-            lines.append(f"Values are clipped to {low} to {high}{self.unit.suffix}.")
+            low, high = map(text.without_log if self._is_logarithmic else text.rough, latest.clipped_to)
+            lines.append(f"Measured on values clipped to between {low} and {high}.")
         return lines
 
     def _words(self, estimate: Estimate) -> str:
@@ -102,13 +107,23 @@ class Trend:
     @cached_property
     def plot(self) -> drawing.Plot:
         tolerances = (1.15 * (reading.tolerance or 0) for reading in self._readings.values())
-        return drawing.Plot(max([*tolerances, *(distance.high for distance in self.sharp.values())]))
+        highs = (distance.high for distance in self.sharp.values())
+        lows = (1.2 * distance.low for distance in self.coarse.values())
+        return drawing.Plot(max([*tolerances, *highs, *lows]))
+
+    @property
+    def is_worth_drawing(self) -> bool:
+        return bool(self.sharp) or any(distance.low > 0 for distance in self.coarse.values())
+
+    @property
+    def coarse_ranges(self) -> str:
+        return self.plot.ranges((place, it.low, it.high) for place, it in self.coarse.items())
 
     @property
     def ticks(self) -> list[str]:
         """From the top down."""
         mark = "%" if self.unit is SHARE else ""
-        return [text.amount(f"{self.plot.top * part:.3g}", self.unit.scale) + mark for part in (1, 0.5, 0)]
+        return [text.rough(self.plot.top * part * self.unit.scale) + mark for part in (1, 0.5, 0)]
 
     @cached_property
     def _stretches(self) -> list[list[int]]:
@@ -149,13 +164,12 @@ class Trend:
     def readout(self) -> dict[str, object]:
         """For the pointer: each window's figures, and the tolerance from each window at which it changed."""
         scale = self.unit.scale
-        form = text.number_format(scale * median([it.high - it.low for it in self.sharp.values()] or [1]))
 
-        def figures(reading: Reading | None) -> str:
-            if reading is None or reading.coarse:
-                return "?" if reading else ""
-            it = reading.distance
-            return f"{it.value * scale:{form}} {it.low * scale:{form}} {it.high * scale:{form}}"
+        def figures(reading: Point | None) -> str:
+            if reading is None:
+                return ""
+            value, low, high = text.figures(reading.distance, scale)  # type: ignore[arg-type]
+            return f"{'' if reading.coarse else value} {low} {high}"
 
         changes = groupby(self._readings.items(), lambda item: item[1].tolerance)
         return {

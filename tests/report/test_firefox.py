@@ -25,4 +25,4 @@ def test_it_is_legible_and_its_script_runs(store, tmp_path):
             tab.show(tmp_path / "report.html", width)
             tab.evaluate(OPEN_FOLDS)
             assert_legible(tab)
-            assert "2.3 years (1.8 to 2.8)" in tab.evaluate(READ_THE_MIDDLE_WINDOW)
+            assert "2.3 years (1.7 to 2.9)" in tab.evaluate(READ_THE_MIDDLE_WINDOW)

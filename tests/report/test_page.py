@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dpw_tasks.report import write_report
+from dpw_tasks.report import overview, write_report
 from dpw_tasks.store import Store
 from testkit.commands import HOSTILE, dpw
 from testkit.pages import DESKTOP, PHONE, TABLET, assert_legible, boxes, opened, painted, rows
@@ -127,14 +127,14 @@ def test_each_window_is_named_above_its_own_cell(page):
 def test_a_trend_draws_its_band_and_tolerance_to_scale_and_leaves_out_a_coarse_reading(page):
     age = trend(page, "age")
     words = age.inner_text()
-    assert all(part in words for part in ("4.3 years (3.8 to 4.8)", "tolerance 2 years", "window 2024-01-01"))
+    assert all(part in words for part in ("4.3 years (3.7 to 4.9)", "tolerance 2 years", "window 2024-01-01"))
     top = float(age.locator(".ticks span").first.inner_text())
 
     def covers(part, test, place, value):
         point = [10 * place + 5, 200 * (1 - value / top)]
         return age.locator(part).evaluate(f"(path, at) => path.isPointIn{test}(new DOMPoint(...at))", point)
 
-    assert [covers(".band", "Fill", 10, value) for value in (3.7, 3.9, 4.7, 4.9)] == [
+    assert [covers(".band", "Fill", 10, value) for value in (3.65, 3.85, 4.75, 4.95)] == [
         False,
         True,
         True,
@@ -146,7 +146,7 @@ def test_a_trend_draws_its_band_and_tolerance_to_scale_and_leaves_out_a_coarse_r
     assert age.locator(".limit").evaluate("path => path.getBBox().y") == round(200 * (1 - 2 / top))
     assert trend(page, "income").locator(".band").count() == 0
     assert "between 0 and 4,900" in trend(page, "income").inner_text()
-    assert "12.0% (10.0 to 14.0) · tolerance 7%" in trend(page, "ward").inner_text()
+    assert "12.0% (9.9 to 14.1) · tolerance 7%" in trend(page, "ward").inner_text()
 
 
 def test_each_noised_bar_ends_inside_its_interval(page):
@@ -173,12 +173,12 @@ def test_the_keyboard_and_the_pointer_read_any_window(browser, report):
         lines = page.locator(".readout p").all_inner_texts()
         assert lines == [
             "2024-04-01: Drift",
-            "2.4% (0.4 to 4.4)",
+            "2.4% (0.3 to 4.5)",
             "tolerance 5%",
             "against window 2024-01-01",
         ]
         strip(page, "age").locator("svg").hover()
-        assert "2.3 years (1.8 to 2.8)" in page.inner_text(".readout")
+        assert "2.3 years (1.7 to 2.9)" in page.inner_text(".readout")
 
 
 def test_print_opens_every_fold_and_gives_the_promise_but_no_row_count(browser, report):
@@ -196,7 +196,7 @@ def test_names_and_reasons_stay_text(browser, store, tmp_path):
     names = [*HOSTILE, "x" * 200, "</script>`rm -r` $(id)"]
     for name in names:
         changes, readings = [change(name, [name, "nul\x00"])], [reading(name, 3)]
-        windows = [result(name, label, "drift", changes, readings=readings) for label in ("\x1b[2J", name)]
+        windows = [result(name, label, "drift", changes, readings=readings) for label in ("\x1b[J", name)]
         add_monitor(store, name, windows, {name: AGE | {"measured_in": name}}, failure=name)
         raise_cap(store, name, 5, name)
     dpw("report", "-o", tmp_path / "report.html")
@@ -231,6 +231,17 @@ def test_readings_on_another_scale_are_not_drawn_on_the_same_axis(browser, store
     assert all(part in words for part in ("log1p of years", "factor of about 2.72", "1 earlier reading"))
 
 
+def test_a_coarse_reading_far_past_its_tolerance_does_not_look_calm(browser, store, tmp_path):
+    readings = [reading("age", 0.5), reading("age", 50, 40, coarse=True)]
+    add_monitor(store, "m", [result("m", f"w{at}", readings=[it]) for at, it in enumerate(readings)])
+    write_report(store, tmp_path / "report.html")
+    with opened(browser, tmp_path / "report.html") as page:
+        assert painted(page.locator(".row").last, "shade4") == [1]
+        assert "over 10 / 2 years" in page.locator(".row").last.inner_text()
+        ((range_,), (limit,)) = boxes(page.locator(".canvas .range")), boxes(page.locator(".canvas .limit"))
+    assert range_["bottom"] < limit["top"]
+
+
 def test_a_team_gets_its_own_page_and_the_whole_of_a_shared_budget(browser, store, tmp_path):
     for name, dataset in (("ours", "shared"), ("theirs", "shared"), ("elsewhere", "other")):
         add_monitor(store, name, [result(name, "w1")], budget={"dataset": dataset, "epsilon": 4})
@@ -263,14 +274,24 @@ def test_a_place_that_cannot_be_written_is_named(store, tmp_path):
     assert "cannot be written" in dpw("report", "-o", tmp_path / "no" / "report.html", code=2).stderr
 
 
-def test_a_year_of_65_columns_stays_under_3_mb_and_a_shared_page_says_what_it_leaves_out(store, tmp_path):
+def test_a_year_of_65_columns_stays_under_3_mb(store, tmp_path):
     path = tmp_path / "report.html"
     add_year(store, "wide", columns=65)
     write_report(store, path)
     assert path.read_text().count('<figure class="trend"') == 65
     assert path.read_text().count('<table class="bars') >= 65
     assert path.stat().st_size < 3_000_000
+
+
+def test_a_crowded_page_says_what_it_leaves_out(store, tmp_path, monkeypatch):
+    for limit in ("CHARTED_READINGS", "CHARTED_CHANGES", "UNFOLDED_STRIPS"):
+        monkeypatch.setattr(overview, limit, 1)
+    path = tmp_path / "report.html"
+    add_year(store, "wide", columns=15, days=3)
     add_monitor(store, "another")
     write_report(store, path)
-    assert 6 <= path.read_text().count('<figure class="trend"') < 65
-    assert "dpw report --monitor wide" in path.read_text()
+    page = path.read_text()
+    assert page.count('<figure class="trend"') == 6
+    assert all(part in page for part in ("dpw report --monitor wide", "3 more columns", "11 more changes"))
+    write_report(store, path, monitors=["wide"])
+    assert path.read_text().count('<figure class="trend"') == 15

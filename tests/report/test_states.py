@@ -3,6 +3,7 @@
 import sqlite3
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 from sqlalchemy import select, update
@@ -105,6 +106,21 @@ def test_each_result_keeps_the_settings_that_it_was_drawn_under(site, look):
     ]
 
 
+def test_a_mistyped_key_is_a_failed_run(site, look):
+    site.write(0, 0)
+    config = site.monitor()
+    dpw("backfill", config, "--store", site.store.url)
+    good = config.read_text()
+    config.write_text(good.replace("tolerance", "tolerence"))
+    dpw("run", config, "--store", site.store.url, code=2)
+    page = look()
+    assert states(page) == ["Last run failed"]
+    assert all(part in page.inner_text(".state") for part in ("tolerence", "dpw validate m.yaml"))
+    config.write_text(good)
+    dpw("run", config, "--store", site.store.url)
+    assert states(look()) == ["No evidence of drift"]
+
+
 def test_standing_drift_comes_before_a_window_of_too_few_rows_and_before_healthy_monitors(site, look):
     small = table([0], rows=47).with_columns(label=pl.lit("w3"))
     pl.concat([table([0, DRIFT, DRIFT]), small]).write_parquet(site.folder / "table.parquet")
@@ -200,6 +216,20 @@ WORDY = {
 def bars(page, column):
     chart = page.locator(".change").filter(has=page.locator("h4", has_text=column)).first
     return [(label, shares) for label, _, shares in rows(chart)]
+
+
+def test_bars_have_whole_labels_sum_the_rest_and_are_in_the_columns_units(site, look):
+    rng, count = np.random.default_rng(0), 6000
+    before = {"label": "w0", "unit": rng.choice(UNITS, count), "pay": rng.lognormal(9, 0.5, count)}
+    after = {"label": "w1", "unit": rng.choice(UNITS + UNITS[:1] * 60, count), "pay": before["pay"] * 20}
+    pl.concat(map(pl.DataFrame, (before, after))).write_parquet(site.folder / "table.parquet")
+    site.backfill(site.monitor(columns=WORDY, epsilon=8))
+    page = look()
+    *listed, (_, rest) = bars(page, "unit")
+    assert UNITS[0] in dict(listed)
+    assert set(dict(listed)) <= set(UNITS)
+    assert 45 < int(rest.split("%")[0]) < 70
+    assert any(",000" in label for label, _ in bars(page, "pay"))
 
 
 def test_bars_from_the_last_release_are_mended_too(site, look):

@@ -14,9 +14,10 @@ function readingOf(chart) {
   if (!trend) return [];
   const { unit, figures, tolerances } = JSON.parse(trend.dataset.readout);
   const [value, low, high] = figures.split("|")[place].split(" ");
-  if (!low) return [value ? "Too coarse to read" : "No reading"];
+  if (!low) return ["No reading"];
   const [, tolerance] = tolerances.findLast(([first]) => first <= place);
-  return [`${value}${unit} (${low} to ${high})`, tolerance ? `tolerance ${tolerance}${unit}` : "no tolerance"];
+  const distance = value ? `${value}${unit} (${low} to ${high})` : `Coarse: ${low} to ${high}${unit}`;
+  return [distance, tolerance ? `tolerance ${tolerance}${unit}` : "no tolerance"];
 }
 
 function show(chart, choose) {
