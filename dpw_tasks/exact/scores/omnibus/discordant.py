@@ -30,10 +30,10 @@ Tests: test_discordant.py.
 import math
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from dpw_tasks.exact.compiled import compiled
 from dpw_tasks.exact.scores.allowance import Level
 from dpw_tasks.exact.scores.omnibus.sizes import Sizes
 
@@ -100,7 +100,7 @@ class DiscordantRows:
         return (scores - allowance) / self.sensitivity
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _above(ranks: NDArray[np.float32], cut: float) -> NDArray[np.int64]:
     """How many gaps pass the cut, by first column, later column and sign. Other entries exceed any count."""
     columns, rows = ranks.shape
@@ -116,7 +116,7 @@ def _above(ranks: NDArray[np.float32], cut: float) -> NDArray[np.int64]:
     return counts
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _raise_to_scores(
     largest: NDArray,
     gaps: NDArray,

@@ -1,11 +1,12 @@
 """The loops that run for every row or for every split, compiled. They check no bounds."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from dpw_tasks.exact.compiled import compiled
 
-@numba.njit(cache=True, nogil=True)
+
+@compiled()
 def add_rows(sums: NDArray, cells: NDArray, size: int, scores: NDArray, places: NDArray) -> None:
     """Add each row's `scores`, and a 1 at its cell's place, to its block. The last block takes the rest."""
     for block in range(len(sums)):
@@ -16,7 +17,7 @@ def add_rows(sums: NDArray, cells: NDArray, size: int, scores: NDArray, places: 
             sums[block, places[cell]] += 1
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def add_cells(sums: NDArray, counts: NDArray, cells: NDArray, scores: NDArray, places: NDArray) -> None:
     """As `add_rows`, from each block's `counts` of these `cells`."""
     for block in range(len(sums)):
@@ -28,7 +29,7 @@ def add_cells(sums: NDArray, counts: NDArray, cells: NDArray, scores: NDArray, p
                 sums[block, places[cell]] += count
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def largest_margin(excess: NDArray, at_zero: NDArray, slope: float, running: bool) -> NDArray[np.float64]:
     """For each split, the largest `slope` |excess| + `at_zero`, and at least the last of `at_zero`.
 
@@ -43,7 +44,7 @@ def largest_margin(excess: NDArray, at_zero: NDArray, slope: float, running: boo
     return largest
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def step_means(values: NDArray, integral: NDArray, widths: NDArray) -> NDArray[np.float64]:
     """A step function's mean over each of the intervals that cut [0, 1] in proportion to `widths`.
 
