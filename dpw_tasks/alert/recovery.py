@@ -16,42 +16,54 @@ _READABLE = ("shift", "spread", "tail", "category", "unclear")
 # Page's cumulative sum. Under a drift that is caught half of the time, scores are centred on 0 and spread by
 # at most 1; with no drift they lie near -1.6 or below, and the allowance is half of that.
 _ALLOWANCE, _ENOUGH = 0.8, 4.5
+_BEYOND_DOUBT = 3.5  # a score that such a drift does not reach
 # Margins may spread far less than they could. Ten running are then judged by their own spread: those that
 # missed a drift by chance lie 1.3 of it below zero, and those of unchanged data at least 2.3.
 _RUN, _RUN_SPREADS, _LONGEST_RUN = 10, 1.8, 20
 
 
-def with_drift(standing: StandingDrift | None, result: Result) -> tuple[StandingDrift, bool]:
+def score_of(result: Result, rows: int, epsilon: float) -> float:
+    """The margin, over the most that chance usually moves it.
+
+    A margin is in scales of its noise, each about 2 / epsilon rows. Sampling spreads it by at most half the
+    root of the rows, and the noise by 1.4 scales.
+    """
+    return (result.margin or 0) / math.hypot(0.27 * epsilon * math.sqrt(rows), 1.5)
+
+
+def with_drift(standing: StandingDrift | None, result: Result, score: float) -> tuple[StandingDrift, bool]:
     """The drift that stands after this one, and whether this one adds news to it."""
     changes = result.explanation.changes if result.explanation else []
     of_values = [change for change in changes if change.kind != "volume"]
     volume = len(of_values) < len(changes)
-    values = not volume or (result.margin or 0) > 0
+    values = not volume or score > 0
     before = standing or StandingDrift(
         first_window=result.since or result.window, raised_at=result.audited_at, values=False, readable=True
     )
     readings = {reading.column: reading for reading in result.readings}
-    # Over a long alarm some name will be wrong, so a further one must be plain, or come twice running.
-    named = [
-        name
+    # Over a long alarm some name will be wrong. So a further one counts only if its size is plain, and is
+    # news only if the verdict is beyond doubt.
+    counted_changes = [
+        change
         for change in of_values
-        for name in change.columns
-        if not before.columns or name in before.last_named or _is_plain(change, readings.get(name))
+        if not before.columns or any(_is_plain(change, readings.get(name)) for name in change.columns)
     ]
+    named = [name for change in counted_changes for name in change.columns]
+    told = named if not before.values or score >= _BEYOND_DOUBT else []
     after = before.model_copy(
         update={
             "columns": tuple(dict.fromkeys([*before.columns, *named])),
-            "last_named": tuple(result.drifted_columns),
+            "announced": tuple(dict.fromkeys([*before.announced, *told])),
             "volume": before.volume or volume,
             "values": before.values or values,
             "readable": before.readable
-            and all(change.kind in _READABLE and not change.segment for change in of_values),
+            and all(change.kind in _READABLE and not change.segment for change in counted_changes),
             "pooled": before.pooled or result.since is not None,
             "distances": before.distances | {n: readings[n].distance.low for n in named if n in readings},
             "quiet": (),
         }
     )
-    widened = bool(before.columns) and after.columns != before.columns
+    widened = bool(before.announced) and after.announced != before.announced
     return after, widened or (after.volume, after.values) != (before.volume, before.values)
 
 
@@ -61,13 +73,9 @@ def _is_plain(change: Change, reading: Reading | None) -> bool:
     return any(max(size.low, -size.high) > (tolerance or 0) for size in sizes)
 
 
-def with_quiet(standing: StandingDrift, result: Result, rows: int, epsilon: float) -> StandingDrift:
-    """A margin is in scales of its noise, which is about 2 / epsilon rows. Sampling moves it by at most half
-    of the root of the rows, and the noise by 1.4 scales.
-    """
-    spread = math.hypot(0.27 * epsilon * math.sqrt(rows), 1.5)
+def with_quiet(standing: StandingDrift, result: Result, score: float) -> StandingDrift:
     readings = [each for each in result.readings if each.column in standing.columns or not standing.columns]
-    quiet = QuietWindow(window=result.window, score=(result.margin or 0) / spread, readings=readings)
+    quiet = QuietWindow(window=result.window, score=score, readings=readings)
     earlier = [each for each in standing.quiet if each.window is None or each.window != result.window]
     return standing.model_copy(update={"quiet": (*earlier, quiet)[-_LONGEST_RUN:]})
 

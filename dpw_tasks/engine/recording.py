@@ -230,13 +230,13 @@ class Recorder:
             status for status in (*alarms.NOT_TESTED, "invalid") if tested and status not in standing_still
         ]
         before = after = drifts.standing(db, name) if newest else None
-        news = item.unfinished
+        news, rows = item.unfinished, 0 if item.index is None else self._windows[item.index].rows
+        score = recovery.score_of(result, rows, self._inputs.design.epsilon)
         if newest and result.status is Status.DRIFT:
-            after, news = recovery.with_drift(before, result)
+            after, news = recovery.with_drift(before, result, score)
         elif result.status is Status.OK or quiet_pool:
             if before and tested:
-                rows = self._windows[item.index or 0].rows
-                after = recovery.with_quiet(before, result, rows, self._inputs.design.epsilon)
+                after = recovery.with_quiet(before, result, score)
             if after:
                 evidence = recovery.evidence_of_end(after, quiet_pool)
                 result = result.model_copy(update={"notes": [*result.notes, recovery.note(after, evidence)]})

@@ -18,8 +18,8 @@ class QuietWindow(Released):
 class StandingDrift(Released):
     first_window: str | None
     raised_at: datetime
-    columns: tuple[str, ...] = ()  # those that have been announced
-    last_named: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    announced: tuple[str, ...] = ()  # those of them that targets were told of
     volume: bool = False  # some window had too few rows, or too many
     values: bool = True  # some window's values had drifted
     readable: bool = False  # every change is of a kind that a reading measures
@@ -43,10 +43,12 @@ def standing(db: Connection, monitor: str) -> StandingDrift | None:
     accepted = select(entries.c.id).filter_by(monitor=monitor, kind="accept")
     if db.scalar(accepted.where(entries.c.made_at > last.audited_at).limit(1)):
         return None
+    named = tuple(last.drifted_columns)
     return StandingDrift(
         first_window=last.window,
         raised_at=last.audited_at,
-        columns=tuple(last.drifted_columns),
+        columns=named,
+        announced=named,
         readable=True,
     )
 

@@ -4,9 +4,11 @@ from datetime import date
 
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 from dpw_tasks.engine import Hooks, accept_window, audit_window, check, cost
 from dpw_tasks.errors import Fault, InputError
+from flows.cli import app
 from testkit.sites import DAILY, DRIFT, NORMAL, table
 from testkit.streams import day, days
 
@@ -173,3 +175,22 @@ def test_old_alarms_are_shown_as_accepted(sqlite_site):
     assert sqlite_site.store.standing_drift("m") is None
     for result in [*sqlite_site.backfill(config), *sqlite_site.store.history()]:
         assert len(result.notes) == 1 and "was accepted" in result.notes[0]
+
+
+def test_one_quiet_window_of_few_rows_is_no_recovery(sqlite_site, receiver):
+    keep(sqlite_site, days([3_000, 200, 200, 200], [0, DRIFT, 0.3, DRIFT]))
+    columns, alerts = {"x": {"bounds": [-6, 6], "tolerance": 0.1}}, [{"url": receiver.url}]
+    config = sqlite_site.monitor(data=DAILY, reference=FIRST, columns=columns, alerts=alerts)
+    _, between, _ = (sqlite_site.run(config, day(number)) for number in (1, 2, 3))
+    assert between.status == "drift" or f"The drift since {day(1)} stands" in between.notes[0]
+    assert len(receiver.messages) == 1 and sqlite_site.store.standing_drift("m").first_window == day(1)
+
+
+def test_history_has_the_readings_as_columns(sqlite_site):
+    sqlite_site.write(0, 0, DRIFT)
+    results = sqlite_site.backfill(sqlite_site.monitor())
+    for flag, prefix in (("--csv", "x."), ("--readings", "")):
+        exported = CliRunner().invoke(app, ["history", flag, "--store", sqlite_site.store.url]).stdout
+        rows = pl.read_csv(exported.encode()).select("window", f"{prefix}distance", f"{prefix}distance_high")
+        distances = {result.window: result.readings[0].distance for result in results}
+        assert rows.rows() == [(window, each.value, each.high) for window, each in distances.items()]
