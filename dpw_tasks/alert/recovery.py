@@ -14,8 +14,8 @@ from dpw_tasks.wording import counted
 
 _READABLE = ("shift", "spread", "tail", "category", "unclear")
 # Page's cumulative sum. Under a drift that is caught half of the time, scores are centred on 0 and spread by
-# at most 1; with no drift they lie near -1.6 or below, and the allowance is half of that.
-_ALLOWANCE, _ENOUGH = 0.8, 4.5
+# at most 1; with no drift they lie near -2, and the allowance is half of that.
+_ALLOWANCE, _ENOUGH = 1.0, 4.5
 _BEYOND_DOUBT = 3.5  # a score that such a drift does not reach
 # Margins may spread far less than they could. Ten running are then judged by their own spread: those that
 # missed a drift by chance lie 1.3 of it below zero, and those of unchanged data at least 2.3.
@@ -131,8 +131,8 @@ def _is_still_out(readings: Sequence[Reading]) -> bool:
     changes = [each.change for each in readings if each.change and each.category == last.category]
     if not (changes and last.tolerance):
         return False
-    error = math.hypot(*((change.high - change.low) / 4 for change in changes)) / len(changes)
-    return abs(fmean(change.value for change in changes)) - error > last.tolerance
+    reach = math.hypot(*((change.high - change.low) / 2 for change in changes)) / len(changes)
+    return abs(fmean(change.value for change in changes)) - reach > last.tolerance
 
 
 def _are_far_from_drift(scores: Sequence[float]) -> bool:
