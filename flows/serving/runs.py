@@ -67,7 +67,7 @@ class Run:
         with theirs:
             self._process.start()
         self._heard_at = time.monotonic()
-        self._kill_at: float | None = None
+        self._stopped_at: float | None = None
 
     @property
     def idle(self) -> timedelta:
@@ -76,12 +76,11 @@ class Run:
 
     @property
     def stopping(self) -> bool:
-        return self._kill_at is not None
+        return self._stopped_at is not None
 
     def stop(self) -> None:
-        if self._kill_at is None:
-            grace = 2 * UNWIND_SECONDS + (PAID_UNWIND_SECONDS if is_paid(self.report.doing) else 0)
-            self._kill_at = time.monotonic() + grace
+        if self._stopped_at is None:
+            self._stopped_at = time.monotonic()
             with suppress(OSError):
                 self.pipe.send("stop")
 
@@ -93,7 +92,8 @@ class Run:
         except (EOFError, OSError):
             self._clear_away()
         else:
-            if self._kill_at is not None and time.monotonic() > self._kill_at:
+            grace = 2 * UNWIND_SECONDS + (PAID_UNWIND_SECONDS if is_paid(self.report.doing) else 0)
+            if self._stopped_at is not None and time.monotonic() > self._stopped_at + grace:
                 with suppress(ProcessLookupError):
                     os.kill(self._process.pid, signal.SIGKILL)
                 self._clear_away()

@@ -2,9 +2,12 @@
 
 import json
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
+import polars as pl
+import pytest
+from testkit.kept import KEEPERS
 
 from testkit.monitors import write_monitor
 
@@ -22,6 +25,13 @@ DIRTY_LINES = [
     b"w2,q4,\xff\xfe" + TEXT.encode() + b"bytes,\xc3" + TEXT.encode() + b",",
     f'w2,q5,1,{TEXT}"stray,'.encode(),
 ]
+ODD_ROWS = [("w2", "q0", VALID, "a", TEXT), ("w2", "q1", HUGE, f"{TEXT}unlisted", TEXT)]
+# Each database's error quotes a cell.
+QUOTING_QUERIES = {
+    "duckdb": "SELECT week, CAST(note AS DOUBLE) AS x, kind FROM t",
+    "postgresql": "SELECT week, CAST(note AS float) AS x, kind FROM t",
+    "mariadb": "SELECT week, ExtractValue('<a/>', note) AS x, kind FROM t",
+}
 COLUMNS = {"x": {"bounds": [-4, 6], "tolerance": 0.2}, "kind": {"categories": ["a", "b"], "tolerance": 0.1}}
 
 # For each step, something that it calls.
@@ -65,7 +75,7 @@ def write_tables(folder):
         database.executemany("insert into rows values (?, ?, ?, ?, ?)", rows)
 
 
-def write_cases(folder, alert_url):
+def write_cases(folder, alert_url, request, in_prefect):
     """Returns each case's command, and the exit codes that show it went where it was meant to."""
     write_tables(folder)
     cases, expected = {}, {}
@@ -92,6 +102,26 @@ def write_cases(folder, alert_url):
         add(f"fault-in-{step}", {1}, dirty, fault=part, cell=f"{TEXT} {VALID}")
     add("panic", {1}, dirty, fault=STEP_PARTS["read"], cell=TEXT, panic=True)
 
+    frame = pl.DataFrame([*clean_rows(), *ODD_ROWS], HEADER.decode().split(","), orient="row")
+    for name, keep in KEEPERS.items():
+        with suppress(pytest.skip.Exception):  # a server that this machine lacks
+            add(name, {3}, data := keep(frame, folder, request))
+            add(f"{name}-fault", {1}, data, fault=STEP_PARTS["count"], cell=TEXT)
+            if name in QUOTING_QUERIES:
+                add(f"{name}-failing-query", {2}, data | {"query": QUOTING_QUERIES[name]})
+    frame.write_parquet(folder / "frame.parquet")
+
+    def add_call(name, codes, kind, **faults):
+        add(name, codes, dirty, **faults)
+        config, frame = cases[name]["arguments"][1], str(folder / "frame.parquet")
+        cases[name]["arguments"] = {"config": config, "frame": frame, "kind": kind, "flow": in_prefect}
+
+    add_call("polars-frame", {3}, "polars")
+    add_call("pandas-frame", {2, 3}, "pandas")
+    add_call("failing-frame", {1, 2}, "lazy")
+    for step in ("read", "count", "draw"):
+        add_call(f"frame-fault-in-{step}", {1}, "polars", fault=STEP_PARTS[step], cell=f"{TEXT} {VALID}")
+
     def add_command(name, codes, *arguments):
         cases[name], expected[name] = {"arguments": [str(argument) for argument in arguments]}, codes
 
@@ -101,5 +131,6 @@ def write_cases(folder, alert_url):
     add_command("replay", {3}, "backfill", folder / "dirty.yaml", "--json")
     add_command("history", {0}, "history", "--json")
     add_command("log", {0}, "budget", "log", "--json")
+    add_command("metrics", {0}, "metrics")
     add_command("report", {0}, "report")
     return cases, expected

@@ -1,4 +1,4 @@
-"""No cell gets out: not from a dirty file, a failing source or a fault in any step."""
+"""No cell gets out: not from a dirty file or frame, a failing source or a fault in any step."""
 
 import base64
 import json
@@ -52,7 +52,7 @@ def test_no_canary_gets_out(tmp_path, request, through_prefect):
     server = request.getfixturevalue("prefect_server") if through_prefect else None
     outside = tmp_path / "outside"
     with Receiver() as receiver:
-        cases, expected = write_cases(tmp_path, receiver.url)
+        cases, expected = write_cases(tmp_path, receiver.url, request, through_prefect)
         codes = drive(outside, cases, server.client_settings if server else {})
     assert {name: code for name, code in codes.items() if code not in expected[name]} == {}
     assert {"drift", "invalid", "failed"} <= {word.strip(":,") for word in " ".join(receiver.titles).split()}
@@ -61,6 +61,8 @@ def test_no_canary_gets_out(tmp_path, request, through_prefect):
     files = files_in(outside)
     assert {"terminal.txt", "store.db"} <= {file.name for file in files}
     assert any(file.suffix == ".html" for file in files)
+    shown = (outside / "terminal.txt").read_text()
+    assert all(words in shown for words in ("dpw_reading_distance{", "<table>", "Traceback"))
     if server:
         api = request.getfixturevalue("prefect_api")
         files += prefect_files(server, api)

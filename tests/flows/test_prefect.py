@@ -56,12 +56,14 @@ def test_a_batch_leaves_tasks_artifacts_and_events_and_outlives_a_broken_monitor
     assert retries["read"] > 0 and retries["charge"] == retries["draw"] == 0
 
     pages = [
-        MarkdownIt().render(artifact["data"]) for artifact in prefect_api("/artifacts/filter", **of_good)
+        MarkdownIt().enable("table").render(artifact["data"])
+        for artifact in prefect_api("/artifacts/filter", **of_good)
     ]
     (drift,) = [page for page in pages if "*x* moved up" in page]
     assert len(pages) == 3
     assert NAME.replace("<", "&lt;").replace(">", "&gt;") in drift
     assert "<a " not in drift
+    assert "<td><code>*x*</code></td>" in drift
 
     drifts = {
         "event": {"name": ["dpw.result.drift"]},

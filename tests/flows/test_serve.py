@@ -58,6 +58,7 @@ def test_a_hung_run_holds_up_no_other_and_ends_however_it_is_stopped(
         api(f"/flow_runs/{first}/set_state", state={"type": "CANCELLING"})
         reaches(first, "Cancelled")
         reaches(second, "Running")
+        serving.wait_for(waiting)
         assert len(receiver.messages) == 1
         (run,) = serving.runs()
         run.kill()
@@ -67,9 +68,9 @@ def test_a_hung_run_holds_up_no_other_and_ends_however_it_is_stopped(
 
         # The same alarm is not told twice, so a monitor that has none shows that a stop raises none.
         write_monitor(tmp_path, "healthy", data=data, schedule=SELDOM, alerts=alerts)
-        before, stopped = waiting(), start_run(api, "healthy")
-        reaches(stopped, "Running")
-        serving.wait_for(lambda: waiting() > 0 or before)
+        serving.wait_for(lambda: not waiting())
+        stopped = start_run(api, "healthy")
+        serving.wait_for(waiting)
         assert (serving.stop(), serving.left()) == (0, []), serving.log
         assert (state_of(api, stopped), len(receiver.messages)) == ("Cancelled", 2)
         assert {state.name for state in store.monitors() if state.failure} == {"hung", "timed"}
