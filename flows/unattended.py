@@ -17,8 +17,9 @@ KILLED = "The run's process was killed. Check its memory, and Prefect's page for
 
 def stalled(limit: timedelta, doing: str) -> InputError:
     return InputError(
-        f"The run made no progress for {limit.total_seconds():,.0f} seconds (step: {doing}), and was stopped. "
-        "Look for a locked table, a slow source or another run of this monitor, or raise schedule.time_limit."
+        f"The run made no progress for {limit.total_seconds():,.0f} seconds (step: {doing}), and was "
+        "stopped. Look for a locked table, a slow source or another run of this monitor, or raise "
+        "schedule.time_limit."
     )
 
 

@@ -63,7 +63,7 @@ class Scenario:
         self._kill_server(at=7, in_mid_run=True)
         self._kill_runs(9)
         self._restart_postgres(at=11)
-        self._stop_postgres(11.8, until=12.6)
+        self._stop_postgres(11.8, until=12.9)
         self._wait_until(14.5)
         self._receiver.answer, down = 503, time.time()
         self._kill_runs(16)
@@ -79,7 +79,8 @@ class Scenario:
 
     def _await_runs(self, minute):
         self._wait_until(minute)
-        return self._serving.wait_for(self._serving.runs)
+        earlier = self._serving.runs()
+        return self._serving.wait_for(lambda: [run for run in self._serving.runs() if run not in earlier])
 
     def _begin(self, name, **facts):
         print(f"{(time.time() - self.start) / 60:4.1f} min: {name}", flush=True)

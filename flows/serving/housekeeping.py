@@ -3,14 +3,16 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+from dpw_tasks.alert import Notice, alarms
+from dpw_tasks.alert.notice import FAILED
 from dpw_tasks.config import Monitor, load_monitor
 from dpw_tasks.engine import Hooks, retry_alerts
 from dpw_tasks.errors import Fault, InputError, safe_error
-from dpw_tasks.store import Store
+from dpw_tasks.store import Store, StoreError, monitors
 from flows.terminal.console import announce
 from flows.unattended import tell_failure
 
@@ -18,10 +20,12 @@ ROUND_SECONDS = 30
 LAST_WORDS_SECONDS = 60  # the longest that the exit waits for failures to be told
 
 
-@dataclass(frozen=True)
-class _Failure:
+@dataclass
+class _Unrecorded:
+    """A failure that the store may not have, since the store may be what failed."""
+
     error: InputError | Fault
-    at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    over: bool = False  # a later run has succeeded
 
 
 class Housekeeping:
@@ -30,23 +34,30 @@ class Housekeeping:
     def __init__(self, config: Path, monitor: Monitor, store: Store) -> None:
         self.config, self.monitor, self._store = config, monitor, store
         self._broken = False
-        self._unrecorded: _Failure | None = None
+        self._unrecorded: _Unrecorded | None = None
         self._telling = threading.Lock()
         self._tellers: list[threading.Thread] = []
 
     def failed(self, error: InputError | Fault) -> None:
         """Tell of a failure that no run could. It returns at once, though the store or a target may hang."""
-
-        def tell() -> None:
-            with self._telling:
-                tell_failure(self.monitor, self._store, error)
-                self.run_ended(error)
-
-        self._tellers = [*filter(threading.Thread.is_alive, self._tellers), _in_background(tell)]
+        self._hold(error, tell=True)
 
     def run_ended(self, error: InputError | Fault | None) -> None:
-        """A failure is held until the store has it, since the store may be what failed."""
-        self._unrecorded = _Failure(error) if error else None
+        if error:
+            self._hold(error, tell=False)
+        elif unrecorded := self._unrecorded:
+            unrecorded.over = True
+
+    def _hold(self, error: InputError | Fault, tell: bool) -> None:
+        def hold() -> None:
+            with self._telling, suppress(StoreError):
+                if tell:
+                    tell_failure(self.monitor, self._store, error)
+                self._unrecorded = _Unrecorded(error)
+                if self._store_has_failure():
+                    self._unrecorded = None
+
+        self._tellers = [*filter(threading.Thread.is_alive, self._tellers), _in_background(hold)]
 
     def do_round(self) -> None:
         try:
@@ -56,16 +67,27 @@ class Housekeeping:
                 self.failed(error)
             self._broken = True
         with self._telling:
-            if failure := self._unrecorded:
-                if not self._store_knows(failure):
-                    tell_failure(self.monitor, self._store, failure.error)
-                if self._unrecorded is failure and self._store_knows(failure):
-                    self._unrecorded = None
+            if self._unrecorded:
+                self._record(self._unrecorded)
             retry_alerts(self.monitor, self._store, hooks=Hooks(announce=announce))
 
-    def _store_knows(self, failure: _Failure) -> bool:
-        states = [state for state in self._store.monitors() if state.name == self.monitor.name]
-        return any(state.failure or state.last_run_at > failure.at for state in states)
+    def _record(self, failure: _Unrecorded) -> None:
+        """Only an alarm that the store has raised can be ended, so without this no recovery would follow."""
+        if not self._store_has_failure():
+            with self._store.writing() as db:
+                alarms.post(
+                    db, self.monitor, Notice(status=FAILED, details=(*str(failure.error).splitlines(),))
+                )
+                if failure.over:
+                    alarms.end(db, self.monitor, [FAILED])
+                else:
+                    monitors.note_failure(
+                        db, str(failure.error), config=str(self.config), name=self.monitor.name
+                    )
+        self._unrecorded = None
+
+    def _store_has_failure(self) -> bool:
+        return any(state.failure for state in self._store.monitors() if state.name == self.monitor.name)
 
     def keep(self, ended: threading.Event) -> None:
         """Do a round at once and then every half minute, in the background."""
@@ -85,9 +107,9 @@ class Housekeeping:
             teller.join(max(0.0, deadline - time.monotonic()))
 
 
-def await_last_words(monitors: Iterable[Housekeeping]) -> None:
+def await_last_words(kept: Iterable[Housekeeping]) -> None:
     deadline = time.monotonic() + LAST_WORDS_SECONDS
-    for housekeeping in monitors:
+    for housekeeping in kept:
         housekeeping.await_telling(deadline)
 
 

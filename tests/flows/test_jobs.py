@@ -5,7 +5,7 @@ import pytest
 
 from dpw_tasks.config import load_monitor
 from dpw_tasks.engine.signals import Terminated, unwinding_on_sigterm
-from dpw_tasks.store import Store
+from dpw_tasks.store import Store, StoreError
 from flows.jobs import Job, Outcome, Session, Watcher, run_job, run_side_by_side
 from flows.serving.housekeeping import Housekeeping, await_last_words
 from testkit.monitors import three_weeks, write_monitor
@@ -70,3 +70,23 @@ def test_a_config_that_stops_loading_is_alerted_once_even_if_the_target_was_down
             await_last_words([housekeeping])
         (title,) = receiver.titles
     assert "failed" in title
+
+
+@pytest.mark.parametrize(
+    ("next_run_first", "titles"),
+    [(False, ["run failed", "recovered"]), (True, ["run failed, since recovered"])],
+)
+def test_a_failure_that_the_store_missed_is_told_and_so_is_its_end(
+    tmp_path, store, receiver, next_run_first, titles
+):
+    three_weeks(tmp_path)
+    config = write_monitor(tmp_path, alerts=[{"url": receiver.url, "statuses": ["failed"]}])
+    housekeeping = Housekeeping(config, load_monitor(config), store)
+    housekeeping.run_ended(StoreError("The store cannot be used."))
+    await_last_words([housekeeping])
+    if not next_run_first:
+        housekeeping.do_round()
+    housekeeping.run_ended(run_job(Job(config, window="w2"), Session(None, Watcher())).error)
+    for _ in range(2):
+        housekeeping.do_round()
+    assert receiver.titles == [f"dpw shop: {title}" for title in titles]
