@@ -35,7 +35,7 @@ class Housekeeping:
         self.config, self.monitor, self._store = config, monitor, store
         self._broken = False
         self._unrecorded: _Unrecorded | None = None
-        self._telling = threading.Lock()
+        self._recording = threading.Lock()
         self._tellers: list[threading.Thread] = []
 
     def failed(self, error: InputError | Fault) -> None:
@@ -50,9 +50,9 @@ class Housekeeping:
 
     def _hold(self, error: InputError | Fault, tell: bool) -> None:
         def hold() -> None:
-            with self._telling, suppress(StoreError):
-                if tell:
-                    tell_failure(self.monitor, self._store, error)
+            if tell:
+                tell_failure(self.monitor, self._store, error)
+            with self._recording, suppress(StoreError):
                 self._unrecorded = _Unrecorded(error)
                 if self._store_has_failure():
                     self._unrecorded = None
@@ -66,10 +66,10 @@ class Housekeeping:
             if not self._broken:
                 self.failed(error)
             self._broken = True
-        with self._telling:
+        with self._recording:
             if self._unrecorded:
                 self._record(self._unrecorded)
-            retry_alerts(self.monitor, self._store, hooks=Hooks(announce=announce))
+        retry_alerts(self.monitor, self._store, hooks=Hooks(announce=announce))
 
     def _record(self, failure: _Unrecorded) -> None:
         """Only an alarm that the store has raised can be ended, so without this no recovery would follow."""

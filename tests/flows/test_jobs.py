@@ -1,11 +1,13 @@
 import signal
 import threading
+from datetime import timedelta
 
 import pytest
 
 from dpw_tasks.config import load_monitor
 from dpw_tasks.engine.signals import Terminated, unwinding_on_sigterm
 from dpw_tasks.store import Store, StoreError
+from flows import unattended
 from flows.jobs import Job, Outcome, Session, Watcher, run_job, run_side_by_side
 from flows.serving.housekeeping import Housekeeping, await_last_words
 from testkit.monitors import three_weeks, write_monitor
@@ -90,3 +92,15 @@ def test_a_failure_that_the_store_missed_is_told_and_so_is_its_end(
     for _ in range(2):
         housekeeping.do_round()
     assert receiver.titles == [f"dpw shop: {title}" for title in titles]
+
+
+def test_a_failure_is_told_while_the_store_hangs(tmp_path, store, receiver, monkeypatch):
+    monkeypatch.setattr(unattended, "STORE_SECONDS", 0.2)
+    monitor = load_monitor(write_monitor(tmp_path, alerts=[{"url": receiver.url}]))
+    with store.writing():
+        unattended.tell_failure(monitor, store, unattended.stalled(timedelta(minutes=2), "starting"))
+        assert receiver.titles == ["dpw shop: run failed"]
+    for thread in threading.enumerate():
+        if thread.name == "failure":
+            thread.join()
+    assert "no progress" in store.monitors()[0].failure
