@@ -40,7 +40,7 @@ services:
     build: .
     restart: unless-stopped
     init: true
-    stop_grace_period: 60s
+    stop_grace_period: 150s
     depends_on:
       postgres: {condition: service_healthy}
       prefect: {condition: service_healthy}

@@ -6,7 +6,7 @@ from functools import cache
 from importlib.metadata import distribution
 from runpy import run_path
 from typing import Any
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 
 @cache
@@ -22,6 +22,13 @@ def times_after(cron: str, moment: datetime) -> Iterator[datetime]:
     times = _parser()(cron, moment.replace(tzinfo=None))
     while True:
         yield times.get_next(datetime).replace(tzinfo=moment.tzinfo)
+
+
+def check_zone(name: str) -> str:
+    """Python also loads files such as `localtime` and `posix/UTC`, which Prefect refuses."""
+    if name in ("localtime", "Factory") or name not in available_timezones():
+        raise ValueError("name an IANA time zone, such as UTC or Europe/Paris")
+    return name
 
 
 def check_cron(cron: str) -> str:

@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
-from dpw_tasks.config.base import Duration, Location, Section, Zone
-from dpw_tasks.config.cron import check_cron, times_after
+from dpw_tasks.config.base import Duration, Location, Section
+from dpw_tasks.config.cron import check_cron, check_zone, times_after
 
 AlertStatus = Literal["ok", "drift", "refused", "invalid", "insufficient", "stale", "failed"]
 
@@ -21,7 +21,7 @@ SHORTEST_TIME_LIMIT, LONGEST_TIME_LIMIT = timedelta(minutes=2), timedelta(hours=
 class Schedule(Section):
     cron: Annotated[str, AfterValidator(check_cron)]
     """Minute, hour, day of the month, month and day of the week, such as "0 6 * * *"."""
-    timezone: Zone = "UTC"
+    timezone: Annotated[str, AfterValidator(check_zone)] = "UTC"
     time_limit: Duration | None = None
     """A run that makes no progress for this long is stopped, and has failed. By default two of the schedule's
     intervals, between 2m and 6h."""

@@ -38,3 +38,9 @@ def test_the_next_runs_are_those_that_prefects_server_schedules(cron):
 def test_the_time_limit_follows_the_schedule_unless_it_is_given(cron, minutes):
     assert Schedule(cron=cron).limit == timedelta(minutes=minutes)
     assert Schedule(cron=cron, time_limit="9h").limit == timedelta(hours=9)
+
+
+@pytest.mark.parametrize("zone", ["localtime", "posix/UTC", "Mars/Olympus"])
+def test_a_zone_that_prefect_refuses_is_refused(zone):
+    with pytest.raises(ValidationError, match="IANA"):
+        Schedule(cron="0 6 * * *", timezone=zone)

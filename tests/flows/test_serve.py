@@ -1,15 +1,18 @@
 """`dpw serve` as a user runs it, while runs hang or are killed, and while it is itself."""
 
 import os
+import socket
+import sys
 from types import SimpleNamespace
 
+import httpx
 import psutil
 import pytest
 
 from dpw_tasks.store import Store
 from flows.serving import server_watch
 from flows.serving.server_watch import ServerLost, ServerWatch
-from testkit.monitors import three_weeks, write_monitor
+from testkit.monitors import run_process, three_weeks, write_monitor
 from testkit.serving import Serving, deployment_named, start_run, state_of
 
 SELDOM = {"cron": "0 6 1 1 *"}
@@ -81,14 +84,29 @@ def test_a_hung_run_holds_up_no_other_and_ends_however_it_is_stopped(
 def test_no_run_outlives_a_serve_that_is_killed(tmp_path, prefect_server, prefect_api, locked_table):
     data, waiting = locked_table
     config = write_monitor(tmp_path, "orphan", data=data, schedule=SELDOM)
-    with Serving(tmp_path, config, env=prefect_server.client_settings) as serving:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    as_in_docker = {"PREFECT_RUNNER_SERVER_ENABLE": "true", "PREFECT_RUNNER_SERVER_PORT": str(port)}
+    with Serving(tmp_path, config, env=prefect_server.client_settings | as_in_docker) as serving:
         start_run(prefect_api, "orphan")
         serving.wait_for(waiting)
         (run,) = serving.runs()
         assert not any("opendp" in part.path for part in psutil.Process(run.ppid()).memory_maps())
+        serving.wait_for(lambda: httpx.get(f"http://localhost:{port}/health", trust_env=False).is_success)
         serving.process.kill()
         assert serving.left(seconds=60) == []
     assert os.environ["DPW_STORE"] not in str(deployment_named(prefect_api, "orphan"))
+
+
+@pytest.mark.xdist_group("prefect")
+def test_the_flow_that_workers_run_keeps_to_the_time_limit(tmp_path, prefect_server, receiver, locked_table):
+    schedule, alerts = SELDOM | {"time_limit": "5s"}, [{"url": receiver.url}]
+    config = write_monitor(tmp_path, data=locked_table[0], schedule=schedule, alerts=alerts)
+    program = "import sys; from flows.orchestrate.audits import dpw_monitor; dpw_monitor(sys.argv[1])"
+    assert run_process(sys.executable, "-c", program, config, env=prefect_server.client_settings).returncode
+    (message,) = receiver.messages
+    with Store.open() as store:
+        assert "no progress" in message["message"] and "no progress" in store.monitors()[0].failure
 
 
 class FakeLocal(SimpleNamespace):
