@@ -58,7 +58,7 @@ def _with_some_path(settings: Any) -> Any:
 
 def _load(config: Config, complete: Callable[[Any], Any]) -> Monitor:
     if isinstance(config, str | os.PathLike):
-        return load_monitor(Path(config).expanduser())
+        return load_monitor(Path(config).expanduser(), complete)
     if not isinstance(config, Mapping):
         raise InputError("A config is the path of a YAML file, or a mapping with the same keys.")
     try:

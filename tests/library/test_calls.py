@@ -158,7 +158,7 @@ def test_a_config_that_stops_loading_is_a_failed_run(config, store, by_command):
     backfill(config)
     config.write_text(config.read_text().replace("tolerance", "tolernace"))
     if by_command:
-        dpw("run", config, code=2)
+        dpw("run", config.rename("moved.yaml"), code=2)
     else:
         with pytest.raises(InputError):
             audit(config)
