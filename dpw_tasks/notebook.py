@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from dpw_tasks.results import Estimate, Reading, Result
-from dpw_tasks.wording import caveats, findings, window_name
+from dpw_tasks.results import Reading, Result
+from dpw_tasks.wording import caveats, distance_words, findings, window_name
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -51,28 +51,18 @@ Budget left for dataset {{ last.dataset }}: epsilon {{ "%g" % last.budget_left }
 """
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-
-
-def _with_interval(estimate: Estimate) -> str:
-    return f"{_number(estimate.value)} ({_number(estimate.low)} to {_number(estimate.high)})"
-
-
 def reading_cells(reading: Reading) -> list[str]:
     """Plain text, under `READING_HEADERS`."""
-    unit = " of rows" if reading.measure == "share" else f" {reading.measured_in or ''}"
-    direction = reading.direction and " ".join(filter(None, [reading.category, reading.direction]))
+    tolerance = reading.tolerance or 0
     remarks = {
         "within tolerance": reading.within_tolerance,
-        "too noisy to tell": reading.coarse,
         f"{reading.invalid.value:.0%} unreadable": reading.invalid.low > 0,
     }
     return [
         reading.column,
-        f"{_with_interval(reading.distance)}{unit}".strip(),
-        _number(reading.tolerance) if reading.tolerance else "",
-        direction or "",
+        distance_words(reading),
+        (f"{100 * tolerance:g}%" if reading.measure == "share" else f"{tolerance:,g}") if tolerance else "",
+        " ".join(filter(None, [reading.category, reading.direction])) if reading.direction else "",
         f"{reading.missing.value:.1%}",
         ", ".join(remark for remark, holds in remarks.items() if holds),
     ]
@@ -83,7 +73,7 @@ def _template() -> "Template":
     from jinja2 import Environment
 
     words = {"caveats": caveats, "findings": findings, "window_name": window_name, "cells": reading_cells}
-    return Environment(autoescape=True, trim_blocks=True).from_string(
+    return Environment(autoescape=True).from_string(
         _PAGE, {**words, "headers": READING_HEADERS, "most": MOST_SHOWN}
     )
 

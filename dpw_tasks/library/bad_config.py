@@ -11,7 +11,7 @@ from dpw_tasks.store.address import resolve
 
 
 def note_bad_config(config: Path, store: str | None, error: InputError) -> None:
-    """Mark the monitor that last ran from this file, or that it names, as failed. No store is created for it."""
+    """Mark the monitor that last ran from this file, or that it names, as failed. No store is created."""
     with suppress(StoreError):
         url = resolve(store)
         if url.drivername != "sqlite" or Path(url.database or "").exists():
