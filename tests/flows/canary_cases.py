@@ -3,12 +3,13 @@
 import json
 import sqlite3
 from contextlib import closing, suppress
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from testkit.kept import KEEPERS
 
+from testkit.kept import KEEPERS
 from testkit.monitors import write_monitor
 
 TEXT = "KANARYQZX"  # begins every planted text
@@ -30,8 +31,10 @@ ODD_ROWS = [("w2", "q0", VALID, "a", TEXT), ("w2", "q1", HUGE, f"{TEXT}unlisted"
 QUOTING_QUERIES = {
     "duckdb": "SELECT week, CAST(note AS DOUBLE) AS x, kind FROM t",
     "postgresql": "SELECT week, CAST(note AS float) AS x, kind FROM t",
-    "mariadb": "SELECT week, ExtractValue('<a/>', note) AS x, kind FROM t",
+    "mariadb": "SELECT * FROM t WHERE extractvalue('', concat('!', note))",
 }
+# These hold each file's least and greatest cells, and a parser's error quotes what it could not read.
+LAKE_LOGS = {"delta": "_delta_log/*.json", "iceberg": "metadata/*.avro"}
 COLUMNS = {"x": {"bounds": [-4, 6], "tolerance": 0.2}, "kind": {"categories": ["a", "b"], "tolerance": 0.1}}
 
 # For each step, something that it calls.
@@ -106,9 +109,13 @@ def write_cases(folder, alert_url, request, in_prefect):
     for name, keep in KEEPERS.items():
         with suppress(pytest.skip.Exception):  # a server that this machine lacks
             add(name, {3}, data := keep(frame, folder, request))
-            add(f"{name}-fault", {1}, data, fault=STEP_PARTS["count"], cell=TEXT)
             if name in QUOTING_QUERIES:
                 add(f"{name}-failing-query", {2}, data | {"query": QUOTING_QUERIES[name]})
+    for name, logs in LAKE_LOGS.items():
+        (folder / f"damaged-{name}").mkdir()
+        add(f"{name}-damaged", {2}, data := KEEPERS[name](frame, folder / f"damaged-{name}", request))
+        for log in Path(data["path"]).glob(logs):
+            log.write_text(f'{{"add": "{TEXT}", {VALID}')
     frame.write_parquet(folder / "frame.parquet")
 
     def add_call(name, codes, kind, **faults):
