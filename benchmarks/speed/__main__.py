@@ -1,4 +1,4 @@
-"""Time the whole `dpw run` beside a bare polars read and Evidently, and print the tables of docs/speed.md.
+"""Time the whole `dpw run` beside a bare read and Evidently, and print the tables of docs/speed.md.
 
 Exits with 1 if a target is missed.
 """
@@ -16,6 +16,7 @@ from platformdirs import user_cache_path
 from benchmarks.speed.cases import AGAINST_READ, SUITES, Case
 from benchmarks.speed.measure import Cost, Tools, typical
 from benchmarks.speed.summary import Figures, markdown, targets
+from benchmarks.speed.tables import postgres_server
 
 _PAGE = Path(__file__).parents[2] / "docs" / "speed.md"
 _FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
@@ -32,6 +33,9 @@ def _arguments() -> argparse.Namespace:
     )
     parser.add_argument("--repeats", type=int, default=3, help="runs behind each median (default: 3)")
     parser.add_argument("--update-docs", action="store_true", help="also put the figures in docs/speed.md")
+    parser.add_argument(
+        "--cpu", action="store_true", help="count CPU seconds, for a machine that is not idle"
+    )
     return parser.parse_args()
 
 
@@ -67,14 +71,17 @@ def _measure(cases: list[Case], tools: Tools, repeats: int) -> dict[Case, Figure
 def main() -> int:
     arguments = _arguments()
     cases, folder = SUITES[arguments.suite], arguments.folder.absolute()
+    if not postgres_server():
+        print("PostgreSQL is left out, since DPW_TEST_POSTGRES names no server.", file=sys.stderr)
+        cases = [case for case in cases if case.table.format != "postgres"]
     _write_tables(cases, folder)
     with tempfile.TemporaryDirectory() as scratch:
-        tools = Tools(folder, Path(scratch))
+        tools = Tools(folder, Path(scratch), arguments.cpu)
         if any(case.evidently for case in cases):
             tools.install_evidently()
         first_run = tools.dpw(AGAINST_READ.start_up())
         measured = _measure(cases, tools, arguments.repeats)
-    figures = markdown(measured, first_run)
+    figures = markdown(measured, first_run, arguments.cpu)
     print(figures)
     if arguments.update_docs:
         _PAGE.write_text(_FIGURES.sub(lambda _: f"\n{figures}\n\n", _PAGE.read_text()))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.speed.tables import CATEGORIES, Table
+from benchmarks.speed.tables import CATEGORIES, DAYS, Table
 
 MILLION = 1_000_000
 # So few rows that a run on them is all start-up, and enough for it to reach a verdict.
@@ -57,8 +57,7 @@ class Case:
         data: dict = {"path": str(current_file)}
         reference = {"path": str(reference_file)}
         if self.window:
-            data["path"] = str(current_file.with_stem("*"))
-            data["window"] = {"column": self.window}
+            data = self.table.data(folder) | {"window": {"column": self.window}}
             reference = {"window": "0" if self.backfill else "reference"}
         if self.unit:
             data["unit"] = {"column": "person"}
@@ -81,7 +80,19 @@ AGAINST_EVIDENTLY = Case(Table(2 * MILLION), evidently=True)
 TENTH = Case(Table(10 * MILLION))
 AGAINST_READ = Case(Table(20 * MILLION))
 LARGEST = Case(Table(100 * MILLION))
+CSV = Case(Table(20 * MILLION, format="csv"))
+UNIT = replace(AGAINST_READ, window="side", unit=True)
+A_YEAR_AT_ONCE = Case(Table(DAYS * 10_000))
+BACKFILL = replace(A_YEAR_AT_ONCE, window="day")
 
+
+def _stored(rows: int) -> list[Case]:
+    """In a lakehouse and in databases. PostgreSQL sends its rows ten times more slowly than the others."""
+    sizes = {"delta": rows, "duckdb": rows, "postgres": rows // 5}
+    return [Case(Table(size, format=format), window="side") for format, size in sizes.items()]
+
+
+STORED, STORED_FIFTH = _stored(20 * MILLION), _stored(4 * MILLION)
 SMOKE = [
     Case(Table(100_000)),
     Case(Table(100_000), categories=True, tolerances=True, window="side", unit=True),
@@ -96,22 +107,27 @@ STANDARD = [
     replace(AGAINST_READ, categories=True),
     replace(AGAINST_READ, tolerances=True),
     replace(AGAINST_READ, window="side"),
-    replace(AGAINST_READ, window="side", unit=True),
+    UNIT,
     replace(LARGEST, tolerances=True),
     replace(LARGEST, window="side", unit=True),
     replace(AGAINST_READ, workers=2),
-    replace(AGAINST_READ, window="day"),
+    A_YEAR_AT_ONCE,
+    BACKFILL,
     Case(Table(100_000, 100)),
     Case(Table(2 * MILLION, 100)),
     Case(Table(100_000, format="csv")),
     Case(Table(2 * MILLION, format="csv")),
-    Case(Table(20 * MILLION, format="csv")),
+    CSV,
     Case(Table(MILLION, 100, "csv")),
+    *STORED_FIFTH,
+    *STORED,
 ]
 FULL = [
     *STANDARD,
     replace(LARGEST, window="side"),
+    replace(AGAINST_READ, window="day"),
     Case(Table(20 * MILLION, 100)),
     Case(Table(100 * MILLION, format="csv")),
 ]
-SUITES = {"smoke": SMOKE, "standard": STANDARD, "full": FULL}
+TARGETS = [AGAINST_READ, UNIT, CSV, A_YEAR_AT_ONCE, BACKFILL, *STORED_FIFTH, *STORED]
+SUITES = {"smoke": SMOKE, "targets": TARGETS, "standard": STANDARD, "full": FULL}

@@ -29,7 +29,9 @@ class Cost:
     mebibytes: float
 
 
-def _run(command: list, environment: dict[str, str], exits: tuple[int, ...] = (0,)) -> tuple[Cost, str]:
+def _run(
+    command: list, environment: dict[str, str], exits: tuple[int, ...] = (0,), cpu: bool = False
+) -> tuple[Cost, str]:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         process = subprocess.Popen(command, env=environment, stdout=output, stderr=errors)
@@ -41,7 +43,7 @@ def _run(command: list, environment: dict[str, str], exits: tuple[int, ...] = (0
         if process.returncode not in exits:
             sys.exit(f"{command} ended with {process.returncode}:\n{output.read()}{errors.read()}")
         peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        return Cost(seconds, peak), output.read()
+        return Cost(usage.ru_utime + usage.ru_stime if cpu else seconds, peak), output.read()
 
 
 def typical(measure: Callable[[], Cost], repeats: int) -> Cost:
@@ -55,8 +57,8 @@ def typical(measure: Callable[[], Cost], repeats: int) -> Cost:
 class Tools:
     """The three tools. Tables and Evidently stay in `folder`; the store and dpw's caches go in `scratch`."""
 
-    def __init__(self, folder: Path, scratch: Path) -> None:
-        self._folder, self._scratch = folder, scratch
+    def __init__(self, folder: Path, scratch: Path, cpu: bool = False) -> None:
+        self._folder, self._scratch, self._cpu = folder, scratch, cpu
         self._evidently = folder / f"evidently-{EVIDENTLY}" / "bin" / "python"
         self._runs = count()
         # Every tool gets all cores and its compiled bytecode, and dpw no Prefect server.
@@ -82,8 +84,8 @@ class Tools:
         name = f"speed-{next(self._runs)}"
         config = self._scratch / "monitor.yaml"
         config.write_text(json.dumps(case.monitor(name, self._folder)))
-        command = [Path(sys.executable).with_name("dpw"), *case.command(config)]
-        cost, output = _run(command, self._environment, _VERDICTS)
+        command = [sys.executable, "-c", "from dpw_launcher import main; main()", *case.command(config)]
+        cost, output = _run(command, self._environment, _VERDICTS, self._cpu)
         results = [json.loads(line) for line in output.splitlines()]
         drawn = sum(result["status"] in ("ok", "drift") and not result["replayed"] for result in results)
         if drawn != (DAYS - 1 if case.backfill else 1):
@@ -91,13 +93,18 @@ class Tools:
         return cost
 
     def bare_read(self, case: Case) -> Cost:
-        cost, output = self._script(sys.executable, "bare_read.py", case)
-        return replace(cost, seconds=float(output))
+        table = case.table
+        arguments = [table.format, table.data(self._folder), case.columns_read(), table.rows]
+        cost, output = self._script(sys.executable, "bare_read.py", arguments)
+        return replace(cost, seconds=float(output.split()[self._cpu]))
 
     def evidently(self, case: Case) -> Cost:
-        return self._script(self._evidently, "evidently_report.py", case)[0]
+        arguments = [
+            [str(file) for file in case.table.files(self._folder)],
+            case.columns_read(),
+            case.table.rows,
+        ]
+        return self._script(self._evidently, "evidently_report.py", arguments)[0]
 
-    def _script(self, python: str | Path, script: str, case: Case) -> tuple[Cost, str]:
-        files = [str(file) for file in case.table.files(self._folder)]
-        arguments = json.dumps([files, case.columns_read(), case.table.rows])
-        return _run([python, "-P", _HERE / script, arguments], self._environment)
+    def _script(self, python: str | Path, script: str, arguments: list) -> tuple[Cost, str]:
+        return _run([python, "-P", _HERE / script, json.dumps(arguments)], self._environment, cpu=self._cpu)

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.speed.cases import AGAINST_EVIDENTLY, AGAINST_READ, LARGEST, MILLION, TENTH, Case
+from benchmarks.speed import cases
+from benchmarks.speed.cases import MILLION, Case
 from benchmarks.speed.measure import EVIDENTLY, Cost
+from benchmarks.speed.tables import FORMATS
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,9 @@ def _machine() -> str:
 def _row(case: Case, figures: Figures) -> list[str]:
     table, rival = case.table, figures.evidently
     return [
-        f"{table.rows // MILLION} M" if table.rows >= MILLION else f"{table.rows:,}",
+        f"{table.rows / MILLION:g} M" if table.rows >= MILLION else f"{table.rows:,}",
         str(table.width),
-        "CSV" if table.format == "csv" else "Parquet",
+        FORMATS[table.format],
         case.label,
         f"{figures.dpw.seconds:.2f}",
         f"{figures.start_up.seconds:.2f}",
@@ -56,26 +58,42 @@ def _row(case: Case, figures: Figures) -> list[str]:
 
 
 def targets(measured: dict[Case, Figures]) -> list[tuple[str, str, bool]]:
-    """Each target, the figure, and whether it is met. None unless all the cases behind them were run."""
-    if not {AGAINST_READ, AGAINST_EVIDENTLY, TENTH, LARGEST} <= measured.keys():
-        return []
-    read = measured[AGAINST_READ].times_read
-    peak = measured[LARGEST].dpw.mebibytes
-    growth = measured[LARGEST].dpw.seconds / measured[TENTH].dpw.seconds
-    lead = measured[AGAINST_EVIDENTLY].evidently.seconds / measured[AGAINST_EVIDENTLY].dpw.seconds
-    return [
-        ("20 M rows: time beyond start-up is at most 4 times the bare read", f"{read:.1f} times", read <= 4),
-        ("100 M rows: peak memory is under 1 GiB", f"{peak:.0f} MiB", peak < 1024),
-        ("100 M rows take at most 11 times as long as 10 M", f"{growth:.1f} times", growth <= 11),
-        ("1 M rows a side: at least 10 times as fast as Evidently", f"{lead:.0f} times", lead >= 10),
-    ]
+    """Each target whose cases were run, the figure, and whether it is met."""
+    found = []
+
+    def times(target: str, ratio: float, most: float) -> None:
+        found.append((f"{target}: at most {most} times", f"{ratio:.1f} times", ratio <= most))
+
+    reads = {cases.AGAINST_READ: 1.5, cases.CSV: 2.5, cases.UNIT: 3} | dict.fromkeys(cases.STORED, 2)
+    for case, most in reads.items():
+        if case in measured:
+            name = FORMATS[case.table.format] + " with `unit`" * case.unit
+            times(f"{name}, against its bare read", measured[case].times_read, most)
+    dpw = {case: figures.dpw for case, figures in measured.items()}
+    for small, large in zip(cases.STORED_FIFTH, cases.STORED, strict=True):
+        if {small, large} <= dpw.keys():
+            growth = dpw[large].mebibytes / dpw[small].mebibytes
+            times(f"{FORMATS[large.table.format]}'s memory, with five times the rows", growth, 1.5)
+    if {cases.BACKFILL, cases.A_YEAR_AT_ONCE} <= dpw.keys():
+        ratio = dpw[cases.BACKFILL].seconds / dpw[cases.A_YEAR_AT_ONCE].seconds
+        times("A backfill of 365 windows, against one run on the same rows", ratio, 8)
+    if {cases.LARGEST, cases.TENTH} <= dpw.keys():
+        times("100 M rows, against 10 M", dpw[cases.LARGEST].seconds / dpw[cases.TENTH].seconds, 11)
+        peak = dpw[cases.LARGEST].mebibytes
+        found.append(("100 M rows: peak memory is under 1 GiB", f"{peak:.0f} MiB", peak < 1024))
+    if rivals := measured.get(cases.AGAINST_EVIDENTLY):
+        lead = rivals.evidently.seconds / rivals.dpw.seconds
+        found.append(
+            ("1 M rows a side: at least 10 times as fast as Evidently", f"{lead:.0f} times", lead >= 10)
+        )
+    return found
 
 
-def markdown(measured: dict[Case, Figures], first_run: Cost) -> str:
+def markdown(measured: dict[Case, Figures], first_run: Cost, cpu: bool) -> str:
     header = ["rows", "columns", "format", "monitor", "dpw, s", "start-up, s", "bare read, s"]
     header += ["times the read", "dpw, MiB", "Evidently"]
     parts = [
-        f"Measured on {_machine()}.",
+        f"Measured on {_machine()}." + " Seconds are those of the CPU, over all threads." * cpu,
         _table(header, [_row(case, figures) for case, figures in measured.items()]),
         f"The first run after an install, with empty caches and a new store, took {first_run.seconds:.1f} s "
         f"and {first_run.mebibytes:.0f} MiB.",

@@ -1,9 +1,8 @@
 """Choose a table's files among those that its path names: each once, and none that a writer has dropped."""
 
-import os
 import re
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from dpw_tasks.config import Data
 from dpw_tasks.config.data import Format, Storage
@@ -68,8 +67,8 @@ def _once_each(files: list[File]) -> list[File]:
         names.setdefault(file.identity, []).append(file)
 
     def merit(file: File) -> tuple[int, int, str]:
-        path = os.path.abspath(file.path)  # noqa: PTH100
-        links = sum(os.path.islink(part) for part in (path, *PurePosixPath(path).parents))  # noqa: PTH114
+        path = Path(file.path).absolute()
+        links = sum(part.is_symlink() for part in (path, *path.parents))
         return links, -len(file.partitions), file.path
 
     kept = (min(alike, key=merit) if len(alike) > 1 else alike[0] for alike in names.values())
@@ -133,4 +132,4 @@ def find_files(data: Data) -> Listing:
 
 def _is_file(path: str) -> bool:
     """A name that claims a format must be readable. Others may be dead links, sockets and the like."""
-    return _ending(path) in _FORMATS or os.path.isfile(path)  # noqa: PTH113
+    return _ending(path) in _FORMATS or Path(path).is_file()

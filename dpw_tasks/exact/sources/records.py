@@ -66,7 +66,7 @@ def _past_ordinary(words: Words, place: int, mark: int) -> int:
         word = words[np.uint64(place)]
         found = _below(word, _QUOTE + 1) | _equal(word, mark)
         if found:
-            return place + np.int64(trailing_zeros(found) >> np.uint64(3))
+            return place + np.int64(trailing_zeros(found) >> np.uint64(3))  # type: ignore[call-arg, return-value]
         place += 8
     return place
 
@@ -83,8 +83,8 @@ def _past_fields(words: Words, place: int, separator: int, most: int) -> tuple[i
         count = np.int64(((ends >> np.uint64(7)) * _ONES) >> np.uint64(56))
         if skipped + count > most:
             break
-        skipped += count
-        after = place + 8 - np.int64(leading_zeros(ends) >> np.uint64(3))
+        skipped += count  # type: ignore[assignment]
+        after = place + 8 - np.int64(leading_zeros(ends) >> np.uint64(3))  # type: ignore[call-arg]
         start = after if count else start
         if odd:
             break

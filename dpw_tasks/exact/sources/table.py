@@ -64,7 +64,7 @@ def open_whole(request: Request) -> Source | None:
     lake = lake_named(data.path, storage_of(data))
     if lake and lake.format == "Hudi":
         raise lake.refusal(data.path)
-    return lake and (Delta if lake.format == "Delta" else Iceberg)(lake, request)
+    return (Delta if lake.format == "Delta" else Iceberg)(lake, request) if lake else None
 
 
 @sealed

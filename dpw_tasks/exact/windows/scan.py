@@ -1,17 +1,19 @@
 """The first pass over a table: which windows there are, and how many rows of each lie where."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 from threading import Lock
 
+import numpy as np
 import polars as pl
 
 from dpw_tasks import limits
 from dpw_tasks.errors import InputError
 from dpw_tasks.exact.parse.cells import column_of
 from dpw_tasks.exact.parse.distinct import tally
+from dpw_tasks.exact.parse.numbers import DecimalMark
 from dpw_tasks.exact.rows import LONG, SHAPE
 from dpw_tasks.exact.sources.names import form_of
 from dpw_tasks.exact.sources.source import Batch, Source, Span
@@ -25,6 +27,7 @@ _FEW_UNREADABLE, _FEW_UNREADABLE_ROWS = 0.01, 30
 # Some writers leave out empty fields at the end of every row. A piece of a broken row does not repeat so.
 _SHORT_ROWS_TO_NAME = 10
 _NEAR_PERIODS = 7
+_SMALL_ROWS = 5000
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,6 +56,13 @@ def _by_key(cells: pl.Series, windowing: Windowing, source: Source) -> tuple[dic
     return dict(pl.DataFrame({"key": keys, "rows": rows}).group_by("key").sum().iter_rows()), int(unreadable)
 
 
+def _is_small_and_whole(batch: Batch, column: str, source: Source) -> bool:
+    if batch.cells.height > _SMALL_ROWS:
+        return False
+    in_place = source.in_place(column, batch.cells)
+    return in_place is None or in_place.all()
+
+
 @dataclass(repr=False)
 class WindowScan:
     windowing: Windowing | None
@@ -60,10 +70,46 @@ class WindowScan:
     _short: Counter[Key] = field(default_factory=Counter)
     _lock: Lock = field(default_factory=Lock)
 
-    def count_batches(self, source: Source) -> list[BatchCount]:
-        """Pass over one source. Threads may do so side by side."""
+    def count_batches(self, sources: Sequence[Source]) -> list[list[BatchCount]]:
+        """Pass over some sources. Threads may do so side by side."""
         names = [self.windowing.settings.column] if self.windowing else []
-        return [self._count(batch, source) for batch in source.read(names) if batch.cells.height]
+        counted: list[list[BatchCount]] = [[] for _ in sources]
+        # To find keys has a fixed cost, which small files of one type share.
+        small: dict[tuple[pl.DataType, DecimalMark], list[tuple[int, Batch]]] = {}
+        for number, source in enumerate(sources):
+            batches = (batch for batch in source.read(names) if batch.cells.height)
+            for place, batch in enumerate(batches):
+                if names and len(sources) > 1 and not place and _is_small_and_whole(batch, names[0], source):
+                    small.setdefault((batch.cells[names[0]].dtype, source.decimal), []).append(
+                        (number, batch)
+                    )
+                else:
+                    counted[number].append(self._count(batch, source))
+        for (_, decimal), alike in small.items():
+            together = self._count_together([batch for _, batch in alike], decimal)
+            for (number, _), batch_count in zip(alike, together, strict=True):
+                counted[number].insert(0, batch_count)
+        return counted
+
+    def _count_together(self, batches: list[Batch], decimal: DecimalMark) -> list[BatchCount]:
+        assert self.windowing
+        cells = pl.concat([column_of(batch.cells, self.windowing.settings.column) for batch in batches])
+        owners = np.repeat(np.arange(len(batches)), [batch.cells.height for batch in batches])
+        values = few_valued(cells, self.windowing)
+        pairs = pl.DataFrame({"owner": owners, "cell": cells if values is None else values})
+        distinct = pairs.group_by("owner", "cell").len()
+        values = column_of(distinct, "cell")
+        keys = self.windowing.keys(values, decimal)
+        spoilt = keys.is_null() & ~self.windowing.blank(values)
+        found = distinct.with_columns(key=keys, spoilt=spoilt * distinct["len"]).group_by("owner", "key")
+        counts: list[dict[Key, int]] = [{} for _ in batches]
+        unreadable = [0] * len(batches)
+        for owner, key, rows, bad in found.agg(pl.sum("len"), pl.sum("spoilt")).iter_rows():
+            counts[owner][key] = rows
+            unreadable[owner] += bad
+        self._name({key for own in counts for key in own}, {})
+        each = zip(batches, counts, unreadable, strict=True)
+        return [BatchCount(batch.span, batch.cells.height, own, bad) for batch, own, bad in each]
 
     def _count(self, batch: Batch, source: Source) -> BatchCount:
         if self.windowing is None:
@@ -79,6 +125,11 @@ class WindowScan:
             named, short = (
                 _by_key(cells.filter(rows), self.windowing, source)[0] for rows in (in_place, doubtful)
             )
+        self._name(named, short)
+        return BatchCount(batch.span, len(cells), counts, unreadable)
+
+    def _name(self, named: Iterable[Key], short: dict[Key, int]) -> None:
+        assert self.windowing
         with self._lock:
             self._short.update(short)
             keys = {*named, *(key for key in short if self._short[key] >= _SHORT_ROWS_TO_NAME)}
@@ -88,7 +139,6 @@ class WindowScan:
                 f"The column {self.windowing.settings.column} gives more than the limit of "
                 f"{limits.WINDOWS:,} windows. Set a longer data.window.every, or a later data.window.start."
             )
-        return BatchCount(batch.span, len(cells), counts, unreadable)
 
     def keys(self) -> tuple[Key, ...]:
         """The windows' keys, in order."""

@@ -31,9 +31,10 @@ class BatchPlace:
 
 
 def sizes_of(windows: NDArray[np.integer]) -> dict[int, int]:
-    counts = np.bincount(windows)
+    first = windows.min() if len(windows) else 0
+    counts = np.bincount(windows - first)
     present = np.flatnonzero(counts)
-    return dict(zip(present.tolist(), counts[present].tolist(), strict=True))
+    return dict(zip((present + first).tolist(), counts[present].tolist(), strict=True))
 
 
 def span_of(batch_places: Sequence[BatchPlace]) -> Span | None:
@@ -120,6 +121,17 @@ class Shard:
         if run:
             yield first, run
 
+    def only_window(self, run: Sequence[BatchPlace]) -> int | None:
+        """The window that all these rows are known to lie in, which spares reading its column again."""
+        present = {window for batch_place in run for window in batch_place.windows[:2].tolist()}
+        may_move = self.source.live and self.placement.windowing
+        return present.pop() if len(present) == 1 and not may_move else None
+
+    def windows_of(self, cells: pl.DataFrame, only: int | None) -> Indexes:
+        if only is None:
+            return self.placement.indexes(cells, self.source.decimal)
+        return np.full(cells.height, only, np.int32)
+
     def _selection(self, is_wanted: NDArray[np.bool_]) -> Selection:
         def wants(cells: pl.Series) -> NDArray[np.bool_]:
             return is_wanted[self.placement.indexes(cells.to_frame(), self.source.decimal)]
@@ -128,13 +140,11 @@ class Shard:
 
     def _cells(self, is_wanted: NDArray[np.bool_]) -> Iterator[tuple[pl.DataFrame, int | Indexes]]:
         source, data = self.source, self.source.request.data
-        live = source.live
-        if live and data.window and not is_wanted[:-1].all():
+        if source.live and data.window and not is_wanted[:-1].all():
             source = source.narrowed(self._selection(is_wanted))
         chooser = None if self.kept_pairs is None else FirstOfEach(self.kept_pairs)
         for row, run in self._runs(is_wanted):
-            present = np.unique(np.concatenate([batch_place.windows for batch_place in run]))
-            only = int(present[0]) if len(present) == 1 and not (live and data.window) else None
+            only = self.only_window(run)
             names = [*stored_columns(self.columns)]
             names += [data.window.column] if data.window and only is None else []
             names += [data.unit.column] if data.unit and chooser else []
@@ -143,11 +153,8 @@ class Shard:
                 if only is not None and not data.unit:
                     yield cells, only
                     continue
-                if only is None:
-                    windows = self.placement.indexes(cells, source.decimal)
-                else:
-                    windows = np.full(cells.height, only, np.int32)
-                keep = is_wanted[windows]
+                windows = self.windows_of(cells, only)
+                keep = is_wanted[windows] if only is None else np.full(cells.height, is_wanted[only])
                 if self.kept_rows is not None:
                     bits = np.unpackbits(
                         self.kept_rows[row // 8 : (row + len(keep)) // 8 + 1], bitorder="little"
@@ -161,6 +168,7 @@ class Shard:
                     keep[rows[chooser.pick(pairs)]] = True
                 row += cells.height
                 if not keep.all():
-                    cells, windows = cells.filter(pl.Series(keep)), windows[keep]
+                    cells = cells.filter(pl.Series(keep))
+                    windows = windows[keep] if only is None else windows[: cells.height]
                 if len(windows):
                     yield cells, int(windows[0]) if windows.min() == windows.max() else windows

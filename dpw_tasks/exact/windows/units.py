@@ -16,6 +16,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dpw_tasks import limits
+from dpw_tasks.exact.compiled import compiled
 from dpw_tasks.exact.parse.cells import column_of, is_missing, trimmed
 from dpw_tasks.exact.sources.source import Source
 from dpw_tasks.exact.windows.placement import NOWHERE, Indexes
@@ -26,17 +27,18 @@ Pairs = NDArray[np.uint64]
 Found = tuple[NDArray[np.int64], Pairs]  # rows' places in the table, and their pairs
 _WINDOW_BITS = np.uint64(limits.WINDOWS.bit_length())
 _WINDOW_MASK = (np.uint64(1) << _WINDOW_BITS) - np.uint64(1)
-# People are sorted in groups of about this many rows. If there are several, they wait in unnamed temporary
+# People are taken in groups of about this many rows. If there are several, they wait in unnamed temporary
 # files, which hold pairs and row numbers and no cell.
-GROUP_ROWS = 2_000_000
+GROUP_ROWS = 1_000_000
 _MOST_GROUPS = 200
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 def _people(cells: pl.Series, marks: Sequence[str]) -> pl.Series:
     """A hash for each row's person, or null. 7, 007 and 7.0 are one person, whatever each file's types."""
     if cells.dtype.is_integer() and cells.dtype not in (pl.UInt64, pl.Int128, pl.UInt128) and not marks:
         whole = cells.cast(pl.Int64)
-        return pl.select(pl.when(whole.is_not_null()).then(whole.hash())).to_series()
+        return whole.hash().zip_with(whole.is_not_null(), pl.Series([None], dtype=pl.UInt64))
     text = trimmed(cells).str.replace(r"^(-?[0-9]+)[.,]0*$", "$1")
     whole = text.cast(pl.Int64, strict=False)
     person = pl.when(whole.is_not_null()).then(whole.hash()).otherwise(text.str.to_lowercase().hash())
@@ -52,8 +54,11 @@ def pairs_of(frame: pl.DataFrame, windows: Indexes, source: Source) -> tuple[NDA
     assert data.unit
     people = _people(column_of(frame, data.unit.column), data.missing)
     named, in_place = people.is_not_null(), source.in_place(data.unit.column, frame)
+    hashes = people.fill_null(0).to_numpy() << _WINDOW_BITS
+    if in_place is None and not people.null_count() and windows.min(initial=0) != NOWHERE:
+        return np.arange(len(hashes)), hashes | windows.view(np.uint32)
     rows = np.flatnonzero((named if in_place is None else named & in_place).to_numpy() & (windows != NOWHERE))
-    return rows, people.fill_null(0).to_numpy()[rows] << _WINDOW_BITS | windows[rows].astype(np.uint64)
+    return rows, hashes[rows] | windows[rows].view(np.uint32)
 
 
 def window_of(pairs: Pairs) -> NDArray[np.int64]:
@@ -64,10 +69,46 @@ def window_of(pairs: Pairs) -> NDArray[np.int64]:
 class Choice:
     """The outcome for one group of people."""
 
-    pairs: Pairs  # those kept, sorted
-    rows: NDArray[np.int64]  # the place in the table of each one's first row
+    pairs: Pairs  # those kept
+    rows: NDArray[np.int64]  # the place in the table of each one's first row, ascending
     seen: NDArray[np.int64]  # for each window, its pairs, kept or not
     considered: int  # the group's rows
+
+
+@compiled()
+def _by_group(
+    places: NDArray[np.int64], pairs: Pairs, groups: int
+) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+    """A stable counting sort by the person's hash. Also gives where each group ends."""
+    group = np.empty(len(pairs), np.uint8)
+    ends = np.zeros(groups + 1, np.int64)
+    for row in range(len(pairs)):
+        group[row] = (pairs[row] >> np.uint64(32)) * np.uint64(groups) >> np.uint64(32)
+        ends[group[row] + 1] += 1
+    for later in range(groups):
+        ends[later + 1] += ends[later]
+    entries = np.empty((len(pairs), 2), np.uint64)
+    for row in range(len(pairs)):
+        place = np.uint64(ends[group[row]])
+        entries[place, 0], entries[place, 1] = places[row], pairs[row]
+        ends[group[row]] += 1
+    return entries, ends[:groups]
+
+
+@compiled()
+def _firsts(entries: NDArray[np.uint64], bits: int) -> tuple[NDArray[np.uint64], Pairs]:
+    """Each pair's first entry, in order, by a hash table of 2**bits slots. No pair has all its bits set."""
+    seen = np.zeros(1 << bits, np.uint64)
+    places, pairs, kept = np.empty(len(entries), np.uint64), np.empty(len(entries), np.uint64), 0
+    for row in range(len(entries)):
+        mark = ~entries[row, 1]
+        slot = mark * _GOLDEN_RATIO >> np.uint64(64 - bits)
+        while seen[slot] != 0 and seen[slot] != mark:
+            slot = (slot + np.uint64(1)) & np.uint64(len(seen) - 1)
+        places[kept], pairs[kept] = entries[row, 0], entries[row, 1]
+        kept += seen[slot] == 0
+        seen[slot] = mark
+    return places[:kept], pairs[:kept]
 
 
 def _grouped(found: Iterable[Found], rows: int) -> Iterator[NDArray[np.uint64]]:
@@ -77,11 +118,7 @@ def _grouped(found: Iterable[Found], rows: int) -> Iterator[NDArray[np.uint64]]:
         new_file = TemporaryFile if groups > 1 else BytesIO
         files = [stack.enter_context(new_file()) for _ in range(groups)]
         for places, pairs in found:
-            group = ((pairs >> np.uint64(32)) * np.uint64(groups) >> np.uint64(32)).astype(np.uint8)
-            entries = np.column_stack([places.view(np.uint64), pairs]).take(
-                np.argsort(group, stable=True), axis=0
-            )
-            ends = np.cumsum(np.bincount(group, minlength=groups))
+            entries, ends = _by_group(places, pairs, groups)
             for file, part in zip(files, np.split(entries, ends[:-1]), strict=True):
                 file.write(part.data if len(part) else b"")
         for file in files:
@@ -92,18 +129,23 @@ def _grouped(found: Iterable[Found], rows: int) -> Iterator[NDArray[np.uint64]]:
 
 
 def choose(found: Iterable[Found], rows: int, windows: int, most: int | None) -> Iterator[Choice]:
-    """`rows` is about how many will be found."""
+    """`found` comes in the order of the table, and `rows` is about how many it holds."""
     for entries in _grouped(found, rows):
-        places, pairs = entries.take(np.argsort(entries[:, 1]), axis=0).T
-        starts = np.flatnonzero(np.concatenate([[True], pairs[1:] != pairs[:-1]]))
-        places, pairs = np.minimum.reduceat(places, starts), pairs[starts]
+        places, pairs = _firsts(entries, (len(entries) * 3 // 2).bit_length())
         seen = np.bincount(window_of(pairs), minlength=windows)
         if most is not None and most < len(pairs):
-            # A person's pairs are side by side, in order: one is late if `most` of theirs precede it.
-            early = np.ones(len(pairs), bool)
-            early[most:] = (pairs[most:] ^ pairs[:-most]) > _WINDOW_MASK
+            # Sorted, a person's pairs are side by side: one is late if `most` of theirs precede it.
+            order, early = np.argsort(pairs), np.ones(len(pairs), bool)
+            ordered = pairs[order]
+            early[order[most:]] = (ordered[most:] ^ ordered[:-most]) > _WINDOW_MASK
             places, pairs = places[early], pairs[early]
         yield Choice(pairs, places.view(np.int64), seen, len(entries))
+
+
+@compiled()
+def mark_rows(bits: NDArray[np.uint8], rows: NDArray[np.int64]) -> None:
+    for row in rows:
+        bits[row >> 3] |= 1 << (row & 7)
 
 
 class FirstOfEach:

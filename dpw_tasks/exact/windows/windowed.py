@@ -17,10 +17,11 @@ from dpw_tasks.exact.sources.table import Table
 from dpw_tasks.exact.windows import units
 from dpw_tasks.exact.windows.placement import NOWHERE, Placement, windowing_for
 from dpw_tasks.exact.windows.scan import BatchCount, WindowScan
-from dpw_tasks.exact.windows.shards import CHANGED, BatchPlace, Shard, span_of
+from dpw_tasks.exact.windows.shards import CHANGED, BatchPlace, Shard, sizes_of, span_of
 from dpw_tasks.windows import Window
 
 SHARD_ROWS = 2_000_000
+_FILES_AT_A_TIME = 200
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -115,13 +116,11 @@ def _totals(shards: list[Shard], windows: int) -> NDArray[np.int64]:
 
 def _pairs_in(shard: Shard, start: int) -> Iterator[units.Found]:
     source, data, row = shard.source, shard.source.request.data, 0
-    for batch in source.read(
-        [part.column for part in (data.window, data.unit) if part], span_of(shard.batch_places)
-    ):
-        rows, pairs = units.pairs_of(
-            batch.cells, shard.placement.indexes(batch.cells, source.decimal), source
-        )
-        yield start + row + rows, pairs
+    only = shard.only_window(shard.batch_places)
+    names = [part.column for part in (data.window if only is None else None, data.unit) if part]
+    for batch in source.read(names, span_of(shard.batch_places)):
+        rows, pairs = units.pairs_of(batch.cells, shard.windows_of(batch.cells, only), source)
+        yield rows + (start + row), pairs
         row += batch.cells.height
     if row != shard.rows and not source.live:
         raise InputError(CHANGED)
@@ -133,24 +132,20 @@ def _one_row_each(shards: list[Shard], unit: Unit) -> tuple[list[Shard], NDArray
     # Each shard's rows start at a multiple of 8, so that its bits are whole bytes.
     starts = np.cumsum([0, *(-(-shard.rows // 8) * 8 for shard in shards)])
     found = chain.from_iterable(map(_pairs_in, shards, starts.tolist()))
-    # One slot for each shard and each window that it has rows of.
-    slots = np.array(
-        sorted(at * windows + window for at, shard in enumerate(shards) for window in shard.sizes)
-    )
-    counts, seen = np.zeros(len(slots), np.int64), np.zeros(windows, np.int64)
+    sizes: list[Counter[int]] = [Counter() for _ in shards]
+    seen = np.zeros(windows, np.int64)
     bits, kept = np.zeros(starts[-1] // 8, np.uint8), [np.empty(0, np.uint64)]
     for choice in units.choose(found, int(starts[-1]), windows, unit.max_windows):
         seen, named = seen + choice.seen, named + choice.considered
-        owners = np.searchsorted(starts[1:-1], choice.rows, side="right")
-        places = np.searchsorted(slots, owners * windows + units.window_of(choice.pairs))
-        counts += np.bincount(places, minlength=len(slots))
+        cuts = np.searchsorted(choice.rows, starts[1:-1])
+        for own, pairs in zip(sizes, np.split(choice.pairs, cuts), strict=True):
+            own.update(sizes_of(units.window_of(pairs)))
         if live:
             kept.append(choice.pairs)
+        elif len(choice.rows) and choice.rows[-1] >= starts[-1]:
+            raise InputError(CHANGED)
         else:
-            np.add.at(bits, choice.rows >> 3, np.uint8(1) << (choice.rows & 7).astype(np.uint8))
-    sizes: list[dict[int, int]] = [{} for _ in shards]
-    for slot, rows in zip(slots[counts > 0].tolist(), counts[counts > 0].tolist(), strict=True):
-        sizes[slot // windows][slot % windows] = rows
+            units.mark_rows(bits, choice.rows)
     if live:
         return [replace(shards[0], sizes=sizes[0], kept_pairs=np.sort(np.concatenate(kept)))], seen, named
     each = zip(shards, sizes, np.split(bits, starts[1:-1] // 8), strict=True)
@@ -177,7 +172,9 @@ def split_into_windows(table: Table, now: datetime | None = None) -> WindowedTab
     """`now` decides which windows of time are complete."""
     data = table.data
     scan = WindowScan(windowing_for(data.window) if data.window else None)
-    batch_counts = side_by_side(scan.count_batches, table.sources)
+    size = min(-(-len(table.sources) // 8), _FILES_AT_A_TIME)
+    parts = [table.sources[first : first + size] for first in range(0, len(table.sources), size)]
+    batch_counts = list(chain.from_iterable(side_by_side(scan.count_batches, parts)))
     placement = Placement(scan.windowing, scan.keys())
     notes = [*table.notes, *scan.notes(chain.from_iterable(batch_counts))]
     shards = list(_shards(table, batch_counts, placement))

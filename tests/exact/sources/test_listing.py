@@ -115,3 +115,18 @@ def test_a_file_that_lacks_a_column_spoils_only_its_windows(tmp_path, write):
     assert not windowed_of(tmp_path, window={"column": "w", "start": 3}).unreadable
     with pytest.raises(InputError, match="no column kind"):
         windowed_of(tmp_path)
+
+
+@pytest.mark.parametrize("every", [None, "1d"])
+def test_many_small_files_give_what_one_large_one_does(tmp_path, every):
+    days = [f"2024-01-{1 + row % 7:02}" if row % 11 else ["NA", "\ufffd"][row % 2] for row in range(80)]
+    table = pl.DataFrame({"w": days, "x": range(80), "kind": "a"})
+    table.write_csv(tmp_path / "whole.csv")
+    for number, part in enumerate(table.iter_slices(4)):
+        path = saved(tmp_path, "", f"parts/{number:02}.{'csv' if number % 3 else 'parquet'}")
+        part.write_csv(path) if number % 3 else part.write_parquet(path)
+    whole, parts = (
+        windowed_of(tmp_path / n, window={"column": "w", "every": every}) for n in ("whole.csv", "parts")
+    )
+    assert (parts.windows, parts.notes) == (whole.windows, whole.notes)
+    assert by_window(parts, {2}) == by_window(whole, {2})
