@@ -139,8 +139,11 @@ def add_every_state(store):
     raise_cap(store, "drifted", 6, "Approved by the privacy board.")
 
 
-def add_year(store, name, columns, days=365):
-    """Daily readings that jump about, and an alarm on every other day: these take the most ink."""
+def add_year(store, name, columns, days=365, named=3):
+    """Daily readings that jump about, and an alarm on every other day: these take the most ink.
+
+    The last alarm names every column, and the others so many as `named`.
+    """
     names, random = [f"a_long_name_for_column_{number}" for number in range(columns)], Random(0)
     changes = [change(column, [f"{low} to {low + 1}" for low in range(14)]) for column in names]
     choices = [[reading(column, random.uniform(0, 5)) for _ in range(40)] for column in names]
@@ -149,7 +152,7 @@ def add_year(store, name, columns, days=365):
             name,
             str(date(2024, 1, 2) + timedelta(day)),
             "ok" if day % 2 else "drift",
-            changes if day >= days - 2 else changes[:3],
+            changes if day >= days - 2 else changes[:named],
             readings=[random.choice(readings) for readings in choices],
         )
         for day in range(days)

@@ -57,7 +57,7 @@ class Plot:
         return round(100 * min(max(value / self.top, 0), 1), 1)
 
     def _y(self, value: float) -> int:
-        return round(HEIGHT * (1 - value / self.top)) if value > 0 else HEIGHT
+        return round(HEIGHT * (1 - min(max(value / self.top, 0), 1)))
 
     def _through(self, values: Sequence[float], step: int) -> str:
         """From the first point on. Each move is relative, which takes half of the bytes."""
@@ -80,8 +80,7 @@ class Plot:
     def ranges(self, ranges: Iterable[tuple[int, float, float]]) -> str:
         """An upright line from low to high in each of these windows, cut off at the top."""
         return "".join(
-            f"M{place * STEP + STEP // 2} {self._y(low)}V{max(self._y(high), 0)}"
-            for place, low, high in ranges
+            f"M{place * STEP + STEP // 2} {self._y(low)}V{self._y(high)}" for place, low, high in ranges
         )
 
     def levels(self, values: Sequence[float | None]) -> str:

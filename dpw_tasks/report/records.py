@@ -1,5 +1,6 @@
 """A monitor's stored results, each beside the settings that it was drawn under."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -61,7 +62,7 @@ class Record:
         return self.result.status in (Status.OK, Status.DRIFT, Status.INVALID)
 
     @property
-    def changes(self) -> list[Change]:
+    def changes(self) -> Sequence[Change]:
         return self.result.explanation.changes if self.result.explanation else []
 
     @property

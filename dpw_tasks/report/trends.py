@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property, partial
 from itertools import groupby
+from statistics import median
 
 from dpw_tasks.report import drawing, text
 from dpw_tasks.report.records import Point
@@ -97,8 +98,8 @@ class Trend:
             if share.low > _WORTH_SAYING:
                 lines.append(f"{name}: {text.noised(share, 100, '%')}.")
         if latest.clipped_to:
-            low, high = map(text.without_log if self._is_logarithmic else text.rough, latest.clipped_to)
-            lines.append(f"Measured on values clipped to between {low} and {high}.")
+            first, last = map(text.without_log if self._is_logarithmic else text.rough, latest.clipped_to)
+            lines.append(f"Measured on values clipped to between {first} and {last}.")
         return lines
 
     def _words(self, estimate: Estimate) -> str:
@@ -106,8 +107,11 @@ class Trend:
 
     @cached_property
     def plot(self) -> drawing.Plot:
-        tolerances = (1.15 * (reading.tolerance or 0) for reading in self._readings.values())
-        highs = (distance.high for distance in self.sharp.values())
+        """A few wide intervals may run off the top, so that they do not flatten all the others."""
+        tolerances = [1.15 * (reading.tolerance or 0) for reading in self._readings.values()]
+        sharp = self.sharp.values()
+        usual = median(distance.high - distance.value for distance in sharp) if sharp else 0
+        highs = (min(distance.high, distance.value + 3 * usual) for distance in sharp)
         lows = (1.2 * distance.low for distance in self.coarse.values())
         return drawing.Plot(max([*tolerances, *highs, *lows]))
 
