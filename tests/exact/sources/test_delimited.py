@@ -1,12 +1,16 @@
 """Files as people save them read as the clean one does."""
 
 import gzip
+from itertools import product
 
+import numpy as np
+import polars as pl
 import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from dpw_tasks import InputError
+from dpw_tasks.exact.parse.numbers import parse_numbers
 from dpw_tasks.exact.sources import delimited, records
 from dpw_tasks.exact.sources.describe import describe_file
 from dpw_tasks.exact.windows import windowed
@@ -280,3 +284,21 @@ def test_plain_text_is_split_only_once(tmp_path, monkeypatch):
     taken = windowed_of(saved(tmp_path, 'id,x,kind,note\r\n1,1.5,"a","say ""b, c"""\r\n2,,b,\r\n'))
     monkeypatch.delattr(records, "split_rows")
     assert by_window(taken) == {None: [(1.5, "a"), (MISSING, "b")]}
+
+
+def test_any_number_that_polars_parses_has_the_value_of_its_text():
+    texts = [
+        "".join(cell)
+        for size in range(1, 5)
+        for cell in product([*"019.+-eE_ dx%", "inf", "nan"], repeat=size)
+    ]
+    lines = "".join(f'"{text}"\n' for text in texts).encode()
+    parsed = pl.read_csv(lines, has_header=False, schema={"x": pl.Float64}, ignore_errors=True)["x"]
+    expected = parse_numbers(pl.Series(texts).filter(parsed.is_not_null()))
+    np.testing.assert_array_equal(parsed.drop_nulls().to_numpy(), expected.values)
+    assert expected.invalid is None or not expected.invalid.any()
+
+
+@pytest.mark.parametrize("column", [NUMBER, LETTER])
+def test_with_one_column_a_pair_of_quotes_is_a_missing_value(tmp_path, column):
+    assert read(saved(tmp_path, 'x\n""\n""\r\n""\n'), {"x": column}) == [(MISSING,)] * 3

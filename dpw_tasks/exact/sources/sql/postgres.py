@@ -99,7 +99,7 @@ class Postgres(AnyDatabase):
         return sa.cast(cell, sa.Text)
 
     def frames(self, statement: sa.Select, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        decimals = [name for name in names if self.kinds.get(name) == "number" and self.decimal == ","]
+        decimals = [name for name in names if self.decimal == "," and self.kinds.get(name) == "number"]
         for frame in self._in_bulk(statement, names):
             texts = (frame[name] for name in decimals if frame[name].dtype == pl.String)
             yield frame.with_columns(text.str.replace(".", ",", literal=True) for text in texts)
