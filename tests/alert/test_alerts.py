@@ -31,9 +31,11 @@ def let_pass(site, hours):
         db.execute(update(tables.alarms).values(told_at=datetime.now(UTC) - timedelta(hours=hours)))
 
 
-def test_an_alert_says_what_happened_and_holds_no_row_count(site, receiver):
-    site.write(0, DRIFT)
-    result = site.run(site.monitor(alerts=[{"url": receiver.url, "runbook": "https://wiki.example/drift"}]))
+def test_an_alert_says_what_happened_and_holds_no_row_count(sqlite_site, receiver):
+    sqlite_site.write(0, DRIFT)
+    result = sqlite_site.run(
+        sqlite_site.monitor(alerts=[{"url": receiver.url, "runbook": "https://wiki.example/drift"}])
+    )
     (message,) = receiver.messages
     assert (message["title"], message["type"]) == ("dpw m: drift in w1", "failure")
     for words in (result.explanation.changes[0].summary, "Budget left: 9 of 10 in d", "wiki.example/drift"):
@@ -121,8 +123,15 @@ def test_stale_data_is_told_once_and_so_is_its_arrival(sqlite_site, receiver):
     assert [title.split()[2] for title in receiver.titles] == ["stale", "recovered"]
 
 
-def test_the_end_of_a_budget_is_told_before_it_comes(site, receiver):
-    arrive(site, site.monitor(reference={"window": "w0"}, cap=3, alerts=[{"url": receiver.url}]), 0, 0, 0, 0)
+def test_the_end_of_a_budget_is_told_before_it_comes(sqlite_site, receiver):
+    arrive(
+        sqlite_site,
+        sqlite_site.monitor(reference={"window": "w0"}, cap=3, alerts=[{"url": receiver.url}]),
+        0,
+        0,
+        0,
+        0,
+    )
     assert receiver.titles == ["dpw m: budget near its end", "dpw m: refused in w4"]
     assert "enough for one more run" in receiver.messages[0]["message"]
 

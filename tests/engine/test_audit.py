@@ -41,17 +41,21 @@ def test_rows_are_counted_before_the_charge_and_never_for_a_replay_or_refusal(sq
     assert steps_of(sqlite_site, config, rerun=True) == ["read", "validate", "record"]
 
 
-def test_a_replay_says_what_has_changed_and_a_rerun_is_charged(site):
-    site.write(0, 0)
-    site.run(site.monitor())
-    site.write(0, DRIFT, rows=1_600)
-    config = site.monitor(epsilon=2)
-    replay = site.run(config)
+def test_a_replay_says_what_has_changed_and_a_rerun_is_charged(sqlite_site):
+    sqlite_site.write(0, 0)
+    sqlite_site.run(sqlite_site.monitor())
+    sqlite_site.write(0, DRIFT, rows=1_600)
+    config = sqlite_site.monitor(epsilon=2)
+    replay = sqlite_site.run(config)
     assert (replay.status, replay.replayed, replay.epsilon_spent) == ("ok", True, 1)
     assert "test.epsilon" in replay.notes[0] and "row count" in replay.notes[1]
-    assert site.run(config, rerun=True).status == "drift"
-    assert [entry.kind for entry in site.charges()] == ["audit", "rerun"]
-    assert (site.spent(), site.run(config).status, site.run(config).notes) == (3, "drift", [])
+    assert sqlite_site.run(config, rerun=True).status == "drift"
+    assert [entry.kind for entry in sqlite_site.charges()] == ["audit", "rerun"]
+    assert (sqlite_site.spent(), sqlite_site.run(config).status, sqlite_site.run(config).notes) == (
+        3,
+        "drift",
+        [],
+    )
 
 
 def test_a_refused_rerun_leaves_the_verdict_standing(site):
@@ -73,13 +77,19 @@ def test_ten_runs_of_a_tenth_fit_a_budget_of_one(site):
     assert site.heard("enough for 2 more runs")
 
 
-def test_too_few_rows_spend_nothing_and_are_tried_again(site):
-    config = site.monitor()
-    pl.concat([table([0]), table([0, 0], rows=10).tail(10)]).write_parquet(site.folder / "table.parquet")
-    assert site.statuses(config) == site.statuses(config) == ["insufficient"]
-    assert (site.spent(), len(site.store.history()), site.backfill(config, replay=False)) == (0, 1, [])
-    site.write(0, 0)
-    assert site.statuses(config) == ["ok"]
+def test_too_few_rows_spend_nothing_and_are_tried_again(sqlite_site):
+    config = sqlite_site.monitor()
+    pl.concat([table([0]), table([0, 0], rows=10).tail(10)]).write_parquet(
+        sqlite_site.folder / "table.parquet"
+    )
+    assert sqlite_site.statuses(config) == sqlite_site.statuses(config) == ["insufficient"]
+    assert (
+        sqlite_site.spent(),
+        len(sqlite_site.store.history()),
+        sqlite_site.backfill(config, replay=False),
+    ) == (0, 1, [])
+    sqlite_site.write(0, 0)
+    assert sqlite_site.statuses(config) == ["ok"]
 
 
 @pytest.mark.parametrize("data", [{}, UNWINDOWED])
@@ -119,16 +129,16 @@ def test_a_day_and_the_month_that_it_names_are_different_windows(sqlite_site):
     assert sqlite_site.spent() == 2
 
 
-def test_a_dry_run_tells_the_cost_and_changes_nothing(site):
-    site.write(0, 0, 0, 0, 0)
-    config = site.monitor(reference={"window": "w0"}, cap=3)
-    site.run(config, "w2")
-    before = site.store.entries(), site.store.history()
-    preview = cost(config, site.store)
+def test_a_dry_run_tells_the_cost_and_changes_nothing(sqlite_site):
+    sqlite_site.write(0, 0, 0, 0, 0)
+    config = sqlite_site.monitor(reference={"window": "w0"}, cap=3)
+    sqlite_site.run(config, "w2")
+    before = sqlite_site.store.entries(), sqlite_site.store.history()
+    preview = cost(config, sqlite_site.store)
     assert (preview.audited, preview.to_audit, preview.refused) == (["w2"], ["w1", "w3"], ["w4"])
     assert [(d.spent, d.spent_after) for d in preview.datasets] == [(1, 3)]
-    assert (site.store.entries(), site.store.history()) == before
-    assert (site.statuses(config), site.spent()) == (["ok", "ok", "ok", "refused"], 3)
+    assert (sqlite_site.store.entries(), sqlite_site.store.history()) == before
+    assert (sqlite_site.statuses(config), sqlite_site.spent()) == (["ok", "ok", "ok", "refused"], 3)
 
 
 def test_a_dry_run_of_several_monitors_shares_their_budget(sqlite_site):

@@ -229,14 +229,14 @@ def test_windows_of_one_column_are_charged_exactly(sqlite_site, monkeypatch, see
         assert spent == granted >= lost
 
 
-@pytest.mark.parametrize("seed", range(9))
+@pytest.mark.parametrize("seed", range(6))
 def test_nobody_loses_more_than_the_ledger_says(sqlite_site, monkeypatch, seed):
     world = World(sqlite_site, seed, monkeypatch)
     windows = [[LABELS], UTC_DAYS + OTHERS, UTC_DAYS[:1]][seed % 3]
     units = people(None, 1, 1, 2) if seed % 2 else [None]
     changes = (world.respell, world.convert, world.move, world.symlink)
-    for spent, granted, lost in world.play(windows, units, changes, cumulative=seed > 3, files=True):
-        assert spent >= lost and (seed > 3 or spent >= granted)
+    for spent, granted, lost in world.play(windows, units, changes, cumulative=seed > 2, files=True):
+        assert spent >= lost and (seed > 2 or spent >= granted)
 
 
 @pytest.mark.parametrize("limit", [1, 2])

@@ -162,13 +162,13 @@ def test_accept_refuses(sqlite_site, reference, window, reason, words):
 
 
 @pytest.mark.parametrize(("max_windows", "spent"), [(None, 3), (2, 2)])
-def test_a_persons_windows_add_up(site, max_windows, spent):
+def test_a_persons_windows_add_up(sqlite_site, max_windows, spent):
     # Half of the people change from each window to the next.
     step = pl.col("label").str.slice(1).cast(int) * 750
-    table([0] * 4).with_columns(pl.col("person") + step).write_parquet(site.folder / "table.parquet")
+    table([0] * 4).with_columns(pl.col("person") + step).write_parquet(sqlite_site.folder / "table.parquet")
     unit = {"column": "person", **({"max_windows": max_windows} if max_windows else {})}
-    results = site.backfill(site.monitor(data={"unit": unit}))
-    assert ([result.status for result in results], site.spent()) == (["ok"] * 3, spent)
+    results = sqlite_site.backfill(sqlite_site.monitor(data={"unit": unit}))
+    assert ([result.status for result in results], sqlite_site.spent()) == (["ok"] * 3, spent)
     assert any("left out 50%" in note for note in results[-1].notes) == (max_windows == 1)
 
 
