@@ -9,15 +9,16 @@ data:
 # Bounds and categories are declared from public knowledge, never read from the rows.
 # A tolerance is the drift that does not matter: in the column's units, or a share of rows for categories.
 columns:
-  # Minutes. A cancelled flight has no delay, so the share missing moves with the weather.
-  dep_delay: {bounds: [-30, 240], tolerance: 5, missing_tolerance: 0.06}
-  arr_delay: {bounds: [-60, 240], tolerance: 5, missing_tolerance: 0.06}
-  # Miles.
-  distance: {bounds: [0, 3000], tolerance: 100}
+  # A cancelled flight has no delay, so the share missing moves with the weather.
+  dep_delay: {bounds: [-30, 240], tolerance: 5, measured_in: minutes, missing_tolerance: 0.06}
+  arr_delay: {bounds: [-60, 240], tolerance: 5, measured_in: minutes, missing_tolerance: 0.06}
+  distance: {bounds: [0, 3000], tolerance: 100, measured_in: miles}
   origin: {categories: [EWR, JFK, LGA], tolerance: 0.05}
   carrier:
     categories: [9E, AA, AS, B6, DL, EV, F9, FL, HA, MQ, OO, UA, US, VX, WN, YV]
     tolerance: 0.05
+# The other columns are also tested within each airport.
+segments: [origin]
 
 reference:
   window: 2013-01-01

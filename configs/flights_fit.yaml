@@ -6,7 +6,7 @@ data:
   path: ../dpw-demo/flights.csv
   window: {column: time_hour, every: 1mo, timezone: America/New_York}
 columns:
-  air_time: {bounds: [20, 420], tolerance: 15, missing_tolerance: 0.08}
+  air_time: {bounds: [20, 420], tolerance: 15, measured_in: minutes, missing_tolerance: 0.08}
   origin: {categories: [EWR, JFK, LGA], tolerance: 0.02}
 reference:
   distribution:

@@ -66,6 +66,8 @@ def distance_words(reading: Reading) -> str:
         if reading.measure == "share"
         else (1.0, f" {reading.measured_in}" if reading.measured_in else "")
     )
+    if reading.distance.high == 0:  # a column whose values are not compared
+        return ""
     if reading.coarse:
         return "too coarse to show"
     return amount(reading.distance, scale, unit).removeprefix("about ")

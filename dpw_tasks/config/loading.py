@@ -149,7 +149,9 @@ def load_monitor(path: Path, complete: Callable[[Any], Any] = lambda values: val
         raise InputError(f"Cannot read the config {path}: {cause}.") from None
     problems = [_line(key, "left to fill in") for key in settings.unfilled]
     try:
-        monitor = Monitor.model_validate(complete(settings.values), context={"folder": path.absolute().parent})
+        monitor = Monitor.model_validate(
+            complete(settings.values), context={"folder": path.absolute().parent}
+        )
     except ValidationError as error:
         problems.append(describe_problems(error, apart_from=settings.unfilled))
     if problems:

@@ -1,14 +1,15 @@
 """The two loops that every cell passes through, compiled so that they keep up with the reader."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from dpw_tasks.exact.compiled import compiled
 
 FRACTION_BITS = 32
 _ONE = int(np.float64(1).view(np.int64))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def nearby_nodes(
     values: NDArray[np.float64],
     fractions: NDArray[np.uint32],
@@ -37,7 +38,7 @@ def nearby_nodes(
     return cells
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def add_counts(counts: NDArray, slices: NDArray[np.int32], cells: NDArray[np.uint16]) -> None:
     """Add one to `counts[slice, cell]` for each row. The caller has checked both ranges."""
     for row in range(len(cells)):

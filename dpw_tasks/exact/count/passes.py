@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
 import polars as pl
 
 from dpw_tasks.config.operations import Dask
@@ -173,6 +172,6 @@ def _count_here(
 ) -> list[Tally]:
     threads = pl.thread_pool_size()  # follows the container's quota, and POLARS_MAX_THREADS
     copies = max(1, min(threads, TALLY_BYTES // max(1, sum(request.recipe.nbytes for request in requests))))
-    wanted = sorted({window for request in requests for window in request.windows})
-    shards = [windowed.shards[i] for i in np.flatnonzero(windowed.counts[:, wanted].any(axis=1))]
+    wanted = {window for request in requests for window in request.windows}
+    shards = [shard for shard in windowed.shards if shard.rows_in(wanted)]
     return count_shards(shards, requests, threads=threads, copies=copies, advance=advance)

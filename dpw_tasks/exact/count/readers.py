@@ -18,7 +18,7 @@ Batch = tuple[Rows, int | NDArray[np.int32]]
 
 def _most_open(shards: Sequence[Shard]) -> int:
     columnar = (shard for shard in shards if isinstance(shard.source, Columnar))
-    largest = max((int(shard.counts.sum()) * len(shard.columns) for shard in columnar), default=0)
+    largest = max((sum(shard.sizes.values()) * len(shard.columns) for shard in columnar), default=0)
     return max(1, _CELLS_READ_AHEAD // max(1, largest))
 
 

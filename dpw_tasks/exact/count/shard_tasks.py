@@ -5,6 +5,7 @@ back encrypted, with a key that is held only in memory, and an error comes back 
 """
 
 import pickle
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -44,16 +45,21 @@ def shard_tasks(windowed: WindowedTable, requests: Sequence[TallyRequest]) -> It
     """
     rng = np.random.default_rng()
     decks = [request.deck.astype(np.int64) for request in requests]
-    wanted = sorted({window for request in requests for window in request.windows})
-    shares = np.column_stack([windowed.counts[:, list(request.windows)].sum(axis=1) for request in requests])
-    for shard, counts, share in zip(windowed.shards, windowed.counts, shares, strict=True):
+    askers: dict[int, list[int]] = {}  # the requests that want each window
+    for position, request in enumerate(requests):
+        for window in request.windows:
+            askers.setdefault(window, []).append(position)
+    for shard in windowed.shards:
+        shares: Counter[int] = Counter()
+        for window, rows in shard.sizes.items():
+            shares.update(dict.fromkeys(askers.get(window, ()), rows))
         parts = {}
-        for position in np.flatnonzero(share).tolist():
-            cards = draw(decks[position], int(share[position]), rng)
+        for position, share in shares.items():
+            cards = draw(decks[position], share, rng)
             decks[position] -= cards
             parts[position] = replace(requests[position], deck=cards)
         if parts:
-            yield ShardTask(shard, parts, int(counts[wanted].sum()), Fernet.generate_key())
+            yield ShardTask(shard, parts, shard.rows_in(askers.keys()), Fernet.generate_key())
 
 
 def count_shard(task: ShardTask) -> bytes:

@@ -5,11 +5,11 @@ and from those for each batch, and shuffling them, gives every order of the deck
 sees only how many rows there are, so neither a row's value nor its place can steer it.
 """
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from dpw_tasks.errors import sealed
+from dpw_tasks.exact.compiled import compiled
 from dpw_tasks.exact.count.tally import Recipe, Tally
 from dpw_tasks.exact.rows import Rows
 
@@ -33,7 +33,7 @@ def draw(deck: NDArray[np.int64], cards: int, rng: np.random.Generator) -> NDArr
     return taken
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _shuffled(kinds: NDArray[np.int64], uniform: NDArray[np.float64]) -> NDArray[np.int32]:
     """`kinds[k]` cards of each kind k, in an inside-out Fisher-Yates shuffle."""
     cards = np.empty(len(uniform), np.int32)

@@ -29,7 +29,15 @@ class Guide:
         clear = np.convolve(counts > _CLEAR_OF_NOISE * noise, [1, 1, 1])[1:-1]
         held = (counts > noise) & (np.cumsum(clear) > 0) & (np.cumsum(clear[::-1])[::-1] > 0)
         whole = float(nodes[0]), float(nodes[-1])
-        return cls(nodes[held], counts[held] / counts[held].sum(), whole) if held.any() else cls.widest(whole)
+        if not held.any():
+            return cls.widest(whole)
+        values, counts = nodes[held], counts[held]
+        if noise:  # it hides a thin tail, which is taken to reach as far again as the values that are seen
+            reach = max(values[-1] - values[0], np.diff(nodes).max() / 64) * np.array([0.15, 0.4, 1])
+            hidden = noise * np.array([0.5, 0.3, 0.15])
+            values = np.clip(np.concatenate([values[0] - reach[::-1], values, values[-1] + reach]), *whole)
+            counts = np.concatenate([hidden[::-1], counts, hidden])
+        return cls(values, counts / counts.sum(), whole)
 
     @classmethod
     def widest(cls, whole: Range) -> "Guide":

@@ -1,5 +1,6 @@
 """After a rejection: which columns changed, where, how, and by how much. All of it takes fresh noise."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,6 +30,14 @@ from dpw_tasks.results import CONFIDENCE, Change, Explanation, Reading, Segment
 
 _RELATION_RATE, _READING_RATE = 0.01, 0.01
 _NAMED_SHAPES: dict[Way | None, Shape] = {Way.UP: ("shift", "up"), Way.DOWN: ("shift", "down")}
+_AIMS = {
+    Way.UP: Aim.UP,
+    Way.DOWN: Aim.DOWN,
+    Way.SHAPE: Aim.VALUES,
+    Way.FAR: Aim.ANYWHERE,
+    Way.ABSENT: Aim.ABSENT,
+    None: Aim.ANYWHERE,
+}
 _ROWS_FOR_BARS = 35  # rows times epsilon
 _FAR_PAST = 80  # rows: a margin that may hide values far from the reference's
 
@@ -48,7 +57,10 @@ def explain(alarm: Alarm, grant: Grant, rng: np.random.Generator) -> tuple[Expla
     """Names columns, sizes those, and with what is left, reads the others. A pooled look has no readings."""
     design, current, reference, epsilon = alarm.design, alarm.current, alarm.reference, grant.epsilon
     has_relations = isinstance(reference, Tally) and len(current.recipe.dealt) > 1
-    suspects = Suspects(design, current, reference, alarm.scored).all(alarm.margin, grant)
+    # With few rows, the readings of other columns would be too coarse to be worth any of the epsilon.
+    for_readings = np.interp(math.log(current.rows * design.epsilon), np.log([1500, 10_000]), [0.015, 0.45])
+    reserved = 0.0 if design.pooled else float(for_readings) * epsilon
+    suspects = Suspects(design, current, reference, alarm.scored).all(alarm.margin, grant, reserved)
     named = {suspect.column for suspect in suspects if suspect.by is None}
     others = [] if design.pooled else [name for name in design.columns if name not in named]
 
@@ -57,7 +69,8 @@ def explain(alarm: Alarm, grant: Grant, rng: np.random.Generator) -> tuple[Expla
     if suspects:
         needs = [epsilon_to_size(suspect) for suspect in suspects]
         fair = 3 * len(suspects) / (3 * len(suspects) + len(others))
-        sizing = grant.share(max(fair, min(2.5 * sum(needs) / grant.epsilon, 0.97)))
+        most = 1 - min(reserved / grant.epsilon, 0.6) if others else 1
+        sizing = grant.share(min(max(fair, 2.5 * sum(needs) / grant.epsilon), most))
         drifted = [
             _size(alarm, suspect, part) for suspect, part in zip(suspects, sizing.split(*needs), strict=True)
         ]
@@ -95,8 +108,8 @@ def _size(alarm: Alarm, suspect: Suspect, grant: Grant) -> Drifted:
         segment = Segment(
             column=suspect.by, value=(design.columns[suspect.by].categories or ())[suspect.segment]
         )
-    aim = Aim.ANYWHERE if suspect.way in (None, Way.FAR) or suspect.margin > _FAR_PAST else Aim.VALUES
-    aim = Aim.ABSENT if suspect.way is Way.ABSENT else aim
+    aim = _AIMS[suspect.way]
+    aim = Aim.ANYWHERE if suspect.margin > _FAR_PAST and aim is not Aim.ABSENT else aim
 
     shape, numeric = _NAMED_SHAPES.get(suspect.way, UNCLEAR), comparison.nodes is not None
     if numeric and shape == UNCLEAR and aim is not Aim.ABSENT and segment is None:

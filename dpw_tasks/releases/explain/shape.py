@@ -13,7 +13,7 @@ from dpw_tasks.results import Direction, Kind, Reading
 
 Shape = tuple[Kind, Direction | None]
 UNCLEAR: Shape = "unclear", None
-_ONE_WAY = 0.75  # of a distance: so large a change in the mean makes it a shift
+_ONE_WAY = 0.85  # of a distance: so large a change in the mean makes it a shift
 _TAIL = 0.03  # a tail holds at most this share of one side's rows
 
 
@@ -38,7 +38,7 @@ def kind_of_change(shape: Shape, reading: Reading, bars: Histogram | None) -> Sh
     if shape[0] == "shift" or not (reading.direction and reading.change):
         return shape
     # A skewed column that grows also spreads, but nearly all of it one way.
-    one_way = abs(reading.change.value) >= _ONE_WAY * reading.distance.high
+    one_way = abs(reading.change.value) >= _ONE_WAY * reading.distance.value and reading.distance.low > 0
     return ("shift", reading.direction) if one_way or shape == UNCLEAR else shape
 
 

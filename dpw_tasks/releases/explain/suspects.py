@@ -67,7 +67,7 @@ class Suspects:
         if not self._margins:
             return None
         scores, spare = self._scores(), grant.epsilon - kept
-        if spare < kept / 2 or not np.isfinite(scores).any():
+        if spare < kept / 4 or not np.isfinite(scores).any():
             return None
         look = grant.take(0.3 * spare).laplace(Scores(scores[np.isfinite(scores)], SLACK).largest())
         rate = LATER_RATE / (2 * _MOST_NAMED)
@@ -101,15 +101,15 @@ class Suspects:
             if column == name and by is not None:
                 margins[:] = -np.inf
 
-    def all(self, margin: float, grant: Grant) -> list[Suspect]:
-        """Sizing those that are named comes before naming more."""
+    def all(self, margin: float, grant: Grant, reserved: float) -> list[Suspect]:
+        """Sizing those that are named comes before naming more, and so does the `reserved` epsilon."""
         named, suspect = [], self.first(margin, grant)
         while suspect:
             named.append(suspect)
             if suspect.by is None:  # a change that is everywhere is told once, and not once a segment
                 self.drop_segments(suspect.column)
-            kept = max(sum(epsilon_to_size(each) for each in named), 0.35 * grant.epsilon)
-            suspect = self.more(grant, kept) if len(named) < _MOST_NAMED else None
+            kept = max(sum(epsilon_to_size(each) for each in named), 0.3 * (grant.epsilon - reserved))
+            suspect = self.more(grant, kept + reserved) if len(named) < _MOST_NAMED else None
         return named
 
 
@@ -120,8 +120,9 @@ def _first_round(design: Design, margin: float, depth: float, available: float) 
     # of them is named, their relations need a part.
     room = 0.6 * margin if design.exact else margin + depth
     most = 0.6 if len(design.exact) > 1 and not design.nulls else 0.85
-    # A drift that only just raised the alarm is too small to size well, so its name may have more.
-    needed = 2 * surprise / max(room, 1e-9) * (1 + 0.3 * math.exp(-margin / 8))
+    # A drift that only just raised the alarm is too small to size well, so its name may have more. A gross
+    # one costs so little to name that it should never be misnamed.
+    needed = 2 * surprise / max(room, 1e-9) * float(np.interp(margin, [0, 15, 35, 120], [1.25, 1, 1, 2.5]))
     return min(needed, most * available), surprise
 
 

@@ -91,7 +91,7 @@ def _distance(comparison: Comparison, moved: float, noise: float, ours: Shares, 
     """Chance can only add to the distance on average, so its bias widens the interval downward alone."""
     cells, unit = comparison.current.counts.shape[1] - 2, 1 / ours.rows + 1 / theirs.rows
     if comparison.column.presence_only:
-        return Estimate(value=0, low=0, high=1 / ours.rows)
+        return Estimate(value=0, low=0, high=0)
     if known := comparison.known_reference:
         shares = np.clip(known.counts[0, :-2] / theirs.rows, 0, 1) + max(moved, 0) / (2 * cells)
         released = known.noise / theirs.rows**2

@@ -15,7 +15,14 @@ from dpw_tasks.releases.readings.measured import Aim, Measured, reading
 from dpw_tasks.results import Estimate
 
 # The weight of the counts of absent cells, beside the distance's 1.
-_WEIGHTS = {Aim.READING: 0.2, Aim.VALUES: 0.05, Aim.ANYWHERE: 0.25, Aim.ABSENT: 2.0}
+_WEIGHTS = {
+    Aim.READING: 0.2,
+    Aim.UP: 0.05,
+    Aim.DOWN: 0.05,
+    Aim.VALUES: 0.05,
+    Aim.ANYWHERE: 0.25,
+    Aim.ABSENT: 2.0,
+}
 _CUTS = (0.02, 0.01, 0.005, 0.002, 0.0005, 0.0)
 _CLEAR = 3.5  # scales of noise that a count must differ by from what is expected, to be believed
 
@@ -23,14 +30,22 @@ _CLEAR = 3.5  # scales of noise that a count must differ by from what is expecte
 def measure_numbers(name: str, comparison: Comparison, grant: Grant, aim: Aim) -> Measured:
     guide = guide_to(comparison, grant)
     ends = _best_range(comparison, guide, grant.epsilon / (1 + _WEIGHTS[aim]))
-    if aim is not Aim.ANYWHERE or 1.5 * (ends[1] - ends[0]) >= guide.whole[1] - guide.whole[0]:
-        return _measure(
-            name, comparison, guide, guide.whole if aim is Aim.ANYWHERE else ends, grant, _WEIGHTS[aim]
-        )
+    if aim is not Aim.ANYWHERE:
+        return _measure(name, comparison, guide, ends, grant, aim)
+    if 2 * (ends[1] - ends[0]) >= guide.whole[1] - guide.whole[0]:
+        return _measure(name, comparison, guide, guide.whole, grant, aim)
+    # A rough look at the whole range shows how far the values went, and so where to look closely.
+    whole = _measure(name, comparison, guide, guide.whole, grant.share(0.35), aim)
+    rough, way = whole.reading.distance, whole.reading.direction
+    room = 2 * rough.value * (rough.low > 0)
+    ends = (
+        max(ends[0] - room * (way != "up"), guide.whole[0]),
+        min(ends[1] + room * (way != "down"), guide.whole[1]),
+    )
+    near = _measure(name, comparison, guide, ends, grant, aim)
     # Clipping only shortens a distance, so the whole range is believed where it shows clearly more.
-    near = _measure(name, comparison, guide, ends, grant.share(0.55), _WEIGHTS[aim])
-    whole = _measure(name, comparison, guide, guide.whole, grant, _WEIGHTS[aim])
-    return whole if whole.reading.distance.low > near.reading.distance.value else near
+    sharper = rough.high - rough.low < near.reading.distance.high - near.reading.distance.low
+    return whole if sharper or rough.low > near.reading.distance.value else near
 
 
 def guide_to(comparison: Comparison, grant: Grant) -> Guide:
@@ -107,53 +122,50 @@ def _rows(comparison: Comparison, counts: np.ndarray, scale: float) -> list[_Row
 
 
 def _measure(
-    name: str, comparison: Comparison, guide: Guide, ends: Range, grant: Grant, weight: float
+    name: str, comparison: Comparison, guide: Guide, ends: Range, grant: Grant, aim: Aim
 ) -> Measured:
     if not ends[1] > ends[0]:  # a scale so small that floats cannot hold it beside its centre
         ends = ends[0], math.nextafter(ends[0], math.inf)
+    column, weight, width = comparison.column, _WEIGHTS[aim], ends[1] - ends[0]
+    most = max(guide.whole[1] - guide.whole[0], width)
     noised = grant.laplace(number_reading(comparison, ends, weight))
     ours, theirs = _rows(comparison, noised.values[2:] / weight, noised.scale / weight)
     fewer = ours if comparison.known_reference else min(ours, theirs, key=lambda side: side.held)
-    column, width, most = (
-        comparison.column,
-        ends[1] - ends[0],
-        max(guide.whole[1] - guide.whole[0], ends[1] - ends[0]),
-    )
-    mean, variance, third = guide.moments(ends)
     if min(ours.held, theirs.held) < 10 or fewer.held < math.sqrt(fewer.variance):
         unknown = reading(name, column, Estimate(value=0, low=0, high=most), None, ours.shares, 0)
-        return Measured(
-            unknown.model_copy(update={"coarse": True}),
-            ours.shares,
-            theirs.shares,
-            guide=guide,
-            uninformative=True,
-        )
+        unknown = unknown.model_copy(update={"coarse": True})
+        return Measured(unknown, ours.shares, theirs.shares, guide=guide, uninformative=True)
 
     rose, fell = (noised.values[:2] * width / fewer.held).tolist()
     apart, moved = min(max(rose + fell, 0), width), min(max(rose - fell, -width), width)
+    mean, variance, third = guide.moments(ends)
     # A drift the way that a column is skewed also widens it.
-    widened = min(
-        variance + apart * max(abs(third) / max(variance, 1e-300), math.sqrt(variance) / 2, apart),
-        width**2 / 4,
-    )
-    sampling = widened / ours.held + variance / theirs.held
+    reach = max(abs(third) / max(variance, 1e-300), math.sqrt(variance) / 2, apart)
+    sampling = min(variance + apart * reach, width**2 / 4) / ours.held + variance / theirs.held
     released, released_bias = _profile_errors(comparison, ends, mean, theirs.held)
-    noise = (2 * noised.variance * width**2 + apart**2 * fewer.variance) / fewer.held**2 + released
-    # A sum of two draws has lighter tails than one.
-    half = half_width(sampling + noise / 2, noise / 2) + _rounding(comparison, guide)
+    sampling += released + apart**2 * fewer.variance / fewer.held**2
+    scale, rounding = noised.scale * width / fewer.held, _rounding(comparison, guide)
+    half = (
+        half_width(sampling + 2 * scale**2, 2 * scale**2) + rounding
+    )  # two draws have lighter tails than one
     bias = 0.8 * guide.cdf_error(ends) * math.sqrt(1 / ours.held + 1 / theirs.held) + released_bias
     # What lies beyond the range is not seen. It is taken to change by no more than the reference has there.
     beyond = guide.beyond(ends)
-    low = max(abs(moved) - half, apart - bias - half, 0)
-    # Values that have left the range would look like a distance near its width.
-    high = (
-        most
-        if low > width / 4 and ends != guide.whole
-        else min(max(apart, abs(moved) - half / 2) + half + beyond, most)
-    )
-    value = min(max(abs(moved), math.sqrt(max(apart**2 - bias**2, 0)), low), high)
-    distance = Estimate(value=value, low=low, high=high)
+    if abs(moved) > half:
+        beyond = max(beyond, guide.beyond((ends[0] - moved, ends[1] - moved)) - beyond)
+    if aim in (Aim.UP, Aim.DOWN):
+        # One part is known to hold the drift. The other counts only as far as it stands out from its noise.
+        along, against = (rose, fell) if aim is Aim.UP else (fell, rose)
+        along, against = min(max(along, 0), width), max(against - scale / 2, 0)
+        own = half_width(sampling, 2 * scale**2) + rounding
+        low, high = along - math.hypot(own, bias / 2), along + against + own + beyond
+        value = along + max(against - scale, 0)
+    else:
+        low, high = max(abs(moved), apart - bias) - half, max(apart, abs(moved) - half / 2) + half + beyond
+        value = max(abs(moved), math.sqrt(max(apart**2 - bias**2, 0)))
+    # Values that have left the range look like a distance near its width, however far they went.
+    high = most if low > width / 3 and ends != guide.whole else min(high, most)
+    distance = Estimate(value=min(max(value, low), high), low=max(low, 0), high=high)
     change = estimate(moved, half + beyond * (moved < 0), half + beyond * (moved > 0), most, -most)
 
     before = after = None
@@ -171,7 +183,8 @@ def _measure(
     found = reading(
         name, column, distance, change, ours.shares, min(math.sqrt(variance), most / 10) / 2, None, clipped_to
     )
-    return Measured(found, ours.shares, theirs.shares, (), before, after, guide, half > width / 5)
+    uninformative = high - distance.low > 0.4 * most or (low <= 0 and half > width / 5)
+    return Measured(found, ours.shares, theirs.shares, (), before, after, guide, uninformative)
 
 
 def _profile_errors(comparison: Comparison, ends: Range, mean: float, rows: float) -> tuple[float, float]:
