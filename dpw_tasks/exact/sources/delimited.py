@@ -182,15 +182,17 @@ class Delimited(FileSource):
     def _parsed(
         self, text: bytes, schema: dict[str, Any], as_numbers: set[str], kept: Any = None, **dialect: Any
     ) -> pl.DataFrame:
-        """Numbers as floats, until a block has one that polars cannot parse: from then on, as text.
+        """Numbers as floats, until a block has a NaN or a cell that polars refuses: from then on, as text.
 
-        Any cell that polars parses has the value that `parse_numbers` gives its text, so a cell elsewhere
-        changes only how soon the answer comes.
+        Any other cell has the value that `parse_numbers` gives its text, so a cell elsewhere changes only
+        how soon the answer comes.
         """
         floats = {str(self.places[name]): pl.Float64 for name in as_numbers}
         rows = pl.scan_csv(text, has_header=False, schema=schema | floats, encoding="utf8-lossy", **dialect)
         try:
-            return (rows.select(kept) if kept else rows).collect()
+            fields = (rows.select(kept) if kept else rows).collect()
+            if not any(fields[place].is_nan().any() for place in floats):
+                return fields
         except pl.exceptions.ComputeError:
             if not floats:
                 raise

@@ -268,6 +268,7 @@ FIELDS = st.builds(
     derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
 )
 @given(text=FIELDS, number=FIELDS, end=st.sampled_from(["\n", "\r\n", ""]))
+@example(text="a", number='" +nan"', end="\n")
 @example(text='""', number='""', end="\r\n")
 @example(text="\ufeffa", number=".", end="")
 def test_a_row_reads_the_same_whichever_path_its_neighbour_forces(tmp_path, text, number, end):
@@ -294,6 +295,7 @@ def test_any_number_that_polars_parses_has_the_value_of_its_text():
     ]
     lines = "".join(f'"{text}"\n' for text in texts).encode()
     parsed = pl.read_csv(lines, has_header=False, schema={"x": pl.Float64}, ignore_errors=True)["x"]
+    parsed = parsed.fill_nan(None)
     expected = parse_numbers(pl.Series(texts).filter(parsed.is_not_null()))
     np.testing.assert_array_equal(parsed.drop_nulls().to_numpy(), expected.values)
     assert expected.invalid is None or not expected.invalid.any()
