@@ -12,7 +12,7 @@ from dpw_tasks.errors import InputError
 from dpw_tasks.exact.sources import s3
 from dpw_tasks.exact.sources.file_source import FileSource
 from dpw_tasks.exact.sources.files import File
-from dpw_tasks.exact.sources.source import Batch, Request, Span
+from dpw_tasks.exact.sources.source import Batch, Request, Span, batches_of
 
 _BATCH_CELLS = 1 << 21
 _SMALL_BYTES = 1 << 20
@@ -109,9 +109,7 @@ class Columnar(FileSource):
             frames: Iterable[pl.DataFrame]
             if names:
                 chosen = table.select(map(self._selected, names)).slice(start, stop - start)
-                frames = (
-                    chosen.collect_batches(chunk_size=size) if stop - start > size else [chosen.collect()]
-                )
+                frames = batches_of(chosen, size) if stop - start > size else [chosen.collect()]
             else:
                 frames = (pl.DataFrame(height=min(size, stop - row)) for row in range(start, stop, size))
             for frame in frames:

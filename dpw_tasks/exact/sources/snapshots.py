@@ -18,7 +18,7 @@ from dpw_tasks.exact.sources.lakes import Lake
 from dpw_tasks.exact.sources.listing import storage_of
 from dpw_tasks.exact.sources.names import find_columns
 from dpw_tasks.exact.sources.selection import Selection
-from dpw_tasks.exact.sources.source import Batch, Request, Source, Span
+from dpw_tasks.exact.sources.source import Batch, Request, Source, Span, batches_of
 
 _BATCH_CELLS = 1 << 21
 
@@ -88,7 +88,7 @@ class Snapshot(Source):
                 return
             first_pass = [*names] == [self.request.window_column] and self._condition is None
             rows = 0
-            for cells in self._rows(names).collect_batches(chunk_size=self.batch_rows(names, _BATCH_CELLS)):
+            for cells in batches_of(self._rows(names), self.batch_rows(names, _BATCH_CELLS)):
                 if first_pass:
                     self._note_labels(cells.to_series())
                 rows += cells.height

@@ -93,6 +93,21 @@ class Source(ABC):
         return max(1024, cells // max(len(names), 8))
 
 
+def batches_of(rows: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
+    """Up to about `size` rows at a time, cut where polars cuts: joined pieces are copied when read."""
+    pending: list[pl.DataFrame] = []
+    held = 0
+    for frame in rows.collect_batches():
+        for piece in frame.iter_slices(size):
+            pending.append(piece)
+            held += piece.height
+            if held >= size // 4:
+                yield pl.concat(pending)
+                pending, held = [], 0
+    if pending:
+        yield pl.concat(pending)
+
+
 def side_by_side(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
     """`function` of each item, in order, on a few threads."""
     if len(items) == 1:

@@ -17,6 +17,7 @@ from dpw_tasks.exact.parse.numbers import DecimalMark
 from dpw_tasks.exact.rows import LONG, SHAPE
 from dpw_tasks.exact.sources.names import form_of
 from dpw_tasks.exact.sources.source import Batch, Source, Span
+from dpw_tasks.exact.windows.keys import keys_of
 from dpw_tasks.exact.windows.placement import few_valued
 from dpw_tasks.exact.windows.windowing import Key, Windowing
 
@@ -51,8 +52,8 @@ def _by_key(cells: pl.Series, windowing: Windowing, source: Source) -> tuple[dic
         unreadable = each.null_count() and (~windowing.blank(cells.filter(each.is_null()))).sum()
     else:
         distinct, rows = tally(values)
-        keys = windowing.keys(distinct, source.decimal)
-        unreadable = rows.filter(keys.is_null() & ~windowing.blank(distinct)).sum()
+        keys = keys_of(windowing, distinct, source.decimal)
+        unreadable = keys.null_count() and rows.filter(keys.is_null() & ~windowing.blank(distinct)).sum()
     return dict(pl.DataFrame({"key": keys, "rows": rows}).group_by("key").sum().iter_rows()), int(unreadable)
 
 
