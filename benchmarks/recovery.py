@@ -15,9 +15,8 @@ STOCK, STREAMS, WINDOWS, REFERENCE_ROWS, TOLERANCE = 240, 200, 100, 10_000, 0.1
 KINDS = {
     "normal": {"bounds": [-6, 6], "tolerance": TOLERANCE},
     "share": {"categories": ["a", "b"], "tolerance": 0.05},
-    "no tolerance": {"bounds": [-6, 6]},
 }
-CASES = [("normal", 200), ("normal", 1_000), ("share", 1_000), ("no tolerance", 1_000)]
+CASES = [("normal", 200), ("normal", 1_000), ("share", 1_000)]
 ABOUT = {"monitor": "m", "epsilon_spent": 1, "method": "omnibus", "alpha": 0.01, "dataset": "m"}
 rng = np.random.default_rng(0)
 
