@@ -1,4 +1,6 @@
-"""Streams of small windows of real tables, with `test.cumulative`, in the engine's blocks of 14 windows."""
+"""Streams of small windows of real tables, with `test.cumulative`, in the engine's blocks: 28 windows of 200
+rows.
+"""
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from dpw_tasks.releases.assess import assess_pool
 from testkit.real_tables import monitors
 from testkit.running import monitor_design
 
-ROWS, BLOCK = 200, 14
+ROWS, BLOCK = 200, 28
 
 
 def _counted(design, rows, rng):

@@ -16,7 +16,7 @@ from dpw_tasks.releases.readings import measure_all
 from dpw_tasks.releases.verdict import release_margin
 from dpw_tasks.results import Finding, Status
 
-_POOLED_VERDICT_SHARE = 0.68
+_POOLED_VERDICT_SHARE = 0.72
 
 
 @sealed

@@ -19,7 +19,7 @@ from dpw_tasks.exact.scores.splits import Blocks
 
 _HEAD_ROWS, _HEAD_CELLS = 50_000, 1_000_000
 _FEWEST_ROWS = 30
-_VOLUME_ALPHA, _POOL_ALPHA = 0.05, 0.3  # shares of test.alpha
+_VOLUME_ALPHA, _POOL_ALPHA = 0.05, 0.4  # shares of test.alpha
 
 
 @dataclass(frozen=True)
@@ -119,14 +119,15 @@ class Design:
                 np.interp(math.log(rows * self.epsilon), np.log([300, 1000, 4000, 20_000]), shares)
             )
 
-        gate = min(max(80 / rows, 0.08 * self.epsilon), 0.25 * self.epsilon)
+        # Small windows are of little use alone, so with `cumulative` they keep more for the pool.
+        gate = min(max((35 if self.test.cumulative else 80) / rows, 0.08 * self.epsilon), 0.25 * self.epsilon)
         # A tolerance is a fixed size, so with many rows its test needs little. Other tests seek ever smaller
         # drift.
         ample = not (self.exact or self.segments)
         verdict = by_size(0.42, 0.54, 0.5, 0.32 if ample else 0.5)
         if not self.test.cumulative:
             return Shares(gate, verdict)
-        verdict -= by_size(0.14, 0, 0, 0)
+        verdict -= by_size(0.06, 0, 0, 0)
         return Shares(
             gate, verdict, (self.epsilon - gate - verdict) * by_size(0.95, 0.6, 0.35, 0.15) / self.epsilon
         )

@@ -93,8 +93,8 @@ def _all_margin(comparison: Comparison, ours: Means, theirs: Means, bar: Bar) ->
     3. Each cell's variance is k^2 (x + y) / (n m), for counts x and y, plus k^2 times public noise.
     4. In a whole table n, m and k are public. Two variances move, each by d = k^2 / (n m), and
        `mean_absolute` by at most 2 d, and at most the root of d.
-    5. In a segment all of them move: by at most 3 in all for exact rows, and by at most (2 N + 1) times
-       the sum of the known errors, plus 1, otherwise. `mean_absolute` has a slope of at most 2.
+    5. In a segment all of them move, by at most 3 in all. A released reference adds the excess of its shares'
+       sum, and (2 m + 1) times its noise. `mean_absolute` has a slope of at most 2.
     """
     k, tolerance = compared_rows(comparison, ours, theirs), comparison.column.tolerance or 0
     n, m = np.maximum(ours.rows, 1), np.maximum(theirs.rows, 1)
@@ -116,12 +116,12 @@ def _all_margin(comparison: Comparison, ours: Means, theirs: Means, bar: Bar) ->
         step = float(k.item()) ** 2 / (rows * comparison.reference.rows)
         bias_step = min(2 * step, math.sqrt(step))
     elif comparison.known_reference:
-        bias_step = (
-            (3 * rows + 1) / m + theirs.mean.sum(axis=1, keepdims=True) + (2 * rows + 1) * cells * noise
-        )
+        bias_step = 3 + theirs.mean.sum(axis=1, keepdims=True) + (2 * m + 1) * cells * noise
     else:
         bias_step = 3.0
     least = _STEEPNESS * (1 + bias_step) + tolerance
-    sensitivity = least + bar.slope(0.5, least) * _VARIANCE_FACTOR * variance_step(comparison, theirs_error)
+    sensitivity = least + bar.slope(0.5, least) * _VARIANCE_FACTOR * variance_step(
+        comparison, theirs, theirs_error
+    )
     variance = _VARIANCE_FACTOR * k**2 * (riskiest(ours) + theirs_error)
     return bar.margin(score, k * tolerance, variance, sensitivity, _ALL_SHARE, 0.5)[:, 0]

@@ -42,21 +42,29 @@ def heavy_tailed(noise: NDArray, concentration: ArrayLike, bar: Bar) -> NDArray[
     return noise * (1 + max(surprise / 4 - 0.5, 0.5) * np.asarray(concentration))
 
 
+def _is_known_whole(comparison: Comparison) -> bool:
+    return comparison.known_reference is not None and not comparison.segmented
+
+
 def compared_rows(comparison: Comparison, ours: Means, theirs: Means) -> NDArray:
     """k, which turns a difference of means into rows. No exact row then weighs more than 1."""
-    return ours.rows * (theirs.rows > 0) if comparison.known_reference else np.minimum(ours.rows, theirs.rows)
+    return (
+        ours.rows * (theirs.rows > 0) if _is_known_whole(comparison) else np.minimum(ours.rows, theirs.rows)
+    )
 
 
-def variance_step(comparison: Comparison, theirs_error: NDArray) -> NDArray | float:
+def variance_step(comparison: Comparison, theirs: Means, theirs_error: NDArray) -> NDArray | float:
     """Claim: one row moves V = k^2 (our error + theirs) by at most this.
 
     1. Our term is (k / n)^2 times a sum of squared deviations, which one row moves by at most 1. Where n > k
        grows, the sum rises and the factor falls, by at most 1 each. Their rows, if exact, do the same.
-    2. Where k itself steps, it moves their term by at most (2 k + 1) times their error. That is at most 1/2
-       for exact rows, as their error is at most 1 / (4 m) and k < m. Otherwise their error is public, and k
-       is at most the window's public rows.
+    2. Where k itself steps, it moves their term by at most (2 k + 1) times their error. For exact rows that
+       is at most 1/2, as their error is at most 1 / (4 m) and k < m.
+    3. Otherwise their error is public, and so is a bound on k: m in a segment, or else the window's rows.
     """
-    return 1 + (2 * comparison.current.rows + 1) * theirs_error if comparison.known_reference else 1.5
+    if not comparison.known_reference:
+        return 1.5
+    return 1 + (2 * (theirs.rows if comparison.segmented else comparison.current.rows) + 1) * theirs_error
 
 
 def mean_margins(
@@ -73,7 +81,7 @@ def mean_margins(
     parts = np.asarray(parts) * _share_of_a_direction(
         comparison, theirs, tolerance, bar.rate * np.asarray(parts)
     )
-    test = _against_known if comparison.known_reference else _between_samples
+    test = _against_known if _is_known_whole(comparison) else _between_samples
     return test(comparison, ours, theirs, tolerance, bar, parts, depth)
 
 
@@ -102,15 +110,15 @@ def _between_samples(
     parts: NDArray,
     depth: ArrayLike,
 ) -> NDArray[np.float64]:
-    """Claim: with k = min(n, m), one row moves k (our mean - theirs - t) - s V by at most 1 + t + 1.5 s.
+    """Claim: with k = min(n, m), one row moves k (our mean - theirs - t) - s V by at most 1 + t + s d.
 
     1. Say that the row is ours. If n < m, the first term is a sum over our rows of f - their mean - t. The
        row changes, adds or removes one term, by at most 1 + t.
     2. Otherwise k stays m, and the row moves our mean by at most 1 / n <= 1 / k.
-    3. V moves by at most `variance_step`.
+    3. V moves by at most d, the `variance_step`.
     """
     k = compared_rows(comparison, ours, theirs)
-    sensitivity = 1 + tolerance + bar.slope(1.0) * variance_step(comparison, theirs.error)
+    sensitivity = 1 + tolerance + bar.slope(1.0) * variance_step(comparison, theirs, theirs.error)
     score, variance = _SIGNS * k * (ours.mean - theirs.mean), k**2 * (ours.error + theirs.error)
     return bar.margin(score, k * tolerance, variance, sensitivity, parts, depth=depth)
 

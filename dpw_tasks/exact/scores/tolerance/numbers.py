@@ -187,8 +187,8 @@ def _distance_margins(
     sensitivity = (
         1
         + tolerance
-        + _BIAS_SLOPE * variance_step(comparison, error_before @ weights)
-        + bar.slope(1.0) * variance_step(comparison, theirs.error)
+        + _BIAS_SLOPE * variance_step(comparison, theirs, error_before @ weights)
+        + bar.slope(1.0) * variance_step(comparison, theirs, theirs.error)
     )
     depth = np.where(ranges.far, _FAR_DEPTH, _SHAPE_DEPTH)
     variance = k**2 * (ours.error + theirs.error)
