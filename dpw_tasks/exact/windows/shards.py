@@ -59,12 +59,6 @@ class Shard:
         """All of its rows, kept or not."""
         return sum(batch_place.rows for batch_place in self.batch_places)
 
-    @property
-    def counts(self) -> NDArray[np.int64]:
-        counts = np.zeros(len(self.placement.keys), np.int64)
-        counts[list(self.sizes)] = list(self.sizes.values())
-        return counts
-
     def rows_in(self, windows: Set[int]) -> int:
         """The rows that `batches` would give."""
         return sum(rows for window, rows in self.sizes.items() if window in windows)

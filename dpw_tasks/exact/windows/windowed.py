@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -32,12 +31,6 @@ class WindowedTable:
     shards: tuple[Shard, ...]
     notes: tuple[str, ...]  # for the operator: rows that were left out
     unreadable: dict[int, str]  # the windows with a file that lacks a column, and the words that say so
-
-    @cached_property
-    def counts(self) -> NDArray[np.int64]:
-        return np.array([s.counts for s in self.shards], np.int64).reshape(
-            len(self.shards), len(self.windows)
-        )
 
     def require_readable(self, indexes: Iterable[int]) -> None:
         for index in indexes:
