@@ -85,9 +85,11 @@ def _headline(notices: Sequence[Notice]) -> str:
     if len(results) == 1 and results[0] in alarms:
         told += results
     parts = [_heading(notice) + (", since recovered" if notice.status in over else "") for notice in told]
+    if over and not alarms:
+        parts.append("recovered")
     if len(results) > 1:
         parts.append(_tally(results))
-    return "; ".join(parts) or ("recovered" if over else _heading(next(iter([*results, *notices]))))
+    return "; ".join(parts) or _heading(next(iter([*results, *notices])))
 
 
 def _account(notices: Sequence[Notice], most_notices: int, most_details: int) -> list[str]:

@@ -122,3 +122,8 @@ def test_an_alarm_says_whether_it_is_new(facts, words):
 def test_an_alarm_that_ended_while_it_waited_says_so():
     notices = [Notice(status="failed"), Notice(status="resumed", ended=("failed",))]
     assert compose("m", notices, None, None).title == "dpw m: run failed, since recovered"
+
+
+def test_a_recovery_is_in_the_title_of_a_summary():
+    notices = [Notice(status="ok", ended=("failed",)), Notice(status="ok")]
+    assert compose("m", notices, None, None).title == "dpw m: recovered; 2 results: 2 ok"
