@@ -1,0 +1,1 @@
+"""The detection benchmark. docs/detection.md describes it."""

@@ -1,44 +1,64 @@
 """Whole audits of real tables, beside the most that any test could find, and Evidently's default rule."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
 from dpw_tasks.exact.count.shuffle import count_rows
+from dpw_tasks.exact.scores.margins import raw_margins
+from dpw_tasks.exact.scores.thresholds import chance_of_rejecting
 from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.releases.assess import assess
+from dpw_tasks.releases.assess import POOLED_VERDICT_SHARE, assess
 from dpw_tasks.releases.profile import release_profile
 from dpw_tasks.results import Status
 from testkit.real_tables import monitors
 from testkit.running import monitor_design
 
 REFERENCE_ROWS, ALPHA = 10_000, 0.01
-AT_TOLERANCE = "at"  # in place of a multiple: every column is right at its tolerance
 
 
 @dataclass(frozen=True)
 class Case:
-    multiple: float | str  # the most drifted column's distance, in tolerances
+    multiple: float  # the most drifted column's distance, in tolerances
     reference: str = "public"  # or private, rolling or released
     rows: int = 1000
     width: int = 6
     cumulative: bool = False
     reference_rows: int = REFERENCE_ROWS
+    pooled: bool = False
+
+    @property
+    def sizes(self):
+        return self.rows, self.rows if self.reference == "rolling" else self.reference_rows
+
+    def design(self, monitor):
+        kind = "private" if self.reference == "rolling" else self.reference
+        design = monitor_design(monitor.declared, reference=kind, alpha=ALPHA, cumulative=self.cumulative)
+        return replace(design, pooled=self.pooled)
 
 
-def audit(design, current, reference, rng):
-    """Count, and draw all that one run releases. A released reference is released afresh, at epsilon 1."""
-    partners = ([], []) if design.released else ([reference.size], [current.size])
-    ours, theirs = (
-        count_rows(design.recipe(rows.size, sizes), rows, rng)
-        for rows, sizes in zip((current, reference), partners, strict=True)
+def counted(design, current, reference, rng):
+    """A released reference is released afresh, at epsilon 1."""
+    ours, theirs = (count_rows(design.recipe(rows.size), rows, rng) for rows in (current, reference))
+    return ours, release_profile(design, theirs, Grant(1)) if design.released else theirs
+
+
+def chance_at_tolerance(case, place, runs):
+    """Of a false alarm with every column right at its tolerance. The verdict's noise is integrated out."""
+    monitor, rng, chances = monitors()[place], np.random.default_rng(), []
+    design = case.design(monitor)
+    epsilon = (
+        POOLED_VERDICT_SHARE * design.shares(200).held_back
+        if case.pooled
+        else design.shares(min(case.sizes)).verdict
     )
-    return assess(
-        design, ours, release_profile(design, theirs, Grant(1)) if design.released else theirs, Grant(1)
-    )
+    for _ in range(runs):
+        tables = monitor.at_tolerance(case.rows, rng), monitor.rows[monitor.draw(case.sizes[1], 0, rng)]
+        chances.append(chance_of_rejecting(raw_margins(design, *counted(design, *tables, rng), epsilon, rng)))
+    return np.mean(chances)
 
 
 def ceiling(monitor, weight, sizes):
@@ -84,12 +104,10 @@ def outcomes(case, place, runs):
     None if it cannot drift so far.
     """
     monitor, rng = monitors(case.width)[place], np.random.default_rng()
-    weight = 0.0 if case.multiple in (0, AT_TOLERANCE) else monitor.weight(case.multiple)
+    weight = monitor.weight(case.multiple) if case.multiple else 0.0
     if weight is None:
         return None
-    kind = case.reference if case.reference in ("public", "released") else "private"
-    design = monitor_design(monitor.declared, reference=kind, alpha=ALPHA, cumulative=case.cumulative)
-    sizes = case.rows, case.rows if case.reference == "rolling" else case.reference_rows
+    design, sizes = case.design(monitor), case.sizes
     distance = functools.cache(lambda name: monitor.truths[name].distance(weight))
     found = {
         key: []
@@ -107,16 +125,11 @@ def outcomes(case, place, runs):
     }
     found["ceiling"] = [ceiling(monitor, weight, sizes)] if weight else []
     for run in range(runs):
-        at_tolerance = case.multiple == AT_TOLERANCE
-        current = (
-            monitor.at_tolerance(sizes[0], rng)
-            if at_tolerance
-            else monitor.rows[monitor.draw(sizes[0], weight, rng)]
-        )
+        current = monitor.rows[monitor.draw(sizes[0], weight, rng)]
         reference = monitor.rows[monitor.draw(sizes[1], 0, rng)]
-        result = audit(design, current, reference, rng)
+        result = assess(design, *counted(design, current, reference, rng), Grant(1))
         found["found"].append(result.status is Status.DRIFT)
-        if case.reference == "public" and run < 25:
+        if case.reference == "public" and run < 15:
             sides = (
                 [_raw(truth, rows.columns[name]) for rows in (current, reference)]
                 for name, truth in monitor.truths.items()
@@ -127,8 +140,7 @@ def outcomes(case, place, runs):
                     for truth, pair in zip(monitor.truths.values(), sides, strict=True)
                 )
             )
-        if not at_tolerance:
-            _judge(result, monitor, weight, distance, found)
+        _judge(result, monitor, weight, distance, found)
     return found
 
 

@@ -5,8 +5,6 @@ rows.
 import numpy as np
 
 from dpw_tasks.exact.count.shuffle import count_rows
-from dpw_tasks.exact.scores.margins import raw_margins
-from dpw_tasks.exact.scores.thresholds import chance_of_rejecting
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.releases.assess import assess_pool
 from testkit.real_tables import monitors
@@ -38,10 +36,3 @@ def named_within_30(place, streams):
             for c in look.changes
         )
     return named / streams
-
-
-def chance_of_alarm(design, current, reference, epsilon, rng):
-    """With the noise integrated out."""
-    return chance_of_rejecting(
-        raw_margins(design, _counted(design, current, rng), _counted(design, reference, rng), epsilon, rng)
-    )

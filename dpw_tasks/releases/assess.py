@@ -16,7 +16,7 @@ from dpw_tasks.releases.readings import measure_all
 from dpw_tasks.releases.verdict import release_margin
 from dpw_tasks.results import Finding, Status
 
-_POOLED_VERDICT_SHARE = 0.72
+POOLED_VERDICT_SHARE = 0.72
 
 
 @sealed
@@ -50,9 +50,7 @@ def assess(design: Design, current: Tally, reference: Counted, grant: Grant) -> 
 def assess_pool(design: Design, pooled: Tally, reference: Counted, grant: Grant) -> Finding:
     """One look at the rows of several windows together, paid for by what each of them left unspent."""
     grant.protect_groups_of(design.rows_per_person)
-    return _test(
-        replace(design, pooled=True), pooled, reference, _POOLED_VERDICT_SHARE * grant.epsilon, grant
-    )
+    return _test(replace(design, pooled=True), pooled, reference, POOLED_VERDICT_SHARE * grant.epsilon, grant)
 
 
 def _test(design: Design, current: Tally, reference: Counted, epsilon: float, grant: Grant) -> Finding:

@@ -15,6 +15,7 @@ from dpw_tasks.privacy.sensitive import SLACK, Margin, laplace_scale
 
 _SEGMENTS_SHARE = 0.3  # of alpha
 _DEPTH = 12  # scales of the verdict's noise, and one more for each factor of e in the number of comparisons
+_POOLED_DEPTH = 1.8  # a pool has the rows to spare for it, and little epsilon for naming
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +33,7 @@ def tolerance_bar(design: Design, epsilon: float, by: str | None = None) -> tole
     """What one column must pass, in the whole table or in one segment."""
     noise, comparisons = laplace_scale(SLACK, epsilon), len(design.columns) + design.segment_tests
     depth = 0.0 if design.verdict_only or comparisons == 1 else noise * (_DEPTH + math.log(comparisons))
+    depth *= _POOLED_DEPTH if design.pooled else 1
     if by is not None:
         return tolerance.Bar(design.alpha * _SEGMENTS_SHARE / design.segment_tests, noise, depth)
     return tolerance.Bar(
