@@ -88,9 +88,7 @@ def _level(runs):
 
 def _streams(runs):
     named = in_parallel(streams.named_within_30, [(place, runs) for place in range(len(monitors()))])
-    print(
-        f"Streams named within 30 windows: {np.mean(named):.2f} ({min(named):.2f} to {max(named):.2f} by monitor)\n"
-    )
+    print(f"Named in 30 windows: {np.mean(named):.2f} ({min(named):.2f} to {max(named):.2f} by monitor)\n")
 
 
 def _call(function, arguments):

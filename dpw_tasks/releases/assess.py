@@ -10,8 +10,8 @@ from dpw_tasks.exact.scores.comparison import Counted
 from dpw_tasks.exact.scores.design import Design
 from dpw_tasks.exact.scores.margins import score
 from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.releases import gate
 from dpw_tasks.releases.explain import Alarm, explain
+from dpw_tasks.releases.gate import checks, fails, name_failures
 from dpw_tasks.releases.readings import measure_all
 from dpw_tasks.releases.verdict import release_margin
 from dpw_tasks.results import Finding, Status
@@ -34,9 +34,8 @@ def assess(design: Design, current: Tally, reference: Counted, grant: Grant) -> 
         raise Fault("A sample's counts do not add up to its rows.")
     shares = design.shares(min(current.rows, sample.rows) if sample else current.rows)
     grant.protect_groups_of(design.rows_per_person)
-    checks = gate.checks(design, current, sample)
-    if gate.fails(checks, grant.take(shares.gate)):
-        return gate.name_failures(checks, grant)
+    if failed := _gate(design, current, reference, shares.gate, grant):
+        return failed
 
     finding = _test(design, current, reference, shares.verdict, grant)
     if finding.status is Status.DRIFT:
@@ -47,10 +46,24 @@ def assess(design: Design, current: Tally, reference: Counted, grant: Grant) -> 
 
 
 @sealed
-def assess_pool(design: Design, pooled: Tally, reference: Counted, grant: Grant) -> Finding:
-    """One look at the rows of several windows together, paid for by what each of them left unspent."""
+def assess_pool(
+    design: Design, pooled: Tally, reference: Counted, grant: Grant, gate: bool = False
+) -> Finding:
+    """One look at the rows of several windows together, paid for by what each of them left unspent.
+
+    `gate` is for a pool with windows that were too small to pass the quality gate alone.
+    """
     grant.protect_groups_of(design.rows_per_person)
+    epsilon = min(max(80 / pooled.rows, 0.08 * grant.epsilon), 0.25 * grant.epsilon)
+    if gate and (failed := _gate(design, pooled, reference, epsilon, grant)):
+        return failed
     return _test(replace(design, pooled=True), pooled, reference, POOLED_VERDICT_SHARE * grant.epsilon, grant)
+
+
+def _gate(design: Design, current: Tally, reference: Counted, epsilon: float, grant: Grant) -> Finding | None:
+    """It spends `epsilon`. If it fails, naming its checks spends the rest."""
+    found = checks(design, current, reference if isinstance(reference, Tally) else None)
+    return name_failures(found, grant) if fails(found, grant.take(epsilon)) else None
 
 
 def _test(design: Design, current: Tally, reference: Counted, epsilon: float, grant: Grant) -> Finding:

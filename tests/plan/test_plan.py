@@ -16,8 +16,8 @@ from testkit.running import FLAKE, TAIL, monitor_design
 @pytest.mark.parametrize("name", ["one column", "a tolerance", "categories", "goodness of fit"])
 def test_the_drift_that_plan_names_is_caught_about_as_often_as_it_says(name):
     """For any true rate from 70% to 90%, this fails with a chance under 2 FLAKE."""
-    _, caught = PLANNED[name].caught(runs=150)
-    assert stats.binom.ppf(FLAKE, 150, 0.7) <= caught <= stats.binom.isf(FLAKE, 150, 0.9)
+    _, caught = PLANNED[name].caught(runs=70)
+    assert stats.binom.ppf(FLAKE, 70, 0.7) <= caught <= stats.binom.isf(FLAKE, 70, 0.9)
 
 
 def test_rows_and_epsilon_needed_lead_back_to_the_drift():

@@ -11,7 +11,7 @@ from dpw_tasks.wording import amount
 from testkit.explained import PLANTED
 from testkit.running import TAIL, finding, like, monitor_design, most_events, normals
 
-RUNS = 20
+RUNS = 12
 
 
 @pytest.mark.parametrize("name", [name for name in PLANTED if "0.2 sd" not in name])

@@ -124,3 +124,9 @@ def test_bars_under_log1p_are_round_in_the_columns_own_units():
     current, reference = ({"pay": rng.lognormal(mean, 1, ROWS)} for mean in (10.5, 10))
     (change,) = finding(monitor_design(columns, reference="public"), current, reference).explanation.changes
     assert "20,000 to 50,000" in [bar.label for bar in change.bars]
+
+
+@pytest.mark.parametrize("reference", ["private", "public", "released"])
+def test_bounds_that_floats_can_hardly_tell_apart_end_in_a_result(reference):
+    columns, rows = {"x": {"bounds": [1e15, 1e15 + 1], "tolerance": 0.02}}, {"x": np.full(3000, 1e15)}
+    assert finding(monitor_design(columns, reference=reference, alpha=1e-6), rows, rows).status is Status.OK

@@ -61,7 +61,7 @@ def range_scores(counts: NDArray, nodes: NDArray, loss: float) -> tuple[NDArray[
             np.searchsorted(nodes, starts),
             np.searchsorted(nodes, starts + width * (1 + 1e-9), side="right"),
         )
-        usable = (last - first > _FEWEST_GAPS) | (halvings == 0)
+        usable = ((last - first > _FEWEST_GAPS) & (starts + width > starts)) | (halvings == 0)
         ranges.append(np.column_stack([starts, starts + width])[usable])
         scores.append((below[last] - below[first])[usable] * (1 - loss) ** (_OCTAVES - halvings))
     return np.concatenate(ranges), Scores(np.concatenate(scores), SLACK)

@@ -14,6 +14,7 @@ from dpw_tasks.results import Direction, Kind, Reading
 Shape = tuple[Kind, Direction | None]
 UNCLEAR: Shape = "unclear", None
 _ONE_WAY = 0.85  # of a distance: so large a change in the mean makes it a shift
+_MOST_MOVED = 0.25  # of the rows, to a tail or from it
 _TAIL = 0.03  # a tail holds at most this share of one side's rows
 
 
@@ -33,7 +34,7 @@ def kind_of_change(shape: Shape, reading: Reading, bars: Histogram | None) -> Sh
         moved = upper if abs(upper) >= abs(lower) else -lower
         gaps = np.cumsum((bars.current.shares - bars.reference.shares)[:-2])
         # A shift would move far more rows past the middle than into a tail.
-        if lower * upper <= 0 and abs(moved) > 0.8 * np.abs(gaps).max():
+        if lower * upper <= 0 and _MOST_MOVED > abs(moved) > 0.8 * np.abs(gaps).max():
             return "tail", direction(moved)
     if shape[0] == "shift" or not (reading.direction and reading.change):
         return shape

@@ -96,10 +96,11 @@ class Suspects:
             place -= margins.size
         raise AssertionError
 
-    def drop_segments(self, name: str) -> None:
+    def _raise_bar(self, named: Suspect) -> None:
+        """A segment must now be past its bar by twice its even share of the whole table's margin."""
         for (column, by), margins in self._margins.items():
-            if column == name and by is not None:
-                margins[:] = -np.inf
+            if column == named.column and by is not None:
+                margins -= 2 * named.margin / len(margins)
 
     def all(self, margin: float, grant: Grant, reserved: float) -> list[Suspect]:
         """Sizing those that are named comes before naming more, and so does the `reserved` epsilon."""
@@ -107,7 +108,7 @@ class Suspects:
         while suspect:
             named.append(suspect)
             if suspect.by is None:  # a change that is everywhere is told once, and not once a segment
-                self.drop_segments(suspect.column)
+                self._raise_bar(suspect)
             kept = max(sum(epsilon_to_size(each) for each in named), 0.3 * (grant.epsilon - reserved))
             suspect = self.more(grant, kept + reserved) if len(named) < _MOST_NAMED else None
         return named

@@ -75,8 +75,10 @@ def _best_range(comparison: Comparison, guide: Guide, epsilon: float) -> Range:
     tolerance = comparison.column.tolerance or 0
     rows = min(comparison.expected_rows, *(side.rows for side in comparison.exact_sides))
     ranges = [guide.central(cut, tolerance) for cut in _CUTS]
-    while ranges[-1] != guide.whole and ranges[-1][1] > ranges[-1][0]:
-        ranges.append(guide.widened(ranges[-1], (ranges[-1][1] - ranges[-1][0]) / 4))
+    while ranges[-1] != guide.whole:
+        low, high = ranges[-1]
+        least = max((guide.whole[1] - guide.whole[0]) / 1000, math.ulp(max(abs(low), abs(high))))
+        ranges.append(guide.widened(ranges[-1], max((high - low) / 4, least)))
     floor = max(2 * math.sqrt(guide.moments(ranges[2])[1] / rows), tolerance / 4)
     costs = [
         math.hypot(4.2 * (high - low) / (rows * epsilon), floor) + guide.beyond((low, high))

@@ -89,6 +89,7 @@ def _all_margin(comparison: Comparison, ours: Means, theirs: Means, bar: Bar) ->
     1. It moves the cells' changes D by at most 2 in all, absent cells included, since k times our shares is
        a sum over rows of a unit vector, or a mean of at least k of them. The net change is that of the absent
        cells.
+       A released segment's shares can sum to more than 1, and an entering row adds that excess: b covers it.
     2. So the first part, which has a slope of at most L in each D, moves by at most 2 L / 2.
     3. Each cell's variance is k^2 (x + y) / (n m), for counts x and y, plus k^2 times public noise.
     4. In a whole table n, m and k are public. Two variances move, each by d = k^2 / (n m), and

@@ -91,7 +91,9 @@ def _share_of_a_direction(
     """A mean that is at its tolerance one way is two tolerances short of it the other way.
 
     The error's tail is log-concave, so a bar that is further by a share x of itself is passed at the rate
-    times (2 rate)^x or less. The rows that hold a value are guessed low, from public counts.
+    times (2 rate)^x or less. Where the bar is mostly noise, x is less than is taken here; but
+    the two directions share one draw of it, and then seldom add to each other. The rows that hold a value are
+    guessed low, from public counts.
     """
     held = (
         theirs.rows / comparison.reference.rows / 2 if comparison.known_reference else 0.05 / len(theirs.rows)

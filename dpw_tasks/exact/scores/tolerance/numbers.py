@@ -120,7 +120,7 @@ def number_margins(comparison: Comparison, bar: Bar) -> NDArray[np.float64]:
     used = np.asarray(
         np.vstack([comparison.current.counts, comparison.reference.counts])[:, PRESENT].any(axis=0)
     )
-    used[[0, -1]] = True
+    used[slice(None) if comparison.reference.noise else [0, -1]] = True  # a profile's noise is in every cell
     cells, widths = np.flatnonzero(used), ranges.high - ranges.low
     values = np.clip((nodes[cells, None] - ranges.low) / widths, 0, 1)
     ours, theirs = (_means(side, cells, values, bar) for side in (comparison.current, comparison.reference))
