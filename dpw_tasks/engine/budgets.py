@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from dpw_tasks.config import Monitor
+from dpw_tasks.config.base import fold
 from dpw_tasks.config.data import WindowSettings
 from dpw_tasks.engine.charges import Pricing, datasets_of
 from dpw_tasks.errors import InputError
@@ -73,7 +74,8 @@ def _windowing(settings: dict[str, Any]) -> tuple[object, ...]:
     if by is None:
         return ()
     timed = WindowSettings(column=by["column"], every=by.get("every")).timed
-    return "every" in by, timed, by.get("timezone"), unit and unit.get("max_windows", "all")
+    limit = unit and unit.get("max_windows", "all")
+    return fold(by["column"]), "every" in by, timed, by.get("timezone"), limit
 
 
 def earlier_source(

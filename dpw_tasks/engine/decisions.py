@@ -90,16 +90,22 @@ def link_source(config: Config, store: StoreOrUrl, reason: str, *, hooks: Hooks 
         accounts = budgets.copy_accounts(ready, monitor)
         with ready.writing() as db:
             Settings(monitor).save(db)
-            places = []
+            places, already_linked = [], False
             for dataset, account in accounts.items():
                 own = account.spending.axis_of(extents.sources, extents.facts)
-                if found := budgets.earlier_source(db, monitor, dataset, own):
+                if own in ledger.linked_axes(db, dataset):
+                    already_linked = True  # a second link could only lead to some other table
+                elif found := budgets.earlier_source(db, monitor, dataset, own):
                     ledger.link(db, dataset, extents.sources, found[0], reason, **facts)
                     places.append(found[1])
+            if already_linked and not places:
+                raise InputError(
+                    f"This source is already linked in the budget of {monitor.dataset}. Nothing was changed."
+                )
             if not places:
                 raise InputError(
-                    f"The budget of {monitor.dataset} has no charges to another source with this kind of "
-                    "window, time zone and unit, so there is nothing to link this one to."
+                    f"The budget of {monitor.dataset} has no charges to another source with this window "
+                    "column, kind of window, time zone and unit, so there is nothing to link this one to."
                 )
             _renew_acceptance(db, monitor, extents.sources)
     return places[0]

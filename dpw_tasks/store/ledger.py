@@ -170,6 +170,12 @@ def link(
     add_entry(db, dataset, "link", extent=extent, reason=required_reason(reason), **facts)
 
 
+def linked_axes(db: Connection, dataset: str) -> set[str]:
+    """The axes that some source has been linked to."""
+    links = select(entries.c.extent).filter_by(dataset=dataset, kind="link")
+    return {extent["axis"] for extent in db.scalars(links)}
+
+
 def required_reason(reason: str) -> str:
     if not reason.strip():
         raise InputError("--reason is empty. Say why, for whoever reads the ledger later.")

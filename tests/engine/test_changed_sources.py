@@ -104,6 +104,31 @@ def test_a_moved_table_goes_on_after_a_declaration_and_old_windows_keep_their_ch
     assert [entry.reason for entry in site.store.entries() if entry.kind == "link"] == ["converted"]
 
 
+def test_a_link_never_joins_two_window_columns(sqlite_site):
+    site = sqlite_site
+    labelled("a").with_columns(shipped=pl.lit("b")).write_parquet(site.folder / "table.parquet")
+    site.run(site.monitor(reference=NORMAL))
+    shipped = site.monitor("n", {"window": {"column": "shipped"}}, reference=NORMAL)
+    with pytest.raises(InputError, match="nothing to link"):
+        link_source(shipped, site.store, "the same file")
+    site.run(shipped)
+    assert site.spent() == 2 and not site.heard("budget link")
+
+
+def test_a_linked_source_is_not_moved_again(sqlite_site):
+    site = sqlite_site
+    for file, label in (("table", "a"), ("moved", "a"), ("other", "b")):
+        labelled(label).write_parquet(site.folder / f"{file}.parquet")
+    site.run(site.monitor(reference=NORMAL))
+    site.run(site.monitor("n", {"path": "other.parquet"}, reference=NORMAL))
+    config = site.monitor(data={"path": "moved.parquet"}, reference=NORMAL)
+    assert link_source(config, site.store, "moved").endswith("table.parquet")
+    with pytest.raises(InputError, match="already linked"):
+        link_source(config, site.store, "moved")
+    site.run(config, rerun=True)
+    assert site.spent() == 3
+
+
 @pytest.mark.parametrize(
     ("real", "reference"),
     [
