@@ -15,9 +15,10 @@ from dpw_tasks.store.settings import Settings, digest
 from dpw_tasks.windows import Window
 from dpw_tasks.wording import counted
 
-USUAL_WINDOWS, FEWEST_WINDOWS = 14, 4
-# Past this many rows times epsilon, and the reference's own size, more rows sharpen a look very little.
-AMPLE_ROWS = 5_000
+FEWEST_WINDOWS, USUAL_WINDOWS, MOST_WINDOWS = 4, 14, 28
+# Rows times epsilon. With fewer, a look too often misses a drift of twice the tolerance. With more, and more
+# than the reference has, further rows sharpen it very little.
+AMPLE_ROWS = 5_600
 
 
 def require_support(monitor: Monitor) -> None:
@@ -63,6 +64,13 @@ class Blocks:
     terms: Callable[[int], str]
     fewest_rows: int
     ample_rows: float
+    reference_rows: int
+
+    def _length(self, rows: int) -> int:
+        """How many windows a block of so many rows needs."""
+        if rows < self.ample_rows:
+            return MOST_WINDOWS
+        return USUAL_WINDOWS if rows < self.reference_rows else FEWEST_WINDOWS
 
     def ending_at(self, index: int, reserves: Sequence[Reserve]) -> Block:
         waiting: dict[int, Reserve] = {}
@@ -77,8 +85,7 @@ class Blocks:
                 waiting[earlier] = reserve
         indexes = (*sorted(waiting), index)
         rows = sum(self.windows[each].rows for each in indexes)
-        length = FEWEST_WINDOWS if rows >= self.ample_rows else USUAL_WINDOWS
-        due = len(indexes) >= length and rows >= self.fewest_rows
+        due = len(indexes) >= self._length(rows) and rows >= self.fewest_rows
         reasons = ((gone, "whose rows are gone"), (changed, "audited under other settings, or on other rows"))
         notes = [
             f"Cumulative evidence goes on without {counted(len(lost), 'earlier window')} {why}."

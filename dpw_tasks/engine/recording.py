@@ -92,7 +92,8 @@ class Recorder:
             },
             functools.cache(lambda index: terms_of(self._settings, inputs.charges(index))),
             inputs.design.minimum_rows,
-            max(AMPLE_ROWS / inputs.design.epsilon, inputs.reference.rows_for(0) or 0),
+            AMPLE_ROWS / inputs.design.epsilon,
+            inputs.reference.rows_for(0) or 0,
         )
 
     def block(self, item: Item) -> Block | None:

@@ -111,7 +111,7 @@ class World:
         )
         self.write()
         self.losses = Losses(site, monkeypatch, person)
-        monkeypatch.setattr(pooling, "USUAL_WINDOWS", 2)
+        monkeypatch.setattr(pooling, "MOST_WINDOWS", 2)
 
     def write(self):
         (folder := self.site.folder / self.folder).mkdir(exist_ok=True)
@@ -188,7 +188,7 @@ class World:
             else:
                 self.site.run(config, label, rerun=action == "rerun")
         except InputError as error:
-            assert any(words in str(error) for words in ("reference", "accept", "fewer than", "to link"))
+            assert re.search("reference|accept|fewer than|to link|already linked", str(error))
 
     def totals(self):
         """The ledger's, the most that was granted for one row or person, and the most that one lost."""

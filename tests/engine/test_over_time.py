@@ -7,7 +7,10 @@ import pytest
 from typer.testing import CliRunner
 
 from dpw_tasks.engine import Hooks, accept_window, audit_window, check, cost
+from dpw_tasks.engine.pooling import AMPLE_ROWS, Blocks
 from dpw_tasks.errors import Fault, InputError
+from dpw_tasks.store.reserves import Reserve
+from dpw_tasks.windows import Window
 from flows.cli import app
 from testkit.sites import DAILY, DRIFT, NORMAL, table
 from testkit.streams import day, days
@@ -26,9 +29,9 @@ def looks(site):
     return [entry.reason.split(" together")[0] for entry in site.store.entries() if entry.kind == "pool"]
 
 
-@pytest.mark.parametrize(("reference", "spent"), [(RELEASED, 1), ({"window": day(0)}, 14)])
+@pytest.mark.parametrize(("reference", "spent"), [(RELEASED, 1), ({"window": day(0)}, 28)])
 def test_windows_too_small_to_test_are_found_to_drift_together(sqlite_site, reference, spent):
-    keep(sqlite_site, days([3_000] + [90] * 14, [0] + [DRIFT] * 14))
+    keep(sqlite_site, days([3_000] + [60] * 28, [0] + [DRIFT] * 28))
     config = sqlite_site.monitor(data=DAILY, reference=reference, test=CUMULATIVE, cap=spent)
     assert cost(config, sqlite_site.store).datasets[0].spent_after == spent
     *small, last = sqlite_site.backfill(config)
@@ -37,16 +40,42 @@ def test_windows_too_small_to_test_are_found_to_drift_together(sqlite_site, refe
     assert sqlite_site.spent() == spent and sqlite_site.run(config).replayed
 
 
+@pytest.mark.parametrize(
+    ("rows", "reference_rows", "length"),
+    [
+        (2, 0, 50),
+        (100, 10_000, 28),
+        (200, 0, 28),
+        (200, 10_000, 28),
+        (300, 10_000, 19),
+        (400, 0, 14),
+        (400, 10_000, 14),
+        (600, 10_000, 14),
+        (1_000, 10_000, 10),
+        (10_000, 10_000, 4),
+    ],
+)
+def test_the_length_of_a_block(rows, reference_rows, length):
+    labels = list(map(day, range(length)))
+    windows, index_of = (
+        [Window(label, rows) for label in labels],
+        dict(zip(labels, range(length), strict=True)),
+    )
+    blocks = Blocks(windows, index_of, lambda _: "terms", 100, AMPLE_ROWS, reference_rows)
+    kept = [Reserve(index, label, rows, "terms") for label, index in index_of.items()]
+    assert [index + 1 for index in range(length) if blocks.ending_at(index, kept).due] == [length]
+
+
 def test_nightly_runs_make_the_blocks_of_one_backfill_and_a_crash_costs_only_its_window(site):
     def crash(name, window, work):
         work()
         if name == "draw":
             raise Fault("a crash")
 
-    whole = days([1_300] * 7)
+    whole = days([1_400] * 7)
     config = site.monitor(data=DAILY, reference=FIRST, test=CUMULATIVE, cap=1)
     for night in range(2, 8):
-        keep(site, whole.head(1_300 * night))
+        keep(site, whole.head(1_400 * night))
         if night == 4:
             with pytest.raises(Fault):
                 audit_window(config, site.store, hooks=Hooks(step=crash))
@@ -60,9 +89,9 @@ def test_nightly_runs_make_the_blocks_of_one_backfill_and_a_crash_costs_only_its
     [("delete", "whose rows are gone"), ("edit", "other settings"), ("accept", None), ("drift", None)],
 )
 def test_what_starts_a_block_again(sqlite_site, change, words):
-    whole = days([1_300] * 7, [0, 0, DRIFT * (change == "drift"), 0, 0, 0, 0])
+    whole = days([1_400] * 7, [0, 0, DRIFT * (change == "drift"), 0, 0, 0, 0])
     settings = {"data": DAILY, "reference": FIRST, "test": CUMULATIVE}
-    keep(sqlite_site, whole.head(1_300 * 3))
+    keep(sqlite_site, whole.head(1_400 * 3))
     sqlite_site.backfill(config := sqlite_site.monitor(**settings))
     gone = [date(2024, 1, 2), date(2024, 1, 3)] if change == "delete" else []
     keep(sqlite_site, whole.filter(~pl.col("day").is_in(gone)))
