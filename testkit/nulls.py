@@ -170,6 +170,12 @@ NULLS = {
         INCOME, apart(skewed, scaled(1.1), (10_000, 300)), reference="public"
     ),
     "public: a rare flag gets rarer": Null(FLAG, flags(0.02, 0.05, sizes=(1000, 10_000)), reference="public"),
+    "public: a rare flag gets commoner": Null(
+        FLAG, flags(0.05, 0.02, sizes=(1000, 10_000)), reference="public"
+    ),
+    "public: skewed values shift": Null(
+        INCOME, apart(skewed, shifted(0.165), (1000, 10_000)), reference="public"
+    ),
     "public: two categories": Null(
         listed(2, tolerance=0.05), mixes([55, 45], [50, 50], (2000, 10_000)), reference="public"
     ),

@@ -16,7 +16,7 @@ from dpw_tasks.exact.scores.tolerance.numbers import number_margins
 
 __all__ = ["Bar", "Way", "margins"]
 
-_ABSENT_SHARE = 0.05  # of a column's false alarms
+_ABSENT_SHARE = 0.04  # of a column's false alarms
 
 
 class Way(IntEnum):

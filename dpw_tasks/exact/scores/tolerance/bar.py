@@ -88,7 +88,8 @@ class Bar:
         The caller proves that `sensitivity` covers score - t tolerated - s variance, for t of 0 or 1 and
         every s from 0 to `slope`. `parts` are the scores' shares of the rate. `skew` bounds a score's third
         moment against the test's direction, over its variance: dividing by an estimated error then overshoots
-        by skew V theta^2 / 3 (Cornish and Fisher), where the tilt theta is at most 1 / b and z / sqrt(V).
+        by skew V theta^2 / 3 (Cornish and Fisher), where the tilt theta is at most 1 / b and z / sqrt(V). A
+        skew below 0, down to -0.6, lowers the allowance and leaves it rising.
         """
         rate, scale = (
             self.rate * np.asarray(parts),

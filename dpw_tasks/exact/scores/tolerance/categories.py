@@ -21,7 +21,7 @@ from dpw_tasks.exact.scores.tolerance.means import (
     variance_step,
 )
 
-_ALL_SHARE = 0.85  # of the false alarms; the rest go to single categories
+_ALL_SHARE = 0.9  # of the false alarms; the rest go to single categories
 _STEEPNESS = 1.4
 _VARIANCE_FACTOR = 1.1  # of a sum of `debiased` terms, over that of the riskiest set of categories
 _ABSENT_PARTS = np.array([0.8, 0.2])  # missing, invalid

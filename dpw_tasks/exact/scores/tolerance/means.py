@@ -16,7 +16,8 @@ from numpy.typing import ArrayLike, NDArray
 from dpw_tasks.exact.scores.comparison import Comparison
 from dpw_tasks.exact.scores.tolerance.bar import Bar
 
-_LEAST_SKEW = 0.15
+# The window's skew is taken to be the reference's, but only this part of one that favours the test.
+_SKEW_CREDIT, _SKEW_ROOM = 0.6, 0.03
 _SIGNS = np.array([1.0, -1.0])[:, None, None]
 
 
@@ -152,7 +153,8 @@ def _against_known(
     start = np.minimum(start + unsure, 1)
     edge = np.minimum(start + tolerance, 1)
     variance = n * (ours.variance + (reached - edge) ** 2) + n**2 * theirs.error
-    skew = np.clip(-_SIGNS * theirs.third / np.maximum(theirs.variance, 1e-12), _LEAST_SKEW, 1)
-    slope, step = bar.slope(skew), (2 * comparison.current.rows + 1) * theirs.error
+    skew = np.clip(-_SIGNS * theirs.third / np.maximum(theirs.variance, 1e-12), -1, 1)
+    skew = np.minimum(np.maximum(skew, _SKEW_CREDIT * skew) + _SKEW_ROOM, 1)
+    slope, step = bar.slope(np.maximum(skew, 0)), (2 * comparison.current.rows + 1) * theirs.error
     sensitivity = np.maximum(1 + slope * np.maximum(2 * edge - 1, 0), edge + slope * (edge**2 + step))
     return bar.margin(n * (reached - start), n * (edge - start), variance, sensitivity, parts, skew, depth)

@@ -25,14 +25,14 @@ from dpw_tasks.exact.scores.tolerance.means import (
 )
 
 # Shares of the false alarms. Most real drift has a direction, and then the change in the mean is all of W1.
-_MEAN_SHARE, _SPREAD_SHARE, _DISTANCE_SHARE = 0.86, 0.05, 0.09
-_CENTRAL = {0.015: 0.55, 0.002: 0.41}  # the share of rows cut from each tail, and of the false alarms
+_MEAN_SHARE, _SPREAD_SHARE, _DISTANCE_SHARE = 0.9, 0.04, 0.06
+_CUTS, _WIDE_CUT = (0.004, 0.008, 0.015, 0.025), 0.001  # shares of rows that a range leaves in each tail
 # With a private reference, a tolerance is the one hint of scale: widths in tolerances, and their shares.
 _BLIND_WIDTHS = {28: 0.15, 48: 0.38, 90: 0.3, 200: 0.08, 600: 0.03, 2000: 0.01}
 _NEAR_WIDTH, _MOST_PLACES = 100, 48
 _FAR_DEPTH, _SHAPE_DEPTH = 1.5, 1.25
 _BIAS_SLOPE = 0.1
-_LONG_TAIL = 1.5
+_LONG_TAIL = 1.35
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,22 @@ class Ranges:
         return cls(low, high, parts / parts.sum(), far_ones > 0)
 
 
-def _guided(guide: Guide, tolerance: float) -> Ranges:
-    weighted = [(guide.central(outside, tolerance), part, False) for outside, part in _CENTRAL.items()]
-    narrow, ends = weighted[0][0], weighted[-1][0]
-    if ends[1] - ends[0] < _LONG_TAIL * (narrow[1] - narrow[0]):  # the two would be one test at two shares
-        weighted = [(guide.central(0.01, tolerance), sum(_CENTRAL.values()), False)]
-    for part in (0.028, 0.008):
+def _guided(guide: Guide, tolerance: float, rows: float, noise: float) -> Ranges:
+    """The range that promises most, one that holds a long tail too, and a few that reach further."""
+    deviation = guide.beyond((guide.quantile(0.5),) * 2) or 1.0
+
+    def promise(ends: Range) -> float:
+        """Roughly, what clipping leaves of a drift past the tolerance, over its error."""
+        error = math.hypot(math.sqrt(guide.moments(ends)[1] / rows), 2 * noise * (ends[1] - ends[0]) / rows)
+        return (1 - 3 * guide.beyond(ends) / deviation) / (error or math.inf)
+
+    best, ends = (
+        max((guide.central(cut, tolerance) for cut in _CUTS), key=promise),
+        guide.central(_WIDE_CUT, tolerance),
+    )
+    long_tail = ends[1] - ends[0] > _LONG_TAIL * (best[1] - best[0])
+    weighted = [(best, 0.82, False), (ends if long_tail else best, 0.15, False)]
+    for part in (0.02, 0.006):
         ends = guide.widened(ends, 1.5 * (ends[1] - ends[0]))
         weighted.append((ends, part, True))
     return Ranges.of([*weighted, (guide.whole, 0.004, True)])
@@ -114,7 +124,11 @@ def number_margins(comparison: Comparison, bar: Bar) -> NDArray[np.float64]:
     whole, guide = (float(nodes[0]), float(nodes[-1])), known and Guide.of(known, nodes)
     rows = min(comparison.current.rows, comparison.reference.rows) / len(comparison.current.counts)
     anchor = grid_of(comparison.column).anchor
-    ranges = _guided(guide, tolerance) if guide else _blind(whole, anchor, tolerance, rows, bar.noise)
+    ranges = (
+        _guided(guide, tolerance, rows, bar.noise)
+        if guide
+        else _blind(whole, anchor, tolerance, rows, bar.noise)
+    )
 
     # Cells that no row holds add nothing to any sum, and are skipped for speed alone.
     used = np.asarray(

@@ -25,7 +25,7 @@ def test_the_quantile_is_that_of_normal_error_plus_laplace_noise(rate, sd):
 def test_an_allowance_rises_no_faster_than_its_stated_slope(rate, noise):
     bar, variances = Bar(rate, noise), np.append(0, np.geomspace(1e-3, 1e12, 3000))
     slopes = -np.diff(bar.margin(0.0, 0.0, variances, 1.0)) / np.diff(variances)
-    assert slopes.min() >= 0
+    assert np.diff(bar.margin(0.0, 0.0, variances, 1.0, skew=-0.6)).max() <= 0 <= slopes.min()
     assert 0.5 < slopes.max() / bar.slope(1.0) <= 1 + 1e-4  # far inside SLACK
 
 
