@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from dpw_tasks.config import Data, Monitor
 from dpw_tasks.engine import pooling, references, volume
-from dpw_tasks.engine.charges import Pricing
+from dpw_tasks.engine.charges import Pricing, datasets_of
 from dpw_tasks.engine.hooks import Hooks
 from dpw_tasks.engine.references import OpenReference
 from dpw_tasks.engine.series import Series
@@ -188,7 +188,13 @@ def open_inputs(configured: Monitor, store: Store, hooks: Hooks) -> Inputs:
 
     def released(subject: str) -> StoredProfile | None:
         with store.reading() as db:
-            return draws.released(db, monitor.name, subject)
+            stored = draws.released(db, monitor.name, subject)
+        if stored and stored.datasets.isdisjoint(datasets_of(monitor)):
+            notes.append(
+                f"The reference's profile was released from the dataset {min(stored.datasets)}, not "
+                f"{monitor.dataset}. If this is other data, give the monitor a name of its own."
+            )
+        return stored
 
     inputs = with_reference(monitor, design, table, hooks, released)
     return replace(inputs, acceptances=holding, notes=(*inputs.notes, *notes))

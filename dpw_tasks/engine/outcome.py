@@ -21,12 +21,12 @@ def outcome_fields(
     fields: dict[str, Any] = {**dict(own), "notes": []}
     if look:
         together = f"the {look.windows} windows since {look.since} together"
-        if look.finding.status is Status.DRIFT:
-            pooled = {name: getattr(look.finding, name) for name in ("status", "margin", "explanation")}
-            fields |= {**pooled, "since": look.since, "notes": [f"This was found in {together}."]}
-        else:
+        if look.finding.status is Status.OK:
             fields["notes"] = [f"There is no evidence of drift in {together}."]
-    if volume and own.status in (Status.INVALID, Status.REFUSED):
+        else:
+            fields = {**dict(look.finding), "since": look.since, "notes": [f"This was found in {together}."]}
+            fields["readings"] = own.readings if look.finding.status is Status.DRIFT else []
+    if volume and fields["status"] in (Status.INVALID, Status.REFUSED):
         fields["notes"].append(volume.summary)
     elif volume:
         alone = Explanation(changes=[], confidence=CONFIDENCE, wrong_name_rate=alpha, epsilon=0)

@@ -54,6 +54,7 @@ class Block:
     void: tuple[int, ...]  # draws whose reserves can no longer be used
     terms: str  # of the last
     due: bool
+    ungated: bool  # some window was too small to test, so it has not been through the quality gate
     notes: tuple[str, ...]
 
 
@@ -97,4 +98,6 @@ class Blocks:
                 f"The rows of {counted(resized, 'earlier window')} have changed. They are pooled as is."
             )
         draws = tuple(reserve.draw for reserve in waiting.values())
-        return Block(indexes, draws, (*gone, *changed), self.terms(index), due, tuple(notes))
+        smallest = min([self.windows[index].rows, *(reserve.rows for reserve in waiting.values())])
+        ungated = smallest < self.fewest_rows
+        return Block(indexes, draws, (*gone, *changed), self.terms(index), due, ungated, tuple(notes))

@@ -127,7 +127,7 @@ class Recorder:
                 if look is None and own.status in (Status.OK, Status.INSUFFICIENT):
                     reserves.keep(db, draw, grant, block.terms)
             result = self._result(db, item, own, look, float(self._monitor.test.epsilon), notes)
-            result = self._save(db, item, result, draw, quiet_pool=look is not None and result.since is None)
+            result = self._save(db, item, result, draw, look)
             for warning in budgets.warnings(db, self._inputs.pricing, alarming=True):
                 alarms.post(db, self._monitor, Notice(status=BUDGET, details=(warning,)))
         return result
@@ -163,6 +163,11 @@ class Recorder:
             changed = [key for key in changed if not key.startswith("reference.")]
             if drawn.result.status is Status.DRIFT:
                 notes.append(later[-1].remark)
+        if drawn.result.dataset != self._monitor.dataset:
+            notes.append(
+                f"This result was drawn for the dataset {drawn.result.dataset}, not {self._monitor.dataset}. "
+                "If this is other data, give the monitor a name of its own."
+            )
         if changed:
             notes.append(f"The settings have changed since this result was drawn: {', '.join(changed)}.")
         if drawn.rows != rows:
@@ -196,7 +201,8 @@ class Recorder:
         notes: list[str],
     ) -> Result:
         fields = outcome_fields(own, look, item.volume, self._inputs.design.volume_alpha)
-        why = [item.note] if item.note else []
+        # A small window's own note would read as the reason for its block's verdict.
+        why = [item.note] if item.note and not fields.get("since") else []
         fields["notes"] = [*why, *fields["notes"], *notes, *self._inputs.caveats(item.index)]
         return Result(
             monitor=self._monitor.name,
@@ -221,15 +227,15 @@ class Recorder:
         )
 
     def _save(
-        self, db: Connection, item: Item, result: Result, draw: int | None, quiet_pool: bool = False
+        self, db: Connection, item: Item, result: Result, draw: int | None, look: PooledLook | None = None
     ) -> Result:
         """Returns the result as it is stored: an `ok` says whether an earlier drift has ended."""
         name, newest, tested = self._monitor.name, self._is_newest(item), item.action == "draw"
+        quiet_pool = look is not None and look.finding.status is Status.OK
         # A run that skips windows is about to fail again.
         standing_still = {result.status.value, *([FAILED] if self._plan.unreadable else [])}
-        ends = [
-            status for status in (*alarms.NOT_TESTED, "invalid") if tested and status not in standing_still
-        ]
+        disproved = (*alarms.NOT_TESTED, "invalid") if tested else ("invalid",) if look else ()
+        ends = [status for status in disproved if status not in standing_still]
         before = after = drifts.standing(db, name) if newest else None
         news, rows = item.unfinished, 0 if item.index is None else self._windows[item.index].rows
         score = recovery.score_of(result, rows, self._inputs.design.epsilon)

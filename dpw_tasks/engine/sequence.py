@@ -7,6 +7,7 @@ before noise is drawn. The result and its alerts are committed together, before 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from dpw_tasks.engine.alerting import AlertsWait, deliver, report_failure, run_lock
@@ -141,8 +142,9 @@ class _Audit:
             if counted:
                 own = self._draw(window, grant, assess, design, counted[0], self._profile or counted[1])
             if block and pooled and own.status in (Status.OK, Status.INSUFFICIENT):
-                shared = self._hooks.run("charge", window, lambda: recorder.pool(block, draw, grant))
-                found = self._draw(window, shared, assess_pool, design, pooled[0], self._profile or pooled[1])
+                release = partial(assess_pool, gate=block.ungated)
+                with self._hooks.run("charge", window, lambda: recorder.pool(block, draw, grant)) as shared:
+                    found = self._draw(window, shared, release, design, pooled[0], self._profile or pooled[1])
                 look = PooledLook(found, self._inputs.subjects[block.indexes[0]].label, len(block.indexes))
             return self._hooks.run(
                 "record", window, lambda: recorder.finding(item, draw, grant, own, block, look)
@@ -213,15 +215,16 @@ class _Audit:
             if isinstance(claim, OverBudget):
                 return claim
             try:
-                return spend(*claim)
+                draw, grant = claim
+                with grant:
+                    return spend(draw, grant)
             except InputError as error:
                 raise _after_charge(error) from None
 
     def _draw(self, window: str | None, grant: Grant, release: Callable[..., T], *exact: object) -> T:
         @sealed
         def draw_noise() -> T:
-            with grant:
-                return release(*exact, grant)
+            return release(*exact, grant)
 
         return self._hooks.run("draw", window, draw_noise)
 

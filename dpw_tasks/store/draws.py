@@ -7,7 +7,7 @@ from itertools import zip_longest
 from sqlalchemy import Connection, case, func, insert, select, update
 
 from dpw_tasks.results import Profile, Result, Status
-from dpw_tasks.store.tables import draws, profiles, results
+from dpw_tasks.store.tables import draws, entries, profiles, results
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Drawn:
 class StoredProfile:
     profile: Profile
     windows: dict[str, int | None]  # the rows of each window that it was made from; unknown in format 0001
+    datasets: frozenset[str]  # that paid for it
 
 
 def claim(db: Connection, monitor: str, subject: str | None, attempt: int, rows: int, settings: str) -> int:
@@ -121,4 +122,5 @@ def released(db: Connection, monitor: str, subject: str) -> StoredProfile | None
     if found is None:
         return None
     windows = dict(zip_longest(found.windows, found.row_counts or []))
-    return StoredProfile(Profile.model_validate(found.body), windows)
+    datasets = frozenset(db.scalars(select(entries.c.dataset).filter_by(draw=found.draw)))
+    return StoredProfile(Profile.model_validate(found.body), windows, datasets)

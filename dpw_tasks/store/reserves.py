@@ -2,7 +2,7 @@
 
 Claim. A window's own draws and the pooled look together cost each of its rows at most what it was charged.
 
-1. A window's reserve is what its grant had left, so its own draws cost at most the charge less the reserve.
+1. A window's reserve is debited from its grant, so its own draws cost at most the charge less the reserve.
 2. The look's grant is the least of the reserves. A row lies in one window of the pool, so it pays that once.
    A private reference was charged with every window, so it has at least that much left too.
 3. A reserve is deleted in the transaction that hands out the grant, so no second look can use it.
@@ -32,11 +32,12 @@ class Reserve:
 
 
 def keep(db: Connection, draw: int, grant: Grant, terms: str) -> None:
-    """Take what the grant has left. It can then draw no more."""
-    with grant:
-        # Rounded down, since a share of a grant need not be a decimal.
-        epsilon = Fraction(int(grant.unspent * 10**12), 10**12)
-    if epsilon:
+    """Debit all that the grant has left, so that it can be neither drawn on nor kept a second time."""
+    before = grant.unspent
+    if before:
+        grant.take(grant.left)
+    # Rounded down, since a share of a grant need not be a decimal.
+    if epsilon := Fraction(int((before - grant.unspent) * 10**12), 10**12):
         db.execute(insert(reserves).values(draw=draw, epsilon=epsilon, terms=terms))
 
 

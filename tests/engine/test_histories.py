@@ -70,10 +70,10 @@ class Losses:
         return draw
 
     def _release(self, real):
-        def release(design, *samples_and_grant):
+        def release(design, *samples_and_grant, **options):
             *samples, grant = samples_and_grant
             self._costs, granted = [], grant.unspent
-            released = real(design, *samples, grant)
+            released = real(design, *samples, grant, **options)
             assert self._costs
             private = [each for each in samples[: 1 if self._public() else 2] if isinstance(each, Tally)]
             counts = [np.rint(tally.totals()["id"][: len(IDS)]).astype(int) for tally in private]

@@ -9,6 +9,8 @@ from typer.testing import CliRunner
 from dpw_tasks.engine import Hooks, accept_window, audit_window, check, cost
 from dpw_tasks.engine.pooling import AMPLE_ROWS, Blocks
 from dpw_tasks.errors import Fault, InputError
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.store import reserves
 from dpw_tasks.store.reserves import Reserve
 from dpw_tasks.windows import Window
 from flows.cli import app
@@ -38,6 +40,41 @@ def test_windows_too_small_to_test_are_found_to_drift_together(sqlite_site, refe
     assert {(result.status, result.epsilon_spent) for result in small} == {("insufficient", 1)}
     assert (last.status, last.since, last.drifted_columns) == ("drift", day(1), ["x"])
     assert sqlite_site.spent() == spent and sqlite_site.run(config).replayed
+
+
+def test_small_windows_that_cannot_be_read_are_invalid_together(sqlite_site, receiver):
+    frame = days([60] * 56).with_columns(pl.col("x").cast(str))
+    spoilt = pl.int_range(pl.len()) < 60 * 27
+    frame.with_columns(x=pl.when(spoilt).then(pl.lit("tall")).otherwise("x")).write_csv(
+        sqlite_site.folder / "t.csv"
+    )
+    alerts = [{"url": receiver.url, "statuses": ["invalid"]}]
+    config = sqlite_site.monitor(
+        data={"path": "t.csv", **DAILY}, reference=NORMAL, test=CUMULATIVE, alerts=alerts
+    )
+    results = sqlite_site.backfill(config)
+    (found,) = [result for result in results if result.status != "insufficient"]
+    assert (found.status, found.since, found.invalid_columns, found.margin) == (
+        "invalid",
+        day(0),
+        ["x"],
+        None,
+    )
+    assert found.notes[0] == f"This was found in the 28 windows since {day(0)} together."
+    assert "no evidence of drift" in results[-1].notes[1] and sqlite_site.spent() == 1
+    assert "cannot be read" in receiver.messages[0]["message"]
+
+
+def test_a_reserve_is_debited_from_its_grant(sqlite_site):
+    sqlite_site.write(0, 0)
+    sqlite_site.run(sqlite_site.monitor())
+    grant = Grant(1)
+    grant.protect_groups_of(2)
+    grant.take(0.125)
+    with sqlite_site.store.writing() as db:
+        for _ in range(2):
+            reserves.keep(db, 1, grant, "terms")
+        assert (reserves.give_up(db, [1]), grant.unspent) == ([0.75], 0)
 
 
 @pytest.mark.parametrize(
