@@ -5,6 +5,7 @@ import os
 import signal
 from unittest.mock import patch
 
+from numba.core.registry import cpu_target
 from sqlalchemy import Engine, event
 
 from dpw_tasks.engine import Hooks, audit_window, backfill
@@ -19,9 +20,15 @@ processes.set_forkserver_preload(
         "apprise",
         "dpw_tasks.exact.count.passes",
         "dpw_tasks.exact.windows.windowed",
+        "dpw_tasks.exact.count.counting",
+        "dpw_tasks.privacy.mechanisms",
+        "filelock",
         "psycopg",
+        "sqlalchemy.dialects.postgresql",
+        "sqlalchemy.dialects.sqlite",
     ]
 )
+cpu_target.target_context.refresh()  # Numba otherwise does this in each process, at its first kernel
 
 
 def noting_draws(folder):

@@ -30,7 +30,11 @@ def write_days(path: Path, shifts: list[float], rng: np.random.Generator) -> Non
 
 
 def audit(
-    shifts: list[float], tolerant: bool, rng: np.random.Generator, alpha: float = ALPHA
+    shifts: list[float],
+    tolerant: bool,
+    rng: np.random.Generator,
+    alpha: float = ALPHA,
+    only: str | None = None,
 ) -> tuple[list[Result], float]:
     """The results on new data, in a new store and so against a new release, and what was spent."""
     columns = {
@@ -44,7 +48,7 @@ def audit(
         settings = {
             "name": "year",
             "data": {"path": str(path), "window": {"column": "day", "every": "1d"}},
-            "columns": columns,
+            "columns": {only: columns[only]} if only else columns,
             "reference": {"from": str(FIRST_DAY), "to": str(last), "release": {"epsilon": 2}},
             "test": {"epsilon": 1, "alpha": alpha},
             "budget": {"epsilon": 2},
