@@ -14,7 +14,7 @@ def outcomes(name, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=60)
     runs = parser.parse_args().runs
     found = in_parallel(outcomes, [(name, runs) for name in PLANTED])
     rows = [

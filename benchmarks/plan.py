@@ -13,7 +13,7 @@ def caught(name, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=80)
     runs = parser.parse_args().runs
     print_table(["monitor", "drift named", "caught"], in_parallel(caught, [(name, runs) for name in PLANNED]))
 

@@ -27,8 +27,8 @@ def label(name, fault):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=100, help="pairs of neighbours a design")
-    parser.add_argument("--runs", type=int, default=1000, help="releases from each neighbour")
+    parser.add_argument("--trials", type=int, default=30, help="pairs of neighbours a design")
+    parser.add_argument("--runs", type=int, default=400, help="releases from each neighbour")
     options = parser.parse_args()
 
     compared = [(name, None) for name in AUDITED] + [("omnibus, one column", fault) for fault in FAULTS]
@@ -40,7 +40,9 @@ def main():
     print_table(["design", "most lost by one draw / its epsilon", "by one run / epsilon"], rows)
 
     counted = [(name, None) for name in PAIRS] + [(SHOWS[fault][0], fault) for fault in FAULTS]
-    losses = in_parallel(count, [(*case, options.runs) for case in counted])
+    losses = in_parallel(
+        count, [(name, fault, SHOWS[fault][1] if fault else options.runs) for name, fault in counted]
+    )
     rows = [[label(*case), f"{loss:.2f}"] for case, loss in zip(counted, losses, strict=True)]
     print_table(["release", "privacy loss, at least"], rows)
 

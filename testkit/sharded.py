@@ -46,6 +46,7 @@ def settings(folder, **changes):
         "name": "wards",
         "data": {"path": str(folder / "data"), "window": {"column": "day"}},
         "columns": COLUMNS,
+        "segments": ["ward"],
         "reference": {"window": "0", "public": True},
         "test": {"epsilon": 1, "alpha": 0.05},
         "budget": {"epsilon": 10},
@@ -71,6 +72,8 @@ def assert_counts(tally, frame, sample):
         assert totals.sum() == sample.rows
         np.testing.assert_array_equal(tally.totals()[name], totals)
         np.testing.assert_array_equal(tally.counts[name].sum(axis=1), whole.counts[name].sum(axis=1))
+    for pair, counts in whole.segments.items():
+        np.testing.assert_array_equal(tally.segments[pair], counts)
 
 
 def write_sorted_wards(folder):

@@ -19,7 +19,7 @@ EVIDENTLY = "0.7.23"
 _EVIDENTLY_PINS = (f"evidently=={EVIDENTLY}", "pandas<3")  # it does not import with the newest pandas
 _HERE = Path(__file__).parent
 _NO_TELEMETRY = {"DO_NOT_TRACK": "1", "EVIDENTLY_DISABLE_TELEMETRY": "1"}
-_VERDICTS = (0, 3)  # the exit codes of ok and drift
+VERDICTS = (0, 3)  # the exit codes of ok and drift
 _SECONDS_WORTH_REPEATING = 20
 
 
@@ -29,7 +29,7 @@ class Cost:
     mebibytes: float
 
 
-def _run(
+def run_process(
     command: list, environment: dict[str, str], exits: tuple[int, ...] = (0,), cpu: bool = False
 ) -> tuple[Cost, str]:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
@@ -77,7 +77,7 @@ class Tools:
         if not self._evidently.exists():
             subprocess.run([sys.executable, "-m", "venv", self._evidently.parents[1]], check=True)
         install = [self._evidently, "-m", "pip", "install", "--quiet", *_EVIDENTLY_PINS]
-        _run(install, dict(os.environ))
+        run_process(install, dict(os.environ))
 
     def dpw(self, case: Case) -> Cost:
         # A new name each time, since a window that was audited before would only be replayed.
@@ -85,7 +85,7 @@ class Tools:
         config = self._scratch / "monitor.yaml"
         config.write_text(json.dumps(case.monitor(name, self._folder)))
         command = [sys.executable, "-c", "from dpw_launcher import main; main()", *case.command(config)]
-        cost, output = _run(command, self._environment, _VERDICTS, self._cpu)
+        cost, output = run_process(command, self._environment, VERDICTS, self._cpu)
         results = [json.loads(line) for line in output.splitlines()]
         drawn = sum(result["status"] in ("ok", "drift") and not result["replayed"] for result in results)
         if drawn != (DAYS - 1 if case.backfill else 1):
@@ -107,4 +107,6 @@ class Tools:
         return self._script(self._evidently, "evidently_report.py", arguments)[0]
 
     def _script(self, python: str | Path, script: str, arguments: list) -> tuple[Cost, str]:
-        return _run([python, "-P", _HERE / script, json.dumps(arguments)], self._environment, cpu=self._cpu)
+        return run_process(
+            [python, "-P", _HERE / script, json.dumps(arguments)], self._environment, cpu=self._cpu
+        )

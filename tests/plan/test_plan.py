@@ -75,3 +75,21 @@ def test_a_bad_drift_is_refused(tmp_path, drift):
     result = planned(tmp_path, "--drift", drift)
     assert result.exit_code == 2
     assert "--drift" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("public", "assumed"), [(True, "as in the reference"), (False, "normal, mean 250000")]
+)
+def test_plan_takes_a_shape_from_a_public_reference_alone(tmp_path, public, assumed):
+    (tmp_path / "pay.csv").write_text(
+        "day,pay\n" + "".join(f"{row % 2},{30_000 + 7 * row}\n" for row in range(4000))
+    )
+    settings = {
+        "data": {"path": "pay.csv", "window": {"column": "day"}},
+        "columns": {"pay": {"bounds": [0, 500_000], "tolerance": 800}},
+        "reference": {"window": "0", "public": public},
+    }
+    (column,) = json.loads(planned(tmp_path, "--json", **settings).stdout)["columns"]
+    assert column["assumed"].startswith(assumed)
+    assert (column["detectable"] < 3000) is public
+    assert 0 < column["reading_width"] < 5 * column["detectable"]

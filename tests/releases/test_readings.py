@@ -130,3 +130,22 @@ def test_bars_under_log1p_are_round_in_the_columns_own_units():
 def test_bounds_that_floats_can_hardly_tell_apart_end_in_a_result(reference):
     columns, rows = {"x": {"bounds": [1e15, 1e15 + 1], "tolerance": 0.02}}, {"x": np.full(3000, 1e15)}
     assert finding(monitor_design(columns, reference=reference, alpha=1e-6), rows, rows).status is Status.OK
+
+
+@pytest.mark.parametrize(("bounds", "rise"), [((0, 500), 84), ((0, 730), 60)])
+def test_sizes_of_skewed_columns_at_a_thousand_rows_a_side_cover_the_truth(bounds, rise):
+    rng, columns = (
+        np.random.default_rng(),
+        {f"x{place}": {"bounds": bounds, "tolerance": 6} for place in range(6)},
+    )
+    design, sizes = monitor_design(columns, alpha=0.01), []
+    for _ in range(10):
+        current, reference = (
+            {name: np.minimum(rng.gamma(2, 40, 1000), 400) for name in columns} for _ in range(2)
+        )
+        found = finding(design, current | {"x0": current["x0"] + rise}, reference)
+        sizes += [
+            change.size for change in found.explanation.changes if change.columns == ["x0"] and change.size
+        ]
+    assert all(size.low < size.high < size.low + 0.4 * bounds[1] for size in sizes)
+    assert 10 - sum(size.low <= rise <= size.high for size in sizes) <= most_events(10, 0.15)

@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from dpw_tasks import InputError
+from dpw_tasks import InputError, two_sample_test
 from dpw_tasks.exact.sources.frames import frame_schema, rows_from_table
 from testkit.reading import MISSING, cells_of, declared
 
@@ -122,3 +122,22 @@ def test_each_type_as_numbers_and_as_categories(cells, listed):
     else:
         assert "x holds" in as_categories
     assert "SECRET" not in str(as_numbers) + str(as_categories) * (not listed)
+
+
+@pytest.mark.parametrize("as_numbers", [True, False])
+@pytest.mark.parametrize(("cells", "listed"), CASES)
+def test_a_gross_drift_in_each_type_is_found_or_refused_by_name(cells, listed, as_numbers):
+    """Every row changes. The margin is over 100 scales of its noise, so this does not fail by chance."""
+    if isinstance(cells, pl.Series):
+        before, after = (pl.DataFrame({"x": cells.gather([place] * 200)}) for place in (0, 1))
+    else:
+        before, after = (pd.DataFrame({"x": cells.iloc[[place] * 200]}) for place in (0, 1))
+    column = (
+        {"bounds": [0, 1] if listed is FLAGS else [70, 85]} if as_numbers else {"categories": listed or ["a"]}
+    )
+    try:
+        found = two_sample_test(before, after, columns={"x": column | {"tolerance": 0.1}}, epsilon=10)
+    except InputError as error:
+        assert "x holds" in str(error)
+    else:
+        assert found.reject or (as_numbers and listed is WORDS)  # words are invalid on both sides
