@@ -36,7 +36,7 @@ def caveats(results: Sequence[Result]) -> list[str]:
         lines.append(f"Figures are noised estimates, with {CONFIDENCE:.0%} intervals.")
     if explanations:
         rate = max(explanation.wrong_name_rate for explanation in explanations)
-        lines[0] += f" At most {math.ceil(100 * rate - 1e-9)}% of runs name a column that has not changed."
+        lines[0] += f" Noise can name the wrong column, in at most {math.ceil(100 * rate - 1e-9)}% of runs."
     if any(result.status is Status.OK for result in results):
         lines.append(OK_CAVEAT)
     return lines

@@ -91,13 +91,9 @@ def _streams(runs):
     print(f"Named in 30 windows: {np.mean(named):.2f} ({min(named):.2f} to {max(named):.2f} by monitor)\n")
 
 
-def _call(function, arguments):
-    return function(*arguments)
-
-
 def _segments(runs):
     cases = segments.cases(runs)
-    found = in_parallel(_call, [(function, arguments) for _, function, *arguments in cases])
+    found = in_parallel(segments.outcomes, [(place, runs) for place in range(len(cases))])
     rows = [
         [label, *(f"{rate:.2f}" for rate in rates)] for (label, *_), rates in zip(cases, found, strict=True)
     ]

@@ -82,3 +82,8 @@ def cases(runs):
         (f"flights of one carrier, {shares[name]:.1%} of rows", unequal_segments, name, runs // 2)
         for name in _CARRIERS
     ]
+
+
+def outcomes(place, runs):
+    _, function, *arguments = cases(runs)[place]
+    return function(*arguments)

@@ -82,13 +82,14 @@ def epsilon_needed(trial: Trial, drift: float) -> float | None:
 
 
 def reading_width(trial: Trial) -> float:
-    """The usual width of the interval that an `ok` window gives an unchanged column."""
+    """The usual width of the interval that an `ok` window gives a column at its tolerance."""
     design, rng = trial.design, np.random.default_rng(0)
     shares = design.shares(min(trial.rows, trial.reference_rows or trial.rows))
     part = weights(design, [trial.name])[0] / sum(weights(design, design.columns))
     epsilon = part * (design.epsilon - shares.gate - shares.verdict - shares.held_back)
+    drift = min(design.columns[trial.name].tolerance or 0, trial.assumed.largest_drift)
     # The rows are made up, so no ledger stands behind these grants.
     found = [
-        measure(trial.name, trial.comparison(0, rng), Grant(epsilon)).reading.distance for _ in range(15)
+        measure(trial.name, trial.comparison(drift, rng), Grant(epsilon)).reading.distance for _ in range(15)
     ]
     return float(np.median([each.high - each.low for each in found]))

@@ -24,7 +24,7 @@ class ColumnForecast(Released):
     detectable: float | None  # None: no drift is caught often enough
     nameable: float | None  # caught and also named
     in_segment: float | None  # caught in one segment of `Forecast.segment_share`
-    reading_width: float  # of the interval of an unchanged column
+    reading_width: float  # of the interval of a column at its tolerance
     measured_in: str | None
     assumed: str
 

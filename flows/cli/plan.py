@@ -50,7 +50,7 @@ def _print(planned: "Forecast") -> None:
     settings = f"epsilon {planned.epsilon:g} and alpha {planned.alpha:g}"
     say(f"{planned.rows:,} rows a window{against}, at {settings}.\n")
     in_segment = ["in a segment"] if planned.segment_share else []
-    figures = ["tolerance", "caught", "named", *in_segment, "reading"]
+    figures = ["tolerance", "caught", "named", *in_segment, "reading width"]
     table = new_table("column", *figures, "assuming", right=figures)
     for column in planned.columns:
         sizes = [
@@ -75,7 +75,7 @@ def _print(planned: "Forecast") -> None:
     say("of every value, or a share of rows moving to the first category.", "dim")
     if planned.segment_share:
         say(f"The segment holds {100 * planned.segment_share:.2g}% of the rows.", "dim")
-    say("A reading's interval is about as wide as shown.\n", "dim")
+    say("The reading's width is that of its interval, for a column at its tolerance.\n", "dim")
     for need in planned.needs:
         say(_need(need))
     if planned.false_alarms_a_year is None:

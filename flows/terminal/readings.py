@@ -35,7 +35,7 @@ def _direction(reading: Reading) -> str:
 def _share(share: Estimate) -> str:
     if share.high - share.low > 0.25:
         return "unclear"
-    return f"{share.value:.1%}" if share.low > 0 else f"under {max(share.high, 0.001):.1%}"
+    return f"{share.value:.1%}" if share.low > 0 else f"at most {max(share.high, 0.001):.1%}"
 
 
 def _standing(reading: Reading) -> Text:
@@ -100,9 +100,16 @@ def trends_table(results: Sequence[Result]) -> Table:
 
 def reading_notes(results: Sequence[Result]) -> list[str]:
     readings = [reading for result in results for reading in result.readings]
-    notes = [_COARSE] * any(reading.coarse for reading in readings)
-    if any(reading.within_tolerance for reading in readings):
-        notes.insert(
-            0, '"within" means that the whole interval is inside the tolerance: evidence of no drift.'
+    standings = {_standing(reading).plain for reading in readings}
+    notes = {
+        '"within": the whole interval is inside the tolerance, which is evidence of no drift.': "within"
+        in standings,
+        '"past": the whole interval is outside it. An alarm needs stronger evidence than that.': "past"
+        in standings,
+        "A trend's full height is the tolerance, or its largest distance if that is more.": sum(
+            bool(result.readings) for result in results
         )
-    return notes
+        > 1,
+        _COARSE: any(reading.coarse for reading in readings),
+    }
+    return [note for note, applies in notes.items() if applies]

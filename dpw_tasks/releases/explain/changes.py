@@ -59,7 +59,7 @@ class Drifted:
         if self.within_segments is None:
             return ""
         if self.within_segments:
-            return f" The change is within the categories of {self.mixed_by}, and not only in their mix."
+            return f" The mix of {self.mixed_by} does not explain it."
         return f" That comes mostly from a change in the mix of {self.mixed_by}."
 
     def _of_numbers(self) -> Change:

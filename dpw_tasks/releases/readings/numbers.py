@@ -152,9 +152,10 @@ def _measure(
     )  # two draws have lighter tails than one
     bias = 0.8 * guide.cdf_error(ends) * math.sqrt(1 / ours.held + 1 / theirs.held) + released_bias
     # What lies beyond the range is not seen. It is taken to change by no more than the reference has there.
-    beyond = guide.beyond(ends)
+    # A coarse guide of private rows sees little of a tail, so it is allowed twice that.
+    beyond = guide.beyond(ends) * (1 if comparison.known_reference else 2)
     if abs(moved) > half:
-        beyond = max(beyond, guide.beyond((ends[0] - moved, ends[1] - moved)) - beyond)
+        beyond = max(beyond, guide.beyond((ends[0] - moved, ends[1] - moved)) - guide.beyond(ends))
     if aim in (Aim.UP, Aim.DOWN):
         # One part is known to hold the drift. The other counts only as far as it stands out from its noise.
         along, against = (rose, fell) if aim is Aim.UP else (fell, rose)
