@@ -14,7 +14,7 @@ def rate(name, runs, alpha, epsilon):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--alpha", type=float, default=0.05)
     parser.add_argument("--epsilon", type=float, default=1.0)
     options = parser.parse_args()

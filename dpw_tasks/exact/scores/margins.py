@@ -13,8 +13,10 @@ from dpw_tasks.exact.scores.design import Design
 from dpw_tasks.exact.scores.omnibus import fit, two_sample
 from dpw_tasks.privacy.sensitive import SLACK, Margin, laplace_scale
 
-_SEGMENTS_SHARE = 0.3  # of alpha
-_DEPTH = 12  # scales of the verdict's noise, and one more for each factor of e in the number of comparisons
+_SEGMENTS_SHARE = (
+    0.3  # In scales of the verdict's noise, and more for each factor of e in the number of comparisons.
+)
+_DEPTH, _DEPTH_GROWTH = 9.1, 2.6
 _POOLED_DEPTH = 1.8  # a pool has the rows to spare for it, and little epsilon for naming
 
 
@@ -32,7 +34,11 @@ class Scored:
 def tolerance_bar(design: Design, epsilon: float, by: str | None = None) -> tolerance.Bar:
     """What one column must pass, in the whole table or in one segment."""
     noise, comparisons = laplace_scale(SLACK, epsilon), len(design.columns) + design.segment_tests
-    depth = 0.0 if design.verdict_only or comparisons == 1 else noise * (_DEPTH + math.log(comparisons))
+    depth = (
+        0.0
+        if design.verdict_only or comparisons == 1
+        else noise * (_DEPTH + _DEPTH_GROWTH * math.log(comparisons))
+    )
     depth *= _POOLED_DEPTH if design.pooled else 1
     if by is not None:
         return tolerance.Bar(design.alpha * _SEGMENTS_SHARE / design.segment_tests, noise, depth)

@@ -120,7 +120,7 @@ def _first_round(design: Design, margin: float, depth: float, available: float) 
     # The verdict of a column with no tolerance rests on other scores, so it says less of these. And if none
     # of them is named, their relations need a part.
     room = 0.6 * margin if design.exact else margin + depth
-    most = 0.6 if len(design.exact) > 1 and not design.nulls else 0.85
+    most = 0.6 if len(design.exact) > 1 and not design.nulls else 0.92
     # A drift that only just raised the alarm is too small to size well, so its name may have more. A gross
     # one costs so little to name that it should never be misnamed.
     needed = 2 * surprise / max(room, 1e-9) * float(np.interp(margin, [0, 15, 35, 120], [1.25, 1, 1, 2.5]))

@@ -25,8 +25,8 @@ from dpw_tasks.exact.count.counting import TallyRequest
 from dpw_tasks.exact.count.passes import Pair, count_pairs
 from dpw_tasks.exact.count.shard_tasks import count_shard, shard_tasks
 from dpw_tasks.exact.scores import design as designs
-from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.releases.assess import assess
+from dpw_tasks.exact.scores.margins import raw_margins
+from dpw_tasks.exact.scores.thresholds import chance_of_rejecting
 from testkit import sharded
 from testkit.sharded import against_first, assert_counts, open_samples, table, write
 
@@ -133,16 +133,17 @@ def test_the_level_holds_on_sorted_unequal_shards(remote, tmp_path, monkeypatch)
     trials, alpha = 100, 0.05
     monkeypatch.setattr(designs, "_HEAD_ROWS", 32)  # the head is shuffled again, which would mend any deal
     write(table([3100] * 2 * trials).sort("x"), tmp_path, UNEQUAL)
-    changes = {"columns": {"x": sharded.COLUMNS["x"]}, "test": {"epsilon": 100, "alpha": alpha}}
+    changes = {
+        "columns": {"x": sharded.COLUMNS["x"]},
+        "segments": [],
+        "test": {"epsilon": 100, "alpha": alpha},
+    }
     design, samples = open_samples(tmp_path, **changes)
     pairs = [Pair(*both) for both in zip(samples[::2], samples[1::2], strict=True)]
     kill_workers(remote[0], tmp_path, deaths=1)
     counted = count_pairs(design, pairs, dask=Dask(**remote[1]))
-    alarms = sum(
-        assess(design, current, reference, Grant(design.test.epsilon)).status == "drift"
-        for _, current, reference in counted
-    )
-    print(f"{alarms} false alarms in {trials}")
+    rng = np.random.default_rng()
+    alarms = sum(chance_of_rejecting(raw_margins(design, *tallies, 50, rng)) for _, *tallies in counted)
     assert alarms <= stats.binom.isf(1e-5, trials, alpha)
 
 

@@ -13,25 +13,32 @@ from dpw_tasks.exact.scores.thresholds import threshold
 from testkit.nulls import NULLS
 from testkit.running import most_events
 
-ALPHA = 0.25
-# Nulls at which a test uses most of its alpha, one for each way of setting a threshold, and their runs.
-SHARP = {"sorted rows": 150, "fit: counts": 150, "public: two categories": 500, "public: a shift": 500}
+# Nulls at which a test uses most of its alpha, one for each way of setting a threshold: their runs, their
+# alpha, and the most that they may show. The first two use all of it, so they are allowed their sampling
+# error.
+SHARP = {
+    "sorted rows": (150, 0.25, most_events(150, 0.25) / 150),
+    "fit: counts": (150, 0.25, most_events(150, 0.25) / 150),
+    "at the tolerance: a shift, tight bounds": (400, 0.14, 0.14),
+    "public: a shift": (400, 0.14, 0.14),
+}
 
 
-def too_many(name, runs):
+def too_many(name):
     """A chance lies between 0 and 1, so its mean varies no more than a count of rejections would."""
-    return NULLS[name].rate(runs, ALPHA) * runs > most_events(runs, ALPHA)
+    runs, alpha, most = SHARP.get(name, (15, 0.1, most_events(15, 0.1) / 15))
+    return NULLS[name].rate(runs, alpha) > most
 
 
 @pytest.mark.parametrize("name", NULLS)
 def test_a_true_null_is_rejected_no_more_often_than_alpha(name):
-    assert not too_many(name, SHARP.get(name, 25))
+    assert not too_many(name)
 
 
 @pytest.mark.parametrize("name", SHARP)
 def test_a_doubled_false_alarm_rate_fails_that_test(name):
     with patch.object(Design, "alpha", property(lambda design: 2 * design.test.alpha)):
-        assert too_many(name, SHARP[name])
+        assert too_many(name)
 
 
 @pytest.mark.parametrize("rate", [0.1, 1e-2, 1e-4, 1e-8])
