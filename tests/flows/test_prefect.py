@@ -100,7 +100,7 @@ def test_a_work_pool_runs_a_monitor_that_serve_left_paused_beside_the_users_flow
 
 
 def test_the_demo_finds_the_summer_delays_each_time_it_is_run(tmp_path, prefect_server):
-    """These three verdicts lie over a hundred standard deviations of noise from their thresholds."""
+    """These verdicts lie 14 scales of noise or more from their thresholds: a chance under 1e-6."""
     first = run_process(DPW, "demo", cwd=tmp_path, env=prefect_server.client_settings)
     assert first.returncode == 0, first.stderr
     assert "Budget left for dataset flights: epsilon 2." in first.stdout

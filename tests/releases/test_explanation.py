@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from dpw_tasks.exact.scores.margins import score
 from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.releases.explain.suspects import FIRST_RATE, Suspects
 from dpw_tasks.releases.naming import name_high
+from dpw_tasks.releases.verdict import release_margin
 from dpw_tasks.results import Estimate, Status
 from dpw_tasks.wording import amount
 from testkit.explained import PLANTED
-from testkit.running import TAIL, finding, like, monitor_design, most_events, normals
+from testkit.running import TAIL, finding, like, monitor_design, most_events, normals, tallies
 
 RUNS = 12
 
@@ -86,3 +89,22 @@ def test_the_gate_names_every_column_that_does_not_parse():
 )
 def test_sizes_are_written_to_the_places_that_they_support(size, words):
     assert amount(Estimate(value=size[0], low=size[1], high=size[2])) == words
+
+
+@pytest.mark.parametrize("reference", ["public", "private"])
+def test_an_unchanged_column_is_named_first_no_more_often_than_stated(reference):
+    """Small tolerances and modest margins are the hardest case."""
+    rng, wrong = np.random.default_rng(), 0
+    columns = {f"x{place}": {"bounds": [-20, 20], "tolerance": 0.01} for place in range(6)}
+    design = monitor_design(columns, reference=reference, alpha=0.01)
+    for shift in np.linspace(0.15, 0.5, 8):
+        current = normals(rng, 1000, 6)
+        current["x0"] += shift
+        counted = tallies(design, current, normals(rng, 10_000, 6), rng)
+        scored = score(design, *counted, 0.54, rng)
+        for _ in range(50):
+            grant = Grant(0.92)
+            if (margin := release_margin(scored.margins, grant)) > 0:
+                first = Suspects(design, *counted, scored).first(margin / 0.54, grant)
+                wrong += bool(first and first.column != "x0")
+    assert wrong <= most_events(400, FIRST_RATE)

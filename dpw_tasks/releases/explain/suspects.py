@@ -1,11 +1,14 @@
 """Which column raised the alarm, in which segment and which way; and then, which others have drifted.
 
 The place of a maximum is private, so naming takes fresh noise: a noisy max of scale c, over scores of
-sensitivity 1. Claim: it names one of G unchanged columns at a rate of at most G exp(-(d + t) / c) / 2.
+sensitivity 1. Claim: it names one of G scores of unchanged columns at a rate of at most G exp(-(d + t) / c) /
+2.
 1. An unchanged column's score S has E exp((S + d) / c) of about 1 or less, for the depth d (`tolerance.Bar`).
 2. To win, it must pass a score of t or more, which it does with a chance of at most exp((S - t) / c) / 2.
 3. t is the verdict's released margin, up to that margin's own noise, since some score reached it. Where that
    is too little for the epsilon at hand, a candidate for "none" stands higher.
+
+Test: test_explanation.py, at the margins where the rate is highest.
 """
 
 import math
@@ -27,8 +30,9 @@ from dpw_tasks.privacy.sensitive import SLACK, Scores
 
 # The chances of naming an unchanged column: first, among the later ones, and for one with no tolerance, by
 # sampling error.
-FIRST_RATE, LATER_RATE, SAMPLING_RATE = 0.07, 0.01, 0.01
+FIRST_RATE, LATER_RATE, SAMPLING_RATE = 0.1, 0.01, 0.01
 _MOST_NAMED = 4
+_WAYS = 2.6  # a column has up to five scores, some deeper than others: together they count as so many
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ class Suspects:
         rate = LATER_RATE / (2 * _MOST_NAMED)
         if look.value <= max(look.scale * math.log(1 / (2 * rate)) - self._depth, look.scale):
             return None
-        surprise, least = math.log(self._tests / (2 * rate)), look.value - 1.5 * look.scale
+        surprise, least = math.log(np.isfinite(scores).sum() / (2 * rate)), look.value - 1.5 * look.scale
         epsilon = min(2 * surprise / max(least + self._depth, 1e-9), 0.6 * spare)
         return self._pick(grant.take(epsilon), surprise, least, -math.inf)
 
@@ -116,14 +120,19 @@ class Suspects:
 
 def _first_round(design: Design, margin: float, depth: float, available: float) -> tuple[float, float]:
     """The epsilon that a margin calls for, and the log of the odds to be kept against a wrong name."""
-    surprise = math.log((len(design.columns) + design.segment_tests) / (2 * FIRST_RATE))
+    surprise = math.log(_WAYS * (len(design.columns) + design.segment_tests) / (2 * FIRST_RATE))
     # The verdict of a column with no tolerance rests on other scores, so it says less of these. And if none
     # of them is named, their relations need a part.
     room = 0.6 * margin if design.exact else margin + depth
     most = 0.6 if len(design.exact) > 1 and not design.nulls else 0.92
     # A drift that only just raised the alarm is too small to size well, so its name may have more. A gross
     # one costs so little to name that it should never be misnamed.
-    needed = 2 * surprise / max(room, 1e-9) * float(np.interp(margin, [0, 15, 35, 120], [1.25, 1, 1, 2.5]))
+    needed = (
+        2
+        * surprise
+        / max(room, 1e-9)
+        * float(np.interp(margin, [0, 15, 25, 45, 120], [1.15, 1, 1.1, 1.6, 2.5]))
+    )
     return min(needed, most * available), surprise
 
 
@@ -136,7 +145,7 @@ def chance_of_first(design: Design, score: float, depth: float, available: float
     epsilon, surprise = _first_round(design, margin, depth, available)
     bar = 2 / epsilon * surprise - depth
     if not design.exact and bar <= 1.01 * margin + 0.01 * depth:
-        return 1 - FIRST_RATE
+        return 1 - FIRST_RATE / 2
     ahead = (score - bar) * epsilon / 2
     return 1 - math.exp(-ahead) / 2 if ahead > 0 else math.exp(ahead) / 2
 

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import dask.config
+import numpy as np
 import polars as pl
 import psutil
 import pytest

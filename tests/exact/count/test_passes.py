@@ -104,6 +104,7 @@ def test_a_method_that_cannot_share_gets_a_tally_for_each_partner_in_one_pass(tm
     frame = table([3000, 500, 2000, 500]).sort("x")
     write(frame, tmp_path)
     changes = {"columns": {"x": sharded.COLUMNS["x"]}, "test": {"epsilon": 1, "method": "minimax"}}
+    changes["segments"] = []
     design, samples = open_samples(tmp_path, **changes)
     references = [reference for *_, reference in count_pairs(design, against_first(samples))]
     assert references[0] is references[2] is not references[1]

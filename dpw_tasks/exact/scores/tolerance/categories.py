@@ -25,6 +25,7 @@ _ALL_SHARE = 0.9  # of the false alarms; the rest go to single categories
 _STEEPNESS = 1.4
 _VARIANCE_FACTOR = 1.1  # of a sum of `debiased` terms, over that of the riskiest set of categories
 _ABSENT_PARTS = np.array([0.8, 0.2])  # missing, invalid
+_ABSENT_DEPTH = 1.5
 
 
 def _shares(side: Side, counts: NDArray, cells: int, segmented: bool, bar: Bar) -> Means:
@@ -54,7 +55,7 @@ def absent_margin(comparison: Comparison, bar: Bar) -> NDArray[np.float64]:
     absent = [side.counts[:, -2:] for side in (comparison.current, comparison.reference)]
     allowed = comparison.column.allowed_missing_change
     return mean_margins(
-        comparison, *_both(comparison, absent, 1, bar), allowed, bar, _ABSENT_PARTS, 1.25
+        comparison, *_both(comparison, absent, 1, bar), allowed, bar, _ABSENT_PARTS, _ABSENT_DEPTH
     ).max(axis=(0, 2))
 
 

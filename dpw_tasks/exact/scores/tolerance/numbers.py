@@ -30,7 +30,7 @@ _CUTS, _WIDE_CUT = (0.004, 0.008, 0.015, 0.025), 0.001  # shares of rows that a 
 # With a private reference, a tolerance is the one hint of scale: widths in tolerances, and their shares.
 _BLIND_WIDTHS = {28: 0.15, 48: 0.38, 90: 0.3, 200: 0.08, 600: 0.03, 2000: 0.01}
 _NEAR_WIDTH, _MOST_PLACES = 100, 48
-_FAR_DEPTH, _SHAPE_DEPTH = 1.5, 1.25
+_FAR_DEPTH, _SHAPE_DEPTH = 1.8, 1.5
 _BIAS_SLOPE = 0.1
 _LONG_TAIL = 1.35
 
