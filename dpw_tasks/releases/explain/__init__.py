@@ -58,7 +58,8 @@ def explain(alarm: Alarm, grant: Grant, rng: np.random.Generator) -> tuple[Expla
     design, current, reference, epsilon = alarm.design, alarm.current, alarm.reference, grant.epsilon
     has_relations = isinstance(reference, Tally) and len(current.recipe.dealt) > 1
     # With few rows, the readings of other columns would be too coarse to be worth any of the epsilon.
-    for_readings = np.interp(math.log(current.rows * design.epsilon), np.log([1500, 10_000]), [0.015, 0.45])
+    rows_a_column = current.rows * design.epsilon / max(len(design.columns), 6)
+    for_readings = np.interp(math.log(rows_a_column), np.log([250, 1700]), [0.015, 0.45])
     reserved = 0.0 if design.pooled else float(for_readings) * epsilon
     suspects = Suspects(design, current, reference, alarm.scored).all(alarm.margin, grant, reserved)
     named = {suspect.column for suspect in suspects if suspect.by is None}
@@ -114,7 +115,7 @@ def _size(alarm: Alarm, suspect: Suspect, grant: Grant) -> Drifted:
     shape, numeric = _NAMED_SHAPES.get(suspect.way, UNCLEAR), comparison.nodes is not None
     if numeric and shape == UNCLEAR and aim is not Aim.ABSENT and segment is None:
         shape = release_shape(
-            comparison, grant.take(min(0.22 * grant.epsilon, 300 / comparison.expected_rows))
+            comparison, grant.take(min(0.28 * grant.epsilon, 450 / comparison.expected_rows))
         )
     mixed_by = next((by for by in design.segments if by != name), None) if segment is None else None
     mix = grant.share(0.2) if mixed_by and name not in design.segments else None

@@ -23,7 +23,7 @@ def release_shape(comparison: Comparison, grant: Grant) -> Shape:
     noised, rows = grant.laplace(rank_scores(comparison)), min(side.rows for side in comparison.exact_sides)
     shift, spread = (noised.values / rows).tolist()
     sampling = (1 / comparison.current.rows + 1 / comparison.reference.rows) / 12
-    if max(abs(shift), abs(spread)) < math.hypot(2 * math.sqrt(sampling), 2.3 * noised.scale / rows):
+    if max(abs(shift), abs(spread)) < math.hypot(2 * math.sqrt(sampling), 1.5 * noised.scale / rows):
         return UNCLEAR
     return ("shift", direction(shift)) if abs(shift) >= abs(spread) else ("spread", direction(spread))
 
