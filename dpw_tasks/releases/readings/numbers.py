@@ -44,8 +44,16 @@ def measure_numbers(name: str, comparison: Comparison, grant: Grant, aim: Aim) -
     )
     near = _measure(name, comparison, guide, ends, grant, aim)
     # Clipping only shortens a distance, so the whole range is believed where it shows clearly more.
-    sharper = rough.high - rough.low < near.reading.distance.high - near.reading.distance.low
-    return whole if sharper or rough.low > near.reading.distance.value else near
+    close = near.reading.distance
+    if rough.low > close.high or (close.high >= guide.whole[1] - guide.whole[0] and rough.low > 0):
+        return whole
+    if rough.low <= close.value:
+        return near
+    both = {
+        "distance": close.model_copy(update={"high": max(close.high, rough.high)}),
+        "within_tolerance": False,
+    }
+    return replace(near, reading=near.reading.model_copy(update=both))
 
 
 def guide_to(comparison: Comparison, grant: Grant) -> Guide:
@@ -164,7 +172,10 @@ def _measure(
         low, high = along - math.hypot(own, bias / 2), along + against + own + beyond
         value = along + max(against - scale, 0)
     else:
-        low, high = max(abs(moved), apart - bias) - half, max(apart, abs(moved) - half / 2) + half + beyond
+        low, high = (
+            max(abs(moved), apart - bias - half / 4) - half,
+            max(apart, abs(moved) - half / 2) + half + beyond,
+        )
         value = max(abs(moved), math.sqrt(max(apart**2 - bias**2, 0)))
     # Values that have left the range look like a distance near its width, however far they went.
     high = most if low > width / 3 and ends != guide.whole else min(high, most)
