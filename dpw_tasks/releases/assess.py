@@ -7,7 +7,7 @@ import numpy as np
 from dpw_tasks.errors import Fault, sealed
 from dpw_tasks.exact.count.tally import Tally
 from dpw_tasks.exact.scores.comparison import Counted
-from dpw_tasks.exact.scores.design import Design
+from dpw_tasks.exact.scores.design import Design, gate_epsilon
 from dpw_tasks.exact.scores.margins import score
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.releases.explain import Alarm, explain
@@ -54,7 +54,7 @@ def assess_pool(
     `gate` is for a pool with windows that were too small to pass the quality gate alone.
     """
     grant.protect_groups_of(design.rows_per_person)
-    epsilon = min(max(80 / pooled.rows, 0.08 * grant.epsilon), 0.25 * grant.epsilon)
+    epsilon = gate_epsilon(grant.epsilon, pooled.rows)
     if gate and (failed := _gate(design, pooled, reference, epsilon, grant)):
         return failed
     return _test(replace(design, pooled=True), pooled, reference, POOLED_VERDICT_SHARE * grant.epsilon, grant)

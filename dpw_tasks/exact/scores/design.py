@@ -22,6 +22,11 @@ _FEWEST_ROWS = 30
 _VOLUME_ALPHA, _POOL_ALPHA = 0.05, 0.4  # shares of test.alpha
 
 
+def gate_epsilon(available: float, rows: int, scales: int = 80) -> float:
+    """The quality gate's part: enough to fit so many scales of its noise into the rows, within limits."""
+    return min(max(scales / rows, 0.08 * available), 0.25 * available)
+
+
 @dataclass(frozen=True)
 class Shares:
     """One run's epsilon, for one row.
@@ -120,7 +125,9 @@ class Design:
             )
 
         # Small windows are of little use alone, so with `cumulative` they keep more for the pool.
-        gate = min(max((35 if self.test.cumulative else 80) / rows, 0.08 * self.epsilon), 0.25 * self.epsilon)
+        gate = (
+            gate_epsilon(self.epsilon, rows, 35) if self.test.cumulative else gate_epsilon(self.epsilon, rows)
+        )
         # A tolerance is a fixed size, so with many rows its test needs little. Other tests seek ever smaller
         # drift.
         ample = not (self.exact or self.segments)
