@@ -10,15 +10,15 @@ from pydantic import ValidationError
 from dpw_tasks.config import TestSettings
 from dpw_tasks.config.columns import Columns, expectations_of
 from dpw_tasks.config.loading import describe_problems
+from dpw_tasks.counting.shuffle import count_rows
 from dpw_tasks.errors import InputError, sealed
-from dpw_tasks.exact.count.shuffle import count_rows
-from dpw_tasks.exact.scores.design import Design
-from dpw_tasks.exact.scores.margins import raw_margins
-from dpw_tasks.exact.scores.nulls import nulls_for
-from dpw_tasks.exact.sources.frames import rows_from_table
+from dpw_tasks.measure.verdict import release_margin
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.privacy.sensitive import Margin
-from dpw_tasks.releases.verdict import release_margin
+from dpw_tasks.sources.frames import rows_from_table
+from dpw_tasks.statistics.design import Design
+from dpw_tasks.statistics.margins import raw_margins
+from dpw_tasks.statistics.nulls import nulls_for
 
 
 @dataclass(frozen=True)
@@ -126,13 +126,13 @@ def margins_for(design: Design, current: Any, reference: Any, rng: np.random.Gen
     ]
     if not all(sample.size for sample in samples):
         raise InputError("A table has no rows.")
-    tallies = [
+    histograms = [
         count_rows(
-            design.recipe(sample.size, [other.size for other in samples if other is not sample]), sample, rng
+            design.binning(sample.size, [other.size for other in samples if other is not sample]), sample, rng
         )
         for sample in samples
     ]
-    return raw_margins(design, tallies[0], None if design.nulls else tallies[1], design.epsilon, rng)
+    return raw_margins(design, histograms[0], None if design.nulls else histograms[1], design.epsilon, rng)
 
 
 def _result(design: Design, margins: list[Margin]) -> TestResult:

@@ -160,6 +160,6 @@ class Result(Released):
         return list(dict.fromkeys(name for change in changes for name in change.columns))
 
     def _repr_html_(self) -> str:
-        from dpw_tasks.notebook import as_html
+        from dpw_tasks.outputs.notebook import as_html
 
         return as_html([self])

@@ -4,12 +4,12 @@ import threading
 from contextlib import suppress
 from datetime import timedelta
 
-from dpw_tasks.alert import Notice, send_now
-from dpw_tasks.alert.notice import FAILED
 from dpw_tasks.config import Monitor
 from dpw_tasks.engine import Hooks, report_failure
 from dpw_tasks.engine.hooks import StoreOrUrl, opened
 from dpw_tasks.errors import Fault, InputError
+from dpw_tasks.outputs.alert import Notice, send_now
+from dpw_tasks.outputs.alert.notice import FAILED
 from dpw_tasks.results import Result
 from dpw_tasks.store import StoreError
 from flows.jobs import Outcome

@@ -1,6 +1,6 @@
 """What a target would hear of a stream of results."""
 
-from dpw_tasks.alert import recovery
+from dpw_tasks.outputs.alert import recovery
 from dpw_tasks.results import Status
 
 

@@ -8,17 +8,17 @@ from unittest.mock import patch
 import numpy as np
 from scipy import stats
 
-from dpw_tasks.exact.count.shuffle import count_rows
-from dpw_tasks.exact.scores.omnibus import ranks
-from dpw_tasks.exact.sources.frames import rows_from_table
+from dpw_tasks.counting.shuffle import count_rows
+from dpw_tasks.measure.assess import assess, assess_pool
+from dpw_tasks.measure.profile import release_profile
 from dpw_tasks.privacy import mechanisms
 from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.releases.assess import assess, assess_pool
-from dpw_tasks.releases.profile import release_profile
+from dpw_tasks.sources.frames import rows_from_table
+from dpw_tasks.statistics.omnibus import ranks
 from testkit import discovery
 from testkit.membership import ADDED
 from testkit.neighbours import awkward_neighbours, privacy_loss
-from testkit.running import TAIL, monitor_design, tallies
+from testkit.running import TAIL, histograms, monitor_design
 
 BOUNDS = {"bounds": [-2, 4]}
 LETTERS = {"categories": ["a", "b", "c"]}
@@ -73,10 +73,12 @@ class Audited:
         if self.release is release_profile:
             sides = [rows_from_table(pair[1], design.columns) for pair in (tables, neighbours)]
             counted = [
-                [count_rows(design.recipe(rows.size), rows, np.random.default_rng(seed))] for rows in sides
+                [count_rows(design.binning(rows.size), rows, np.random.default_rng(seed))] for rows in sides
             ]
         else:
-            counted = [tallies(design, *pair, np.random.default_rng(seed)) for pair in (tables, neighbours)]
+            counted = [
+                histograms(design, *pair, np.random.default_rng(seed)) for pair in (tables, neighbours)
+            ]
             if design.released:
                 counted[1] = counted[1][0], counted[0][1]
         releases = [lambda each=each: self.release(design, *each, Grant(epsilon)) for each in counted]

@@ -7,11 +7,11 @@ from unittest.mock import patch
 import numpy as np
 import polars as pl
 
+from dpw_tasks.counting.discovery.cells import Cells
 from dpw_tasks.discovered import Sought
-from dpw_tasks.exact.discovery.cells import Cells
+from dpw_tasks.measure.discovery import release_discovery
 from dpw_tasks.privacy import thresholded
 from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.releases.discovery import release_discovery
 from dpw_tasks.starter import entries
 from testkit.neighbours import privacy_loss
 

@@ -16,11 +16,11 @@ import polars as pl
 from sqlalchemy import select
 
 from dpw_tasks.config import load_monitor
+from dpw_tasks.counting import counting, resize
+from dpw_tasks.counting.windows.windowed import WindowedTable
 from dpw_tasks.engine import Hooks, audit_window, backfill, pooling
-from dpw_tasks.exact.count import counting, resize
-from dpw_tasks.exact.windows.windowed import WindowedTable
+from dpw_tasks.measure import row_counts
 from dpw_tasks.privacy import mechanisms
-from dpw_tasks.releases import row_counts
 from dpw_tasks.store import Store, draws, tables
 from testkit.neighbours import Recorder, losses
 from testkit.sites import write_monitor
@@ -109,7 +109,7 @@ class Added:
 
 @contextmanager
 def _paired_deals(grown, seed):
-    """The pairing of `exact.count.resize`: the added row, which comes last, always takes another's place."""
+    """The pairing of `counting.resize`: the added row, which comes last, always takes another's place."""
 
     class InOrder:
         def __init__(self, deck, rng, real=True):

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from dpw_tasks.exact.scores.margins import raw_margins
-from dpw_tasks.exact.scores.thresholds import chance_of_rejecting
+from dpw_tasks.statistics.margins import raw_margins
+from dpw_tasks.statistics.thresholds import chance_of_rejecting
 from testkit.real_tables import table as real_table
-from testkit.running import TAIL, like, monitor_design, normals, tallies
+from testkit.running import TAIL, histograms, like, monitor_design, normals
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Null:
             self.columns, self.known, self.reference, self.segments, alpha=alpha, epsilon=epsilon
         )
         rng = np.random.default_rng(seed)
-        counted = (tallies(design, *self.draw(rng), rng) for _ in range(runs))
+        counted = (histograms(design, *self.draw(rng), rng) for _ in range(runs))
         return np.mean(
             [chance_of_rejecting(raw_margins(design, *pair, epsilon / 2, rng)) for pair in counted]
         )

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dpw_tasks.config import Column, TestSettings
-from dpw_tasks.exact.rows import Numbers, Rows
-from dpw_tasks.exact.scores import fourier, minimax
-from dpw_tasks.exact.scores.nulls import nulls_for
-from dpw_tasks.exact.scores.splits import Blocks
+from dpw_tasks.paper import fourier, minimax
+from dpw_tasks.sources.rows import Numbers, Rows
+from dpw_tasks.statistics.nulls import nulls_for
+from dpw_tasks.statistics.splits import Blocks
 
 UNIT = {"bounds": (0, 1)}
 TAIL = {"tail": {"center": 0, "scale": 1}}

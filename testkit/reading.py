@@ -11,9 +11,9 @@ from pydantic import TypeAdapter
 
 from dpw_tasks.config import Data
 from dpw_tasks.config.columns import Columns
-from dpw_tasks.exact.rows import Numbers, Rows
-from dpw_tasks.exact.sources.table import open_table
-from dpw_tasks.exact.windows.windowed import WindowedTable, split_into_windows
+from dpw_tasks.counting.windows.windowed import WindowedTable, split_into_windows
+from dpw_tasks.sources.rows import Numbers, Rows
+from dpw_tasks.sources.table import open_table
 
 NUMBER = {"bounds": [0, 100]}
 LETTER = {"categories": ["a", "b", "c"]}

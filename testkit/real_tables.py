@@ -16,8 +16,8 @@ import polars as pl
 from scipy.optimize import brentq
 
 from dpw_tasks.config import Column
-from dpw_tasks.exact.rows import Numbers, Rows
-from dpw_tasks.exact.sources.frames import rows_from_table
+from dpw_tasks.sources.frames import rows_from_table
+from dpw_tasks.sources.rows import Numbers, Rows
 
 LISTED = None  # in place of bounds: a column of categories, all of them listed
 _R_NAMES = {

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import stats
 
 from dpw_tasks.api import design_for
-from dpw_tasks.exact.count.shuffle import count_rows
-from dpw_tasks.exact.sources.frames import rows_from_table
+from dpw_tasks.counting.shuffle import count_rows
+from dpw_tasks.measure.assess import assess
+from dpw_tasks.measure.profile import release_profile
 from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.releases.assess import assess
-from dpw_tasks.releases.profile import release_profile
+from dpw_tasks.sources.frames import rows_from_table
 
 TAIL = {"tail": {"center": 0, "scale": 1}}
 FLAKE = 1e-5  # the chance that any one statistical assertion here fails on correct code
@@ -21,26 +21,26 @@ def monitor_design(columns, distribution=None, reference="private", segments=(),
     return replace(design, verdict_only=False, reference=reference, segments=segments)
 
 
-def tallies(design, current, reference, rng):
-    """The current tally, and the reference's tally, its profile released at epsilon 1, or None."""
+def histograms(design, current, reference, rng):
+    """The current histogram, and the reference's histogram, its profile released at epsilon 1, or None."""
     ours = rows_from_table(current, design.columns)
     if reference is None:
-        return count_rows(design.recipe(ours.size), ours, rng), None
+        return count_rows(design.binning(ours.size), ours, rng), None
     theirs = rows_from_table(reference, design.columns)
     if design.released:
         profile = release_profile(
-            design, count_rows(design.profile_recipe(theirs.size), theirs, rng), Grant(1)
+            design, count_rows(design.profile_binning(theirs.size), theirs, rng), Grant(1)
         )
-        return count_rows(design.recipe(ours.size), ours, rng), profile
+        return count_rows(design.binning(ours.size), ours, rng), profile
     return (
-        count_rows(design.recipe(ours.size, [theirs.size]), ours, rng),
-        count_rows(design.recipe(theirs.size, [ours.size]), theirs, rng),
+        count_rows(design.binning(ours.size, [theirs.size]), ours, rng),
+        count_rows(design.binning(theirs.size, [ours.size]), theirs, rng),
     )
 
 
 def finding(design, current, reference=None):
     return assess(
-        design, *tallies(design, current, reference, np.random.default_rng()), Grant(design.test.epsilon)
+        design, *histograms(design, current, reference, np.random.default_rng()), Grant(design.test.epsilon)
     )
 
 

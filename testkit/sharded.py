@@ -7,12 +7,12 @@ import polars as pl
 from scipy import stats
 
 from dpw_tasks.config import Monitor
-from dpw_tasks.exact.count.passes import Pair, Sample
-from dpw_tasks.exact.count.shuffle import count_rows
-from dpw_tasks.exact.scores.design import Design
-from dpw_tasks.exact.sources.frames import rows_from_table
-from dpw_tasks.exact.sources.table import open_table
-from dpw_tasks.exact.windows.windowed import split_into_windows
+from dpw_tasks.counting.passes import Pair, Sample
+from dpw_tasks.counting.shuffle import count_rows
+from dpw_tasks.counting.windows.windowed import split_into_windows
+from dpw_tasks.sources.frames import rows_from_table
+from dpw_tasks.sources.table import open_table
+from dpw_tasks.statistics.design import Design
 
 COLUMNS = {"x": {"tail": {"center": 0, "scale": 1}}, "ward": {"categories": ["a", "b"]}}
 
@@ -64,16 +64,18 @@ def against_first(samples):
     return [Pair(sample, samples[0]) for sample in samples[1:]]
 
 
-def assert_counts(tally, frame, sample):
-    """The tally holds the sample's rows, as if counted in one piece, and every slice is exactly full."""
+def assert_counts(histogram, frame, sample):
+    """The histogram holds the sample's rows, as if counted in one piece, and every slice is exactly full."""
     own = frame.filter(pl.col("day").is_in(list(sample.windows)))
-    whole = count_rows(tally.recipe, rows_from_table(own, tally.recipe.columns), np.random.default_rng())
+    whole = count_rows(
+        histogram.binning, rows_from_table(own, histogram.binning.columns), np.random.default_rng()
+    )
     for name, totals in whole.totals().items():
         assert totals.sum() == sample.rows
-        np.testing.assert_array_equal(tally.totals()[name], totals)
-        np.testing.assert_array_equal(tally.counts[name].sum(axis=1), whole.counts[name].sum(axis=1))
+        np.testing.assert_array_equal(histogram.totals()[name], totals)
+        np.testing.assert_array_equal(histogram.counts[name].sum(axis=1), whole.counts[name].sum(axis=1))
     for pair, counts in whole.segments.items():
-        np.testing.assert_array_equal(tally.segments[pair], counts)
+        np.testing.assert_array_equal(histogram.segments[pair], counts)
 
 
 def write_sorted_wards(folder):
@@ -82,9 +84,9 @@ def write_sorted_wards(folder):
     write(table([300_000, 300_000]).sort("x").with_columns(ward=ward), folder, (1, 2, 7))
 
 
-def assert_dealt_by_chance(tally):
+def assert_dealt_by_chance(histogram):
     """Wards are neither bunched in slices nor spread too evenly. Fails by chance about once in 10^6."""
-    by_ward = tally.counts["ward"][:, :2].astype(np.int64)
+    by_ward = histogram.counts["ward"][:, :2].astype(np.int64)
     by_ward = by_ward[by_ward.sum(axis=1) >= 200]
     assert len(by_ward) > 50
     assert 5e-7 < stats.chi2_contingency(by_ward).pvalue < 1 - 5e-7

@@ -77,7 +77,7 @@ def add_monitor(store, name, results=(), columns=None, failure=None, **sections)
                 charge = ledger.Charge(dataset, Fraction(1), Extent(axis="day", labels=(str(window),)))
                 facts = {"monitor": name, "window_label": window, "settings": settings.digest}
                 store.ledger.charge(db, [charge], "audit", draw=draw, **facts)
-            draws.save_result(db, stored, draws.Subject(window, window), draw)
+            draws.save_result(db, stored, draws.WindowKey(window, window), draw)
 
 
 def raise_cap(store, dataset, cap, reason):

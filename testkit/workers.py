@@ -9,7 +9,7 @@ from numba.core.registry import cpu_target
 from sqlalchemy import Engine, event
 
 from dpw_tasks.engine import Hooks, audit_window, backfill
-from dpw_tasks.releases import assess
+from dpw_tasks.measure import assess
 
 # Forked from one server that has done the imports, a process starts in a moment.
 processes = multiprocessing.get_context("forkserver")
@@ -19,9 +19,9 @@ processes.set_forkserver_preload(
         __name__,
         "alembic.command",
         "apprise",
-        "dpw_tasks.exact.count.passes",
-        "dpw_tasks.exact.windows.windowed",
-        "dpw_tasks.exact.count.counting",
+        "dpw_tasks.counting.passes",
+        "dpw_tasks.counting.windows.windowed",
+        "dpw_tasks.counting.counting",
         "dpw_tasks.privacy.mechanisms",
         "filelock",
         "psycopg",

@@ -7,13 +7,13 @@ import numpy as np
 from scipy import stats
 from scipy.spatial.distance import jensenshannon
 
-from dpw_tasks.exact.count.shuffle import count_rows
-from dpw_tasks.exact.scores.margins import raw_margins
-from dpw_tasks.exact.scores.thresholds import chance_of_rejecting
+from dpw_tasks.counting.shuffle import count_rows
+from dpw_tasks.measure.assess import POOLED_VERDICT_SHARE, assess
+from dpw_tasks.measure.profile import release_profile
 from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.releases.assess import POOLED_VERDICT_SHARE, assess
-from dpw_tasks.releases.profile import release_profile
 from dpw_tasks.results import Status
+from dpw_tasks.statistics.margins import raw_margins
+from dpw_tasks.statistics.thresholds import chance_of_rejecting
 from testkit.real_tables import monitors
 from testkit.running import monitor_design
 
@@ -42,7 +42,7 @@ class Case:
 
 def counted(design, current, reference, rng):
     """A released reference is released afresh, at epsilon 1."""
-    ours, theirs = (count_rows(design.recipe(rows.size), rows, rng) for rows in (current, reference))
+    ours, theirs = (count_rows(design.binning(rows.size), rows, rng) for rows in (current, reference))
     return ours, release_profile(design, theirs, Grant(1)) if design.released else theirs
 
 

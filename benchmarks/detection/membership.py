@@ -6,15 +6,15 @@ from fractions import Fraction
 import numpy as np
 
 from benchmarks.detection.measure import counted
-from dpw_tasks.exact.count.resize import Resizing, kept
-from dpw_tasks.exact.count.shuffle import Shuffler
-from dpw_tasks.exact.scores.margins import raw_margins
-from dpw_tasks.exact.scores.thresholds import chance_of_rejecting
+from dpw_tasks.counting.resize import Resizing, kept
+from dpw_tasks.counting.shuffle import Shuffler
+from dpw_tasks.measure.assess import assess
+from dpw_tasks.measure.profile import release_profile
 from dpw_tasks.noised_rows import COUNT_SHARE, sure_rows
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.privacy.sensitive import Sensitive
-from dpw_tasks.releases.assess import assess
-from dpw_tasks.releases.profile import release_profile
+from dpw_tasks.statistics.margins import raw_margins
+from dpw_tasks.statistics.thresholds import chance_of_rejecting
 from dpw_tasks.windows import Window
 from testkit.real_tables import monitors
 
@@ -26,11 +26,11 @@ def _size(design, rows):
     return sure_rows([Window(None, round(noised.value), noise=noised.scale)], design.padding_chance)
 
 
-def _resized(recipe, rows, rng):
-    resizing, tally = Resizing.of(recipe, rows.size, rng), recipe.new_tally()
-    tally.add(*kept(rows, Shuffler(resizing.deck, rng).deal(rows.size), recipe), rng)
-    resizing.pad(tally, rng)
-    return tally
+def _resized(binning, rows, rng):
+    resizing, histogram = Resizing.of(binning, rows.size, rng), binning.new_histogram()
+    histogram.add(*kept(rows, Shuffler(resizing.deck, rng).deal(rows.size), binning), rng)
+    resizing.pad(histogram, rng)
+    return histogram
 
 
 def _counted(design, current, reference, rng):
@@ -40,13 +40,13 @@ def _counted(design, current, reference, rng):
         _size(design, current),
         reference.size if design.reference == "public" else _size(design, reference),
     )
-    tallies = (
-        _resized(design.recipe(ours, [theirs]), current, rng),
-        _resized(design.recipe(theirs, [ours]), reference, rng),
+    histograms = (
+        _resized(design.binning(ours, [theirs]), current, rng),
+        _resized(design.binning(theirs, [ours]), reference, rng),
     )
-    return tallies[0], release_profile(
-        design, tallies[1], Grant(AFTER_COUNT)
-    ) if design.released else tallies[1]
+    return histograms[0], release_profile(
+        design, histograms[1], Grant(AFTER_COUNT)
+    ) if design.released else histograms[1]
 
 
 def _chance(design, current, reference, rng):

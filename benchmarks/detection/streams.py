@@ -4,9 +4,9 @@ rows.
 
 import numpy as np
 
-from dpw_tasks.exact.count.shuffle import count_rows
+from dpw_tasks.counting.shuffle import count_rows
+from dpw_tasks.measure.assess import assess_pool
 from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.releases.assess import assess_pool
 from testkit.real_tables import monitors
 from testkit.running import monitor_design
 
@@ -14,7 +14,7 @@ ROWS, BLOCK = 200, 28
 
 
 def _counted(design, rows, rng):
-    return count_rows(design.recipe(rows.size), rows, rng)
+    return count_rows(design.binning(rows.size), rows, rng)
 
 
 def named_within_30(place, streams):

@@ -8,7 +8,7 @@ from scipy import stats
 
 from benchmarks.power.scenarios import ROWS
 from dpw_tasks import two_sample_test
-from dpw_tasks.exact.scores.thresholds import threshold
+from dpw_tasks.statistics.thresholds import threshold
 
 EPSILON, ALPHA = 1.0, 0.05
 

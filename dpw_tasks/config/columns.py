@@ -52,7 +52,7 @@ class Tail(Section):
 
 class Column(Section):
     bounds: tuple[Number, Number] | None = None
-    """The lowest and highest value. Values outside are clipped."""
+    """The lowest and highest value. Values outside are counted apart, and compared as if on the bound."""
     tail: Tail | None = None
     """For a column with no natural bounds: its rough centre and scale."""
     categories: Texts | None = None
@@ -70,6 +70,10 @@ class Column(Section):
     """The unit of its values, such as years, for sentences and charts."""
     missing_tolerance: Share | None = None
     """Allowed change in the share missing. 0.05 when there is a tolerance."""
+    outside_tolerance: Share = 0.01
+    """The share of rows outside the bounds may grow by this much."""
+    spike_tolerance: Share | None = None
+    """The share of rows on any one value, such as a default, may grow by this much. Unchecked when absent."""
     max_invalid: Share = 0.25
     """Allowed share of cells that do not parse, or are not listed."""
     missing: Texts = ()
@@ -138,6 +142,8 @@ class Column(Section):
             )
         if self.categories and self.transform:
             raise ValueError("transform applies to numbers, not to categories")
+        if self.categories and {"outside_tolerance", "spike_tolerance"} & self.model_fields_set:
+            raise ValueError("outside_tolerance and spike_tolerance apply to numbers, not to categories")
         if self.categories and (self.tolerance or 0) >= 1:
             raise ValueError("the tolerance of categories is a share of rows, less than 1")
         if self.format and not (self.derive.reads_times if self.derive else self.presence_only):

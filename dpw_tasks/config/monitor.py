@@ -60,8 +60,10 @@ class Monitor(Section):
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         reference, problems = self.reference, []
-        if self.data.window is None and (reference.window or reference.first or reference.lag):
-            problems.append("reference: a window, a range or a lag needs data.window")
+        if self.data.window is None and (
+            reference.window or reference.first or reference.lag or reference.history
+        ):
+            problems.append("reference: a window, a range, a lag or a history needs data.window")
         if reference.distribution is not None and set(reference.distribution) != set(self.columns):
             problems.append("reference.distribution: give one entry for each of the columns, and no others")
         if self.data.unit and self.data.unit.max_windows and self.data.window is None:

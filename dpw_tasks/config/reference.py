@@ -1,6 +1,6 @@
 """What each window is compared with."""
 
-from typing import Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -22,6 +22,8 @@ class Reference(Section):
     """Another file, glob or folder, read as a whole."""
     lag: int | None = Field(default=None, ge=1)
     """Compare each window with the one this many before it."""
+    history: Literal["auto"] | Annotated[int, Field(ge=8, le=2000)] | None = None
+    """Compare each window with what the summaries of earlier windows make usual: auto, or so many of them."""
     distribution: dict[Name, dict[str, float | str]] | None = None
     """For each column, a scipy.stats distribution as {name: norm, loc: 0}, or category probabilities."""
     independent: bool = False
@@ -37,12 +39,12 @@ class Reference(Section):
     def _one_kind(self) -> Self:
         if (self.first is None) != (self.last is None):
             raise ValueError("from and to go together")
-        kinds = (self.window, self.first, self.path, self.lag, self.distribution)
+        kinds = (self.window, self.first, self.path, self.lag, self.history, self.distribution)
         if sum(kind is not None for kind in kinds) != 1:
-            raise ValueError("give exactly one of window, from and to, path, lag and distribution")
-        if self.lag and self.public:
-            raise ValueError("a rolling reference (lag) is made of audited windows, so it cannot be public")
-        if self.release and (self.public or self.lag or self.distribution):
+            raise ValueError("give exactly one of window, from and to, path, lag, history and distribution")
+        if (self.lag or self.history) and self.public:
+            raise ValueError("lag and history are made of audited windows, so they cannot be public")
+        if self.release and (self.public or self.lag or self.history or self.distribution):
             raise ValueError("release applies to a private window, range or path")
         if self.path and not self.public and not self.dataset:
             raise ValueError(

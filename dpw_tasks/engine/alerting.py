@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from dpw_tasks.alert import Notice, alarms, deliver_pending, send_now
-from dpw_tasks.alert.notice import FAILED
 from dpw_tasks.config import Monitor
 from dpw_tasks.engine.hooks import SILENT, Hooks, StoreOrUrl, file_of, opened
 from dpw_tasks.errors import Fault, safe_error
+from dpw_tasks.outputs.alert import Notice, alarms, deliver_pending, send_now
+from dpw_tasks.outputs.alert.notice import FAILED
 from dpw_tasks.store import Store, StoreError, monitors
 from dpw_tasks.store.settings import Settings
 

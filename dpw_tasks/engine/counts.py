@@ -14,7 +14,7 @@ from dpw_tasks.store.ledger import Charge
 from dpw_tasks.wording import counted
 
 if TYPE_CHECKING:
-    from dpw_tasks.exact.windows.windowed import WindowedTable
+    from dpw_tasks.counting.windows.windowed import WindowedTable
 
 
 @dataclass(frozen=True, repr=False)

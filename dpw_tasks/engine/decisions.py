@@ -5,7 +5,6 @@ from decimal import Decimal
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from dpw_tasks.alert import alarms
 from dpw_tasks.config import Monitor
 from dpw_tasks.config.reference import Reference
 from dpw_tasks.engine import budgets
@@ -13,6 +12,7 @@ from dpw_tasks.engine.alerting import run_lock
 from dpw_tasks.engine.hooks import SILENT, Config, Hooks, StoreOrUrl, loaded, opened
 from dpw_tasks.engine.inputs import design_of, open_monitored, open_with_counts, with_reference
 from dpw_tasks.errors import InputError
+from dpw_tasks.outputs.alert import alarms
 from dpw_tasks.store import draws, drifts, ledger, monitors, reserves
 from dpw_tasks.store.settings import Settings
 

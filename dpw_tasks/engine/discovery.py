@@ -181,8 +181,8 @@ class _Discovery:
         )
 
     def draw(self, room: _Room) -> Discovery:
-        from dpw_tasks.exact.discovery.cells import read_cells
-        from dpw_tasks.releases.discovery import release_discovery
+        from dpw_tasks.counting.discovery.cells import read_cells
+        from dpw_tasks.measure.discovery import release_discovery
 
         sought, rows = self._sought, self._window.rows
         costs_for = partial(room.costs, self._monitor.test.epsilon, self._delta)
@@ -202,7 +202,7 @@ class _Discovery:
 
     def _count(self, epsilon: Fraction) -> tuple[int, str]:
         """A charge of its own, so that a window that proves too small has lost no more. Also what it cost."""
-        from dpw_tasks.releases.row_counts import release_row_counts
+        from dpw_tasks.measure.row_counts import release_row_counts
 
         def release(grant: Grant) -> dict[str, tuple[int, float]]:
             return {self._subject: release_row_counts(self._inputs.windowed, [self._index], grant)[0]}

@@ -14,7 +14,7 @@ from dpw_tasks.engine.references import OpenReference
 from dpw_tasks.engine.series import Series
 from dpw_tasks.errors import InputError
 from dpw_tasks.store import Store, draws, monitors
-from dpw_tasks.store.draws import StoredProfile, Subject
+from dpw_tasks.store.draws import StoredProfile, WindowKey
 from dpw_tasks.store.extents import Extents
 from dpw_tasks.store.ledger import Charge
 from dpw_tasks.store.monitors import Acceptance
@@ -22,8 +22,8 @@ from dpw_tasks.store.settings import Settings, digest
 from dpw_tasks.windows import Window
 
 if TYPE_CHECKING:
-    from dpw_tasks.exact.scores.design import Design
-    from dpw_tasks.exact.windows.windowed import WindowedTable
+    from dpw_tasks.counting.windows.windowed import WindowedTable
+    from dpw_tasks.statistics.design import Design
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,7 +85,7 @@ class Inputs:
         return Settings(self.monitor)
 
     @cached_property
-    def subjects(self) -> list[Subject]:
+    def subjects(self) -> list[WindowKey]:
         return [self.extents.subject(window) for window in self.windowed.windows]
 
     @cached_property
@@ -125,7 +125,7 @@ class Inputs:
 
 def profile_subject(monitor: Monitor, design: "Design") -> str:
     """Names a release by the config alone, so that it outlives the rows it was made from."""
-    from dpw_tasks.releases.profile import profile_key
+    from dpw_tasks.measure.profile import profile_key
 
     settings = Settings(monitor).body
     # How cells are read decides the counts. Where the table is kept, and when it is due, do not.
@@ -144,7 +144,7 @@ def profile_subject(monitor: Monitor, design: "Design") -> str:
 
 def design_of(monitor: Monitor) -> "Design":
     """Raises InputError for keys that cannot work together."""
-    from dpw_tasks.exact.scores.design import Design
+    from dpw_tasks.statistics.design import Design
 
     if monitor.reference.dataset == monitor.dataset and not monitor.reference.public:
         raise InputError("reference.dataset: another file needs a dataset of its own, not budget.dataset.")
@@ -155,9 +155,9 @@ def design_of(monitor: Monitor) -> "Design":
 
 def _windows_of(data: Data, monitor: Monitor, hooks: Hooks, now: datetime) -> "WindowedTable":
     """Reads window and unit columns, and no other."""
-    from dpw_tasks.exact.sources.schema import check_schema
-    from dpw_tasks.exact.sources.table import open_table
-    from dpw_tasks.exact.windows.windowed import split_into_windows
+    from dpw_tasks.counting.windows.windowed import split_into_windows
+    from dpw_tasks.sources.schema import check_schema
+    from dpw_tasks.sources.table import open_table
 
     table = hooks.run("read", None, lambda: open_table(data, monitor.columns))
 
@@ -168,7 +168,7 @@ def _windows_of(data: Data, monitor: Monitor, hooks: Hooks, now: datetime) -> "W
 
 
 def open_monitored(monitor: Monitor, hooks: Hooks) -> OpenTable:
-    from dpw_tasks.exact.sources.table import reference_data
+    from dpw_tasks.sources.table import reference_data
 
     now = datetime.now(UTC)
     windowed = _windows_of(monitor.data, monitor, hooks, now)

@@ -17,7 +17,7 @@ from dpw_tasks.engine.volume import VolumeCheck
 from dpw_tasks.errors import InputError
 from dpw_tasks.results import Change
 from dpw_tasks.store import Store, draws, ledger
-from dpw_tasks.store.draws import Subject
+from dpw_tasks.store.draws import WindowKey
 from dpw_tasks.store.ledger import Account, Charge, OverBudget
 from dpw_tasks.store.settings import digest
 from dpw_tasks.windows import Window
@@ -31,7 +31,7 @@ class WrongWindow(InputError):
 
 
 @dataclass(frozen=True)
-class Request:
+class AuditRequest:
     every_window: bool
     window: str | None = None
     rerun: bool = False
@@ -42,7 +42,7 @@ class Item:
     """One result to come."""
 
     action: Action
-    subject: Subject
+    subject: WindowKey
     index: int | None = None  # among the windows that have rows
     note: str | None = None
     charges: tuple[Charge, ...] = ()
@@ -75,7 +75,7 @@ class Plan:
 def make_plan(
     configured: Monitor,
     store: Store,
-    request: Request,
+    request: AuditRequest,
     hooks: Hooks,
     earlier: dict[str, Account] | None = None,
     table: OpenTable | None = None,
@@ -120,19 +120,19 @@ class _Planner:
             accepted=bool(inputs.acceptances),
         )
 
-    def add(self, request: Request) -> None:
+    def add(self, request: AuditRequest) -> None:
         complete = [index for index, window in enumerate(self._windows) if window.complete]
         if request.window is not None:
             self.plan.items = [self._named(request.window)]
             return
         age = freshness(self._inputs, complete)
         stale = age.stale and Item(
-            "stale", Subject(digest(["stale", age.newest]), age.newest), note=age.stale
+            "stale", WindowKey(digest(["stale", age.newest]), age.newest), note=age.stale
         )
         if request.every_window and complete:
             self.plan.items = [*self._backlog(), *([stale] if stale else [])]
         elif stale or not complete:
-            nothing = Subject(digest(["no window"]), None)
+            nothing = WindowKey(digest(["no window"]), None)
             self.plan.items = [stale or Item("insufficient", nothing, note="No window is complete yet.")]
         else:
             self.plan.items = list(self._latest(complete))
@@ -303,7 +303,7 @@ class _Planner:
             return charges
         fee = pricing.after_counts(pricing.release(self._reference.windows_for(index)))
         self._rehearse(counts, fee, charges)
-        self.plan.release = Item("draw", Subject(self._unreleased, None), index, charges=fee)
+        self.plan.release = Item("draw", WindowKey(self._unreleased, None), index, charges=fee)
         self._unreleased = None
         return charges
 

@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 
-from dpw_tasks.alert import target_problems
 from dpw_tasks.config import Monitor
 from dpw_tasks.engine import budgets
 from dpw_tasks.engine.hooks import SILENT, Config, Hooks, StoreOrUrl, loaded, opened
 from dpw_tasks.engine.inputs import design_of, open_inputs, open_monitored, with_reference
-from dpw_tasks.engine.planning import Request, make_plan
+from dpw_tasks.engine.planning import AuditRequest, make_plan
 from dpw_tasks.errors import InputError
+from dpw_tasks.outputs.alert import target_problems
 from dpw_tasks.results import Released
 from dpw_tasks.store import Store, StoreError, ledger
 from dpw_tasks.store.address import exists
@@ -52,7 +52,7 @@ def cost(
     """Pass one `accounts`, at first empty, for several monitors, and each is costed after those before it."""
     monitor = loaded(config)
     with opened(store, hooks) as ready:
-        plan = make_plan(monitor, ready, Request(every_window, window, rerun), hooks, accounts)
+        plan = make_plan(monitor, ready, AuditRequest(every_window, window, rerun), hooks, accounts)
     if accounts is not None:
         accounts.update(plan.accounts)
 

@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
-from dpw_tasks.alert import Notice, alarms, recovery
-from dpw_tasks.alert.notice import BUDGET, FAILED, OUTDATED
 from dpw_tasks.engine import budgets
 from dpw_tasks.engine.counts import Count
 from dpw_tasks.engine.outcome import PooledLook, outcome_fields
 from dpw_tasks.engine.planning import Item, Plan
 from dpw_tasks.engine.pooling import AMPLE_ROWS, Block, Blocks, terms_of
 from dpw_tasks.errors import Fault
+from dpw_tasks.outputs.alert import Notice, alarms, recovery
+from dpw_tasks.outputs.alert.notice import BUDGET, FAILED, OUTDATED
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.results import Finding, Profile, Result, Status
 from dpw_tasks.store import Store, draws, drifts, ledger, monitors, reserves

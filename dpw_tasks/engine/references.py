@@ -15,7 +15,7 @@ from dpw_tasks.store.draws import StoredProfile
 from dpw_tasks.windows import Window
 
 if TYPE_CHECKING:
-    from dpw_tasks.exact.windows.windowed import WindowedTable
+    from dpw_tasks.counting.windows.windowed import WindowedTable
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -9,13 +9,13 @@ from dpw_tasks.engine.planning import Item, Plan
 from dpw_tasks.errors import Fault, sealed
 
 if TYPE_CHECKING:
-    from dpw_tasks.exact.count.passes import Pair, Progress, Sample
-    from dpw_tasks.exact.count.tally import Tally
-    from dpw_tasks.exact.scores.comparison import Counted
-    from dpw_tasks.exact.scores.margins import Scored
-    from dpw_tasks.exact.windows.windowed import WindowedTable
+    from dpw_tasks.counting.histogram import Histogram
+    from dpw_tasks.counting.passes import Pair, Progress, Sample
+    from dpw_tasks.counting.windows.windowed import WindowedTable
+    from dpw_tasks.statistics.comparison import Counted
+    from dpw_tasks.statistics.margins import Scored
 
-    Sides = tuple[Tally, Counted]
+    Sides = tuple[Histogram, Counted]
 
 T = TypeVar("T")
 
@@ -48,58 +48,58 @@ class Samples:
 
     def pool(self, item: Item, windowed: "WindowedTable", indexes: tuple[int, ...]) -> "Sides":
         def count_pool() -> "Sides":
-            ((current, reference),) = self._tallies([self._pair(item, windowed, indexes)], progress=None)
+            ((current, reference),) = self._histograms([self._pair(item, windowed, indexes)], progress=None)
             return current, self.profile or reference
 
         return self._step(item.subject.label, count_pool)
 
-    def for_release(self, item: Item) -> "Tally":
+    def for_release(self, item: Item) -> "Histogram":
         """The windows are counted too, since they may prove unreadable, and the release then be of no use."""
-        from dpw_tasks.exact.count.passes import count_for_profile
+        from dpw_tasks.counting.passes import count_for_profile
 
         inputs, sample = self._inputs, self._reference(item)
         if sample is None:
             raise Fault("A release was planned for a reference with no rows.")
 
-        def count_reference() -> "Tally":
+        def count_reference() -> "Histogram":
             progress = self._hooks.progress
             return count_for_profile(inputs.design, sample, dask=inputs.monitor.dask, progress=progress)
 
         def count_window() -> "Sides":
             return next(self._counted)
 
-        tally = self._step(None, count_reference)
+        histogram = self._step(None, count_reference)
         if self._tested:
             self._counted = chain([self._step(self._tested[0].subject.label, count_window)], self._counted)
-        return tally
+        return histogram
 
     def _step(self, window: str | None, count: Callable[[], T]) -> T:
         return self._hooks.run("count", window, sealed(count))
 
     def _reference(self, item: Item) -> "Sample | None":
-        from dpw_tasks.exact.count.passes import Sample
+        from dpw_tasks.counting.passes import Sample
 
         reference = self._inputs.reference
         return Sample(reference.table, reference.windows_for(item.index or 0)) if reference.table else None
 
     def _pair(self, item: Item, windowed: "WindowedTable", indexes: tuple[int, ...]) -> "Pair":
-        from dpw_tasks.exact.count.passes import Pair, Sample
+        from dpw_tasks.counting.passes import Pair, Sample
 
         released = self._inputs.monitor.reference.release
         return Pair(Sample(windowed, indexes), None if released else self._reference(item))
 
-    def _tallies(self, pairs: "list[Pair]", progress: "Progress | None") -> Iterator["Sides"]:
-        from dpw_tasks.exact.count.passes import count_pairs
+    def _histograms(self, pairs: "list[Pair]", progress: "Progress | None") -> Iterator["Sides"]:
+        from dpw_tasks.counting.passes import count_pairs
 
         counted = count_pairs(self._inputs.design, pairs, dask=self._inputs.monitor.dask, progress=progress)
         return ((current, reference) for _, current, reference in counted)
 
     def _count_windows(self) -> Iterator["Sides"]:
         pairs = [self._pair(item, self._inputs.windowed, (item.index or 0,)) for item in self._tested]
-        yield from self._tallies(pairs, self._hooks.progress)
+        yield from self._histograms(pairs, self._hooks.progress)
 
     def _score_windows(self) -> Generator[tuple["Sides", "Scored"], None, None]:
-        from dpw_tasks.exact.scores.margins import score_windows
+        from dpw_tasks.statistics.margins import score_windows
 
         sides = ((current, self.profile or reference) for current, reference in self._counted)
         yield from score_windows(self._inputs.design, sides, len(self._tested))

@@ -18,7 +18,7 @@ from dpw_tasks.engine.alerting import AlertsWait, deliver, report_failure, run_l
 from dpw_tasks.engine.counts import Count
 from dpw_tasks.engine.hooks import SILENT, Config, Hooks, StoreOrUrl, file_of, loaded, opened
 from dpw_tasks.engine.outcome import PooledLook
-from dpw_tasks.engine.planning import Item, Plan, Request, WrongWindow, make_plan
+from dpw_tasks.engine.planning import AuditRequest, Item, Plan, WrongWindow, make_plan
 from dpw_tasks.engine.pooling import Block
 from dpw_tasks.engine.recording import Recorder
 from dpw_tasks.engine.samples import Samples
@@ -49,7 +49,7 @@ def audit_window(
     hooks: Hooks = SILENT,
 ) -> Result:
     """Audit one window, by default the latest complete one."""
-    *_, result = _audit(config, store, Request(False, window, rerun), True, hooks)
+    *_, result = _audit(config, store, AuditRequest(False, window, rerun), True, hooks)
     return result
 
 
@@ -60,11 +60,11 @@ def backfill(
 
     Alerts are sent, as one message, when the iterator is exhausted.
     """
-    return _audit(config, store, Request(True), replay, hooks)
+    return _audit(config, store, AuditRequest(True), replay, hooks)
 
 
 def _audit(
-    config: Config, given: StoreOrUrl, request: Request, replay: bool, hooks: Hooks
+    config: Config, given: StoreOrUrl, request: AuditRequest, replay: bool, hooks: Hooks
 ) -> Iterator[Result]:
     monitor = loaded(config)
     waiting = f"Waiting for another run of {monitor.name} to end."
@@ -116,7 +116,7 @@ class _Audit:
         return self._paid_for_sizes or (self._recorder.charged and isinstance(error, StoreError))
 
     def results(
-        self, configured: Monitor, request: Request, replay: bool, config: str | None
+        self, configured: Monitor, request: AuditRequest, replay: bool, config: str | None
     ) -> Iterator[Result]:
         for note in (*self._recorder.begin(config), *self._plan.notes):
             self._hooks.announce(note)
@@ -139,7 +139,7 @@ class _Audit:
         if self._plan.unreadable:
             raise InputError(f"{self._plan.skipped} The others were audited as usual.")
 
-    def _learn_sizes(self, configured: Monitor, request: Request) -> OverBudget | None:
+    def _learn_sizes(self, configured: Monitor, request: AuditRequest) -> OverBudget | None:
         """Each round counts windows that this run has not, so the rounds end."""
         while self._plan.counts:
             table = self._inputs.table
@@ -152,7 +152,7 @@ class _Audit:
         return None
 
     def _release_count(self, count: Count) -> dict[str, tuple[int, float]] | OverBudget:
-        from dpw_tasks.releases.row_counts import release_row_counts
+        from dpw_tasks.measure.row_counts import release_row_counts
 
         def release(draw: int, grant: Grant) -> dict[str, tuple[int, float]]:
             noised = self._draw(count.label, grant, release_row_counts, count.table, count.indexes)
@@ -171,7 +171,7 @@ class _Audit:
         return self._hooks.run("record", items[-1].subject.label, lambda: self._recorder.untested(items))
 
     def _test(self, item: Item) -> Result:
-        from dpw_tasks.releases.assess import assess
+        from dpw_tasks.measure.assess import assess
 
         design, windowed, recorder = self._inputs.design, self._inputs.windowed, self._recorder
         window, block = item.subject.label, recorder.block(item)
@@ -195,7 +195,7 @@ class _Audit:
         return self._untested([_refused(item, outcome)])[0] if isinstance(outcome, OverBudget) else outcome
 
     def _look(self, item: Item, block: Block, pooled: "Sides | None", grant: Grant) -> PooledLook:
-        from dpw_tasks.releases.assess import assess_pool
+        from dpw_tasks.measure.assess import assess_pool
 
         found, release = Finding(status=Status.INSUFFICIENT), partial(assess_pool, gate=block.ungated)
         if pooled:
@@ -204,7 +204,7 @@ class _Audit:
 
     def _recount_pool(self, item: Item, block: Block, grant: Grant) -> "Sides | None":
         """Its windows may have lost rows since their own counts, and padding would look like drift."""
-        from dpw_tasks.releases.row_counts import release_row_counts
+        from dpw_tasks.measure.row_counts import release_row_counts
 
         windowed, indexes, part = self._inputs.windowed, block.indexes, grant.take(COUNT_SHARE * grant.left)
         release = partial(release_row_counts, together=True)
@@ -216,15 +216,17 @@ class _Audit:
         return self._samples.pool(item, resized, indexes) if enough else None
 
     def _release(self, item: Item) -> OverBudget | None:
-        from dpw_tasks.releases.profile import release_profile
+        from dpw_tasks.measure.profile import release_profile
 
-        inputs, hooks, tally = self._inputs, self._hooks, self._samples.for_release(item)
+        inputs, hooks, histogram = self._inputs, self._hooks, self._samples.for_release(item)
 
         def release(draw: int, grant: Grant) -> Profile:
-            profile = self._draw(None, grant, release_profile, inputs.design, tally)
+            profile = self._draw(None, grant, release_profile, inputs.design, histogram)
             return hooks.run("record", None, lambda: self._recorder.profile(draw, profile))
 
-        outcome = self._paid_for(None, lambda: self._recorder.charge(item, tally.rows, "release"), release)
+        outcome = self._paid_for(
+            None, lambda: self._recorder.charge(item, histogram.rows, "release"), release
+        )
         if isinstance(outcome, OverBudget):
             return outcome
         self._samples.profile = outcome

@@ -11,7 +11,7 @@ from dpw_tasks.config.data import WindowSettings
 from dpw_tasks.windows import Window, label_pattern
 
 if TYPE_CHECKING:
-    from dpw_tasks.exact.windows.windowed import WindowedTable
+    from dpw_tasks.counting.windows.windowed import WindowedTable
 
 HANDFUL = 9
 LONGEST_GAP = 400  # periods of one gap that are listed: a placeholder date can open a gap of centuries

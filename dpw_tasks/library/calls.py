@@ -14,7 +14,7 @@ from dpw_tasks.engine import Hooks
 from dpw_tasks.errors import InputError, safe_error
 from dpw_tasks.library.bad_config import note_bad_config
 from dpw_tasks.library.monitors import Config, as_written, monitor_of
-from dpw_tasks.notebook import Results
+from dpw_tasks.outputs.notebook import Results
 from dpw_tasks.results import Result
 from dpw_tasks.store import Store
 

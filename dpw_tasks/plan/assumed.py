@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from dpw_tasks.config import Column
-from dpw_tasks.exact.count.grid import grid_of
-from dpw_tasks.exact.rows import Codes, Numbers
-from dpw_tasks.exact.scores.comparison import PublicSide, ReleasedSide, null_shares
-from dpw_tasks.exact.scores.guide import Guide
-from dpw_tasks.exact.scores.nulls import CategoryNull, Null, NumberNull
+from dpw_tasks.counting.grid import grid_of
+from dpw_tasks.sources.rows import Codes, Numbers
+from dpw_tasks.statistics.comparison import PublicSide, ReleasedSide, null_shares
+from dpw_tasks.statistics.nulls import CategoryNull, Null, NumberNull
+from dpw_tasks.statistics.pilot import Pilot
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Assumed:
     null: Null
     words: str
     largest_drift: float
-    counted: Guide | None = None  # for numbers: the reference itself, in place of `null`
+    counted: Pilot | None = None  # for numbers: the reference itself, in place of `null`
 
     @classmethod
     def of(cls, column: Column, declared: Null | None) -> "Assumed":
@@ -59,22 +59,22 @@ class Assumed:
         if nodes is None:
             counts = np.append(np.maximum(reference.counts[0, :-2], 0) + 1e-9, [0, 0])
             return replace(cls.of(column, CategoryNull(tuple(counts / counts.sum()))), words=words)
-        guide = Guide.of(reference, nodes)
-        spread = math.sqrt(guide.moments(guide.whole)[1]) or (guide.whole[1] - guide.whole[0]) / 6
-        return cls(cls.of(column, None).null, words, 3 * spread + 2 * (column.tolerance or 0), guide)
+        pilot = Pilot.of(reference, nodes)
+        spread = math.sqrt(pilot.moments(pilot.whole)[1]) or (pilot.whole[1] - pilot.whole[0]) / 6
+        return cls(cls.of(column, None).null, words, 3 * spread + 2 * (column.tolerance or 0), pilot)
 
     def shares(self, column: Column, drift: float) -> NDArray[np.float64]:
         """Of each of the column's cells."""
         if self.counted is None:
             return null_shares(column, self.drifted(drift))[0]
-        nodes, guide = grid_of(column).nodes, self.counted
+        nodes, pilot = grid_of(column).nodes, self.counted
         # Values move the way that the bounds leave more room for.
-        way = 1 if guide.quantile(0.5) <= sum(guide.whole) / 2 else -1
-        place = np.interp(guide.values + way * drift, nodes, np.arange(len(nodes)))
+        way = 1 if pilot.quantile(0.5) <= sum(pilot.whole) / 2 else -1
+        place = np.interp(pilot.values + way * drift, nodes, np.arange(len(nodes)))
         lower = np.minimum(place.astype(int), len(nodes) - 2)
-        upward = guide.shares * (place - lower)
+        upward = pilot.shares * (place - lower)
         moved = np.bincount(
-            np.append(lower, lower + 1), np.append(guide.shares - upward, upward), len(nodes) + 2
+            np.append(lower, lower + 1), np.append(pilot.shares - upward, upward), len(nodes) + 2
         )
         return moved.astype(float)
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from dpw_tasks.measure.readings import measure, weights
 from dpw_tasks.plan.simulated import SimulatedGrant
 from dpw_tasks.plan.trials import Trial
-from dpw_tasks.releases.readings import measure, weights
 
 POWER = 0.8
 MOST_ROWS, MOST_EPSILON = 10**10, 100.0

@@ -9,13 +9,13 @@ from dpw_tasks.config import Monitor
 from dpw_tasks.engine.hooks import SILENT
 from dpw_tasks.engine.inputs import design_of, open_inputs
 from dpw_tasks.errors import InputError
-from dpw_tasks.exact.scores.design import Design
-from dpw_tasks.exact.scores.processes import mapped, spare_cores
 from dpw_tasks.plan import lifetime
 from dpw_tasks.plan.detectable import POWER, detectable_drift, epsilon_needed, reading_width, rows_needed
 from dpw_tasks.plan.sizes import ASSUMED_ROWS, known_shapes, typical_rows, unread_rows
 from dpw_tasks.plan.trials import Trial
 from dpw_tasks.results import Released
+from dpw_tasks.statistics.design import Design
+from dpw_tasks.statistics.processes import mapped, spare_cores
 from dpw_tasks.store import Store
 
 _WORTH_PROCESSES = 6  # columns: a process takes about as long to start as two take to simulate

@@ -12,7 +12,7 @@ from dpw_tasks.engine.budgets import copy_accounts
 from dpw_tasks.engine.charges import Pricing
 from dpw_tasks.engine.hooks import SILENT
 from dpw_tasks.engine.inputs import OpenTable, design_of
-from dpw_tasks.engine.planning import Plan, Request, make_plan
+from dpw_tasks.engine.planning import AuditRequest, Plan, make_plan
 from dpw_tasks.store import Store, ledger, monitors
 from dpw_tasks.store.extents import Extents
 from dpw_tasks.store.ledger import Account, OverBudget
@@ -111,7 +111,9 @@ def budget_forecast(
     monitor: Monitor, store: Store, open_data: bool = True, table: OpenTable | None = None
 ) -> tuple[int | None, str]:
     """The runs left, None if the budget never runs out, and that in words."""
-    plan = make_plan(monitor, store, Request(every_window=True), SILENT, table=table) if open_data else None
+    plan = (
+        make_plan(monitor, store, AuditRequest(every_window=True), SILENT, table=table) if open_data else None
+    )
     with store.reading() as db:
         monitor = plan.inputs.monitor if plan else monitors.in_force(db, monitor)
     design_of(monitor)

@@ -4,13 +4,13 @@ import math
 from dataclasses import replace
 from statistics import median_low
 
+from dpw_tasks.counting.passes import Sample, count_sample
 from dpw_tasks.engine.inputs import Inputs
 from dpw_tasks.errors import InputError
-from dpw_tasks.exact.count.passes import Sample, count_sample
-from dpw_tasks.exact.scores.comparison import Counted, compare
-from dpw_tasks.exact.scores.design import Design
 from dpw_tasks.noised_rows import error_bound, seems_empty
 from dpw_tasks.plan.assumed import Assumed
+from dpw_tasks.statistics.comparison import Counted, compare
+from dpw_tasks.statistics.design import Design
 from dpw_tasks.windows import Window
 
 ASSUMED_ROWS = 1_000
@@ -48,11 +48,11 @@ def known_shapes(inputs: Inputs) -> dict[str, Assumed]:
     if design.reference == "public" and reference.table and reference.rows_for(0):
         sample = Sample(reference.table, reference.windows_for(0))
         # Rounding at random would make a plan differ from run to run.
-        recipe = replace(design.profile_recipe(sample.rows), rounded_at_random=frozenset())
-        counted = count_sample(sample, recipe, dask=inputs.monitor.dask)
+        binning = replace(design.profile_binning(sample.rows), rounded_at_random=frozenset())
+        counted = count_sample(sample, binning, dask=inputs.monitor.dask)
     if counted is None:
         return {}
-    no_rows = design.recipe(1).new_tally()
+    no_rows = design.binning(1).new_histogram()
     comparisons = {name: compare(design, name, no_rows, counted) for name in design.columns}
     return {
         name: Assumed.like(each.column, each.known_reference, each.nodes)

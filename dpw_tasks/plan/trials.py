@@ -8,22 +8,22 @@ from decimal import Decimal
 import numpy as np
 from numpy.typing import NDArray
 
-from dpw_tasks.exact.count.shuffle import count_rows
-from dpw_tasks.exact.count.tally import Recipe, Tally
-from dpw_tasks.exact.rows import Rows
-from dpw_tasks.exact.scores import tolerance
-from dpw_tasks.exact.scores.allowance import Level
-from dpw_tasks.exact.scores.comparison import Comparison, Counted, compare
-from dpw_tasks.exact.scores.design import Design
-from dpw_tasks.exact.scores.margins import raw_margins, tolerance_bar
-from dpw_tasks.exact.scores.omnibus import fit, two_sample
-from dpw_tasks.exact.scores.omnibus.sizes import Sizes
-from dpw_tasks.exact.scores.thresholds import chance_of_rejecting, threshold
+from dpw_tasks.counting.histogram import Binning, Histogram
+from dpw_tasks.counting.shuffle import count_rows
+from dpw_tasks.measure.explain.suspects import chance_of_first, evidence
+from dpw_tasks.measure.profile import profile_share, release_profile
 from dpw_tasks.plan.assumed import Assumed
 from dpw_tasks.plan.simulated import SimulatedGrant
 from dpw_tasks.privacy.sensitive import SLACK, Margin
-from dpw_tasks.releases.explain.suspects import chance_of_first, evidence
-from dpw_tasks.releases.profile import profile_share, release_profile
+from dpw_tasks.sources.rows import Rows
+from dpw_tasks.statistics import tolerance
+from dpw_tasks.statistics.allowance import Level
+from dpw_tasks.statistics.comparison import Comparison, Counted, compare
+from dpw_tasks.statistics.design import Design
+from dpw_tasks.statistics.margins import critical_value, raw_margins
+from dpw_tasks.statistics.omnibus import fit, two_sample
+from dpw_tasks.statistics.omnibus.sizes import Sizes
+from dpw_tasks.statistics.thresholds import chance_of_rejecting, threshold
 
 _MOST_SIMULATED_ROWS = 10_000
 _COPIES, _LOWEST_SIMULATED_RATE = 4000, 0.005
@@ -64,7 +64,7 @@ class Trial:
         if self.design.test.method != "omnibus":
             return chance_of_rejecting(self._from_rows(drift, rng))
         # omnibus judges a column by its totals, which can be drawn at once for any number of rows.
-        if self.name in self.design.exact and not self.segment_share:
+        if self.name in self.design.strict and not self.segment_share:
             return chance_of_rejecting([self._exact(self._totals(self.rows, drift, rng), rng)])
         return chance_of_rejecting([self._tolerant(drift, rng)])
 
@@ -74,19 +74,19 @@ class Trial:
         shares = self.assumed.shares(self.design.columns[self.name], drift)
         return rng.multinomial(rows, shares / shares.sum(), copies)
 
-    def _tally(self, counts: NDArray) -> Tally:
+    def _histogram(self, counts: NDArray) -> Histogram:
         columns = {self.name: self.design.columns[self.name]}
-        return Tally(Recipe(columns, np.array([counts.sum()])), {self.name: counts[None]})
+        return Histogram(Binning(columns, np.array([counts.sum()])), {self.name: counts[None]})
 
     def comparison(self, drift: float, rng: np.random.Generator) -> Comparison:
         """Of a drifted window, or a segment of one, with the reference."""
         design, share = self.design, self.segment_share or 1
-        current = self._tally(self._totals(max(round(self.rows * share), 1), drift, rng))
+        current = self._histogram(self._totals(max(round(self.rows * share), 1), drift, rng))
         reference: Counted = None
         if self.reference_rows:
-            reference = self._tally(self._totals(max(round(self.reference_rows * share), 1), 0, rng))
+            reference = self._histogram(self._totals(max(round(self.reference_rows * share), 1), 0, rng))
             if self.release_epsilon:
-                alone = replace(design, columns=reference.recipe.columns, segments=())
+                alone = replace(design, columns=reference.binning.columns, segments=())
                 part = profile_share(design, self.name, design.segments[0] if self.segment_share else None)
                 reference = release_profile(
                     alone, reference, SimulatedGrant(self.release_epsilon * part, rng)
@@ -94,7 +94,7 @@ class Trial:
         return compare(design, self.name, current, reference)
 
     def _tolerant(self, drift: float, rng: np.random.Generator) -> Margin:
-        bar = tolerance_bar(
+        bar = critical_value(
             self.design, self._epsilon, self.design.segments[0] if self.segment_share else None
         )
         return Margin(float(tolerance.margins(self.comparison(drift, rng), bar).max()), SLACK, self._epsilon)
@@ -104,11 +104,11 @@ class Trial:
         if self._smaller < self.design.minimum_rows:
             return 0.0
         shares, design = self.design.shares(self._smaller), self.design
-        depth = tolerance_bar(design, self._epsilon).depth
-        if self.name in design.exact and not self.segment_share:
-            current = self._tally(self._totals(self.rows, drift, rng))
+        depth = critical_value(design, self._epsilon).depth
+        if self.name in design.strict and not self.segment_share:
+            current = self._histogram(self._totals(self.rows, drift, rng))
             reference = (
-                self._tally(self._totals(self.reference_rows, 0, rng)) if self.reference_rows else None
+                self._histogram(self._totals(self.reference_rows, 0, rng)) if self.reference_rows else None
             )
             score = evidence(design, self.name, current, reference).max() - depth
             rejected = self.chance(drift, rng)
@@ -119,7 +119,7 @@ class Trial:
 
     @property
     def _level(self) -> Level:
-        alpha = tolerance_bar(self.design, self._epsilon).rate * len(self.design.exact)
+        alpha = critical_value(self.design, self._epsilon).rate * len(self.design.strict)
         return (two_sample if self.reference_rows else fit).column_level(self.design, self._epsilon, alpha)
 
     def _exact(self, current: NDArray, rng: np.random.Generator) -> Margin:
@@ -141,7 +141,7 @@ class Trial:
         if self._level.strict:
             return 0.0
         # Two samples have one threshold, for the largest margin of all columns.
-        columns = len(self.design.exact) if self.reference_rows else 1
+        columns = len(self.design.strict) if self.reference_rows else 1
         rate = max(self._level.rate, min(_LOWEST_SIMULATED_RATE, 0.1 / columns))
         level, rng = replace(self._level, rate=rate), np.random.default_rng(0)
         if not self.reference_rows:
@@ -167,13 +167,13 @@ class Trial:
         design = self.with_epsilon(float(self.design.test.epsilon) * scale).design
         sizes = [self.rows, *([self.reference_rows] if self.reference_rows else [])]
         sizes = [round(min(size, 8 * self._smaller) / scale**2) for size in sizes]
-        tallies = []
+        histograms = []
         for side, size in enumerate(sizes):
             drifts = {self.name: 0.0 if side else drift * scale}
             columns = {
                 name: self._assumed(name).cells(size, drifts.get(name, 0.0), rng) for name in design.columns
             }
-            recipe = design.recipe(size, sizes[:side] + sizes[side + 1 :])
-            tallies.append(count_rows(recipe, Rows(size, columns), rng))
-        reference = tallies[1] if self.reference_rows else None
-        return raw_margins(design, tallies[0], reference, design.shares(min(sizes)).verdict, rng)
+            binning = design.binning(size, sizes[:side] + sizes[side + 1 :])
+            histograms.append(count_rows(binning, Rows(size, columns), rng))
+        reference = histograms[1] if self.reference_rows else None
+        return raw_margins(design, histograms[0], reference, design.shares(min(sizes)).verdict, rng)

@@ -5,11 +5,11 @@ from typing import Any
 
 from prefect import get_run_logger, task
 
-from dpw_tasks.alert.message import one_line
 from dpw_tasks.engine import Hooks
 from dpw_tasks.errors import InputError
 from dpw_tasks.library.calls import Window, audit_with
 from dpw_tasks.library.monitors import Config
+from dpw_tasks.outputs.alert.message import one_line
 from dpw_tasks.prefect.publish import publish
 from dpw_tasks.prefect.steps import KEEPING_NOTHING, run_as_task
 from dpw_tasks.results import Result, Status

@@ -8,9 +8,9 @@ from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 
-from dpw_tasks.alert.message import one_line
 from dpw_tasks.errors import describe_fault
-from dpw_tasks.notebook import READING_HEADERS, reading_cells
+from dpw_tasks.outputs.alert.message import one_line
+from dpw_tasks.outputs.notebook import READING_HEADERS, reading_cells
 from dpw_tasks.results import Reading, Result
 from dpw_tasks.wording import caveats, findings, window_name
 

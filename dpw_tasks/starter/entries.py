@@ -8,7 +8,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 import yaml
 
-from dpw_tasks.exact.parse.cells import Kind
+from dpw_tasks.sources.parse.cells import Kind
 from dpw_tasks.starter import names
 
 _PLAIN = re.compile(r"(?!(?i:null|true|false|yes|no|on|off)$)([^\W\d]|\.\.?/|/)[\w./-]*")

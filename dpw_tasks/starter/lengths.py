@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from dpw_tasks.errors import InputError
-from dpw_tasks.exact.parse.cells import Kind
-from dpw_tasks.exact.parse.numbers import DecimalMark, parse_numbers
-from dpw_tasks.exact.parse.times import parse_times
+from dpw_tasks.sources.parse.cells import Kind
+from dpw_tasks.sources.parse.numbers import DecimalMark, parse_numbers
+from dpw_tasks.sources.parse.times import parse_times
 
 _ROWS_A_WINDOW = 1000
 _MOST_LABELS = 100

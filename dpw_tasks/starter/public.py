@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from dpw_tasks.config import Column, Data
+from dpw_tasks.counting.discovery.cells import LIKE_A_CODE, LIKE_A_DATE
 from dpw_tasks.errors import sealed
-from dpw_tasks.exact.discovery.cells import LIKE_A_CODE, LIKE_A_DATE
-from dpw_tasks.exact.parse.cells import BROKEN, Kind, is_missing, trimmed
-from dpw_tasks.exact.parse.numbers import DecimalMark, parse_numbers
-from dpw_tasks.exact.sources.table import open_table
+from dpw_tasks.sources.parse.cells import BROKEN, Kind, is_missing, trimmed
+from dpw_tasks.sources.parse.numbers import DecimalMark, parse_numbers
+from dpw_tasks.sources.table import open_table
 from dpw_tasks.starter import entries, lengths, names
 from dpw_tasks.starter.entries import Entry
 from dpw_tasks.starter.lengths import Length

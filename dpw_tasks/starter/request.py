@@ -10,8 +10,8 @@ import jinja2
 
 from dpw_tasks.config.base import fold
 from dpw_tasks.errors import InputError
-from dpw_tasks.exact.parse.cells import Kind
-from dpw_tasks.exact.sources.describe import describe_file
+from dpw_tasks.sources.describe import describe_file
+from dpw_tasks.sources.parse.cells import Kind
 from dpw_tasks.starter import names
 from dpw_tasks.starter.entries import Entry, scalar
 

@@ -12,7 +12,7 @@ from dpw_tasks.store.tables import counts, draws, entries, profiles, results
 
 
 @dataclass(frozen=True)
-class Subject:
+class WindowKey:
     """What a result is about. `key` is absent for data with no window, which is never recognised again."""
 
     key: str | None
@@ -85,7 +85,7 @@ def last_notes(db: Connection, monitor: str) -> dict[str | None, tuple[str, str 
     return said
 
 
-def save_result(db: Connection, result: Result, subject: Subject, draw: int | None) -> None:
+def save_result(db: Connection, result: Result, subject: WindowKey, draw: int | None) -> None:
     values = {
         "monitor": result.monitor,
         "subject": subject.key,

@@ -10,7 +10,7 @@ from itertools import accumulate
 
 from dpw_tasks.config import Monitor
 from dpw_tasks.config.base import fold
-from dpw_tasks.store.draws import Subject
+from dpw_tasks.store.draws import WindowKey
 from dpw_tasks.store.ledger import Charge
 from dpw_tasks.store.settings import Settings, digest, how_read
 from dpw_tasks.store.spending import Extent, TableFacts
@@ -46,14 +46,14 @@ class Extents:
         labels = frozenset(str(window.label) for window in windows)
         self.facts = TableFacts(labels, frozenset(self._prefixes), digest([axis, reading]))
 
-    def subject(self, window: Window) -> Subject:
+    def subject(self, window: Window) -> WindowKey:
         """A day and a month can have one label, so a window is also known by its column and length."""
         by = self._data.window
         if by is None:
-            return Subject(None, None)
+            return WindowKey(None, None)
         start = window.start.timestamp() if isinstance(window.start, datetime) else window.start
         key = digest(["window", fold(by.column), by.every, window.label])
-        return Subject(key, window.label, start)
+        return WindowKey(key, window.label, start)
 
     def charge(self, indexes: Sequence[int], epsilon: Decimal | Fraction, unplaced: bool = False) -> Charge:
         """One charge to every row of these windows, or with `unit`, to every person in any of them.

@@ -24,9 +24,9 @@ def test(config: ConfigArgument, as_json: JsonOption = False) -> None:
 
     Example: dpw alerts test adults.yaml
     """
-    from dpw_tasks.alert import Notice, send_now
-    from dpw_tasks.alert.notice import TEST
     from dpw_tasks.config import load_monitor
+    from dpw_tasks.outputs.alert import Notice, send_now
+    from dpw_tasks.outputs.alert.notice import TEST
 
     monitor = load_monitor(config)
     if not monitor.alerts:
@@ -42,8 +42,8 @@ def send(config: ConfigArgument, store: StoreOption = None, as_json: JsonOption 
 
     Example: dpw alerts send adults.yaml
     """
-    from dpw_tasks.alert import deliver_pending
     from dpw_tasks.config import load_monitor
+    from dpw_tasks.outputs.alert import deliver_pending
     from dpw_tasks.store import Store
 
     monitor = load_monitor(config)
@@ -60,7 +60,7 @@ def list_alerts(store: StoreOption = None, as_json: JsonOption = False) -> None:
 
     Example: dpw alerts list
     """
-    from dpw_tasks.alert.delivery import queued
+    from dpw_tasks.outputs.alert.delivery import queued
     from dpw_tasks.store import Store
 
     with Store.open(store, announce) as opened:

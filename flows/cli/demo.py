@@ -36,7 +36,7 @@ def demo(as_json: JsonOption = False) -> None:
             f"Cannot write to {FOLDER.absolute()} ({error.strerror}). Use another folder."
         ) from None
 
-    from dpw_tasks.report import write_report
+    from dpw_tasks.outputs.report import write_report
     from dpw_tasks.store import Store
     from flows.cli.auditing import audit, exit_code
     from flows.jobs import Job

@@ -11,8 +11,8 @@ from flows.terminal.console import announce, new_table, out, plain, print_json, 
 
 if TYPE_CHECKING:
     from dpw_tasks.config import Monitor
-    from dpw_tasks.exact.inspection import Inspection
-    from dpw_tasks.exact.suite_run import SuiteResult
+    from dpw_tasks.counting.inspection import Inspection
+    from dpw_tasks.counting.suite_run import SuiteResult
 
 _COUNTS = ("read", "missing", "invalid", "unlisted", "clipped")
 
@@ -78,11 +78,11 @@ def inspect(
         )
     from dpw_tasks.config import load_monitor
     from dpw_tasks.config.suites import whole_suites
-    from dpw_tasks.exact.inspection import inspect_rows
-    from dpw_tasks.exact.parse.kinds import check_kinds
-    from dpw_tasks.exact.sources.table import open_table, reference_data
-    from dpw_tasks.exact.suite_run import run_suite
-    from dpw_tasks.exact.windows.windowed import split_into_windows
+    from dpw_tasks.counting.inspection import inspect_rows
+    from dpw_tasks.counting.suite_run import run_suite
+    from dpw_tasks.counting.windows.windowed import split_into_windows
+    from dpw_tasks.sources.parse.kinds import check_kinds
+    from dpw_tasks.sources.table import open_table, reference_data
 
     with whole_suites():
         monitor = load_monitor(config)

@@ -22,7 +22,7 @@ def metrics(
 
     Example: dpw metrics > /var/lib/prometheus/node-exporter/dpw.prom
     """
-    from dpw_tasks.metrics import metrics_text, serving_metrics
+    from dpw_tasks.outputs.metrics import metrics_text, serving_metrics
     from dpw_tasks.store import Store
 
     with Store.open(store, announce) as opened:

@@ -26,7 +26,7 @@ def report(
 
     Example: dpw report --output drift.html
     """
-    from dpw_tasks.report import write_report
+    from dpw_tasks.outputs.report import write_report
     from dpw_tasks.store import Store
 
     with Store.open(store, announce=announce) as opened:

@@ -115,7 +115,7 @@ def _serve(
     metrics_address: tuple[str, int] | None,
     beats: list[Callable[[], None]],
 ) -> None:
-    from dpw_tasks.metrics import serving_metrics
+    from dpw_tasks.outputs.metrics import serving_metrics
     from dpw_tasks.store import Store
     from flows.orchestrate.connection import connected
 

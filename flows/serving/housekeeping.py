@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from dpw_tasks.alert import Notice, alarms
-from dpw_tasks.alert.notice import FAILED
 from dpw_tasks.config import Monitor, load_monitor
 from dpw_tasks.engine import Hooks, retry_alerts
 from dpw_tasks.errors import Fault, InputError, safe_error
+from dpw_tasks.outputs.alert import Notice, alarms
+from dpw_tasks.outputs.alert.notice import FAILED
 from dpw_tasks.store import Store, StoreError, monitors
 from flows.terminal.console import announce
 from flows.unattended import tell_failure

@@ -6,7 +6,7 @@ import pytest
 
 from dpw_tasks import InputError
 from dpw_tasks.config import load_monitor
-from dpw_tasks.exact.sources.table import reference_data
+from dpw_tasks.sources.table import reference_data
 from testkit.reading import monitor_file, saved
 
 

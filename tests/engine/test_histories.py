@@ -1,6 +1,6 @@
 """Random histories: the ledger against what each row and person really lost.
 
-The only column is each row's own id, as a category, so a tally's counts name the rows in it. The real
+The only column is each row's own id, as a category, so a histogram's counts name the rows in it. The real
 releases run, and every call to a sampler is added to the loss of the rows that the release was given.
 """
 
@@ -15,15 +15,15 @@ import polars as pl
 import pytest
 
 from dpw_tasks.config import load_monitor
+from dpw_tasks.counting.histogram import Histogram
+from dpw_tasks.counting.windows.windowed import split_into_windows
 from dpw_tasks.engine import accept_window, cost, link_source, pooling
 from dpw_tasks.errors import InputError
-from dpw_tasks.exact.count.tally import Tally
-from dpw_tasks.exact.sources.table import open_table
-from dpw_tasks.exact.windows.windowed import split_into_windows
+from dpw_tasks.measure import assess, profile
 from dpw_tasks.plan.lifetime import budget_forecast
 from dpw_tasks.privacy import mechanisms
 from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.releases import assess, profile
+from dpw_tasks.sources.table import open_table
 from dpw_tasks.store import reserves, spending
 
 DAYS, A_DAY = 6, 45
@@ -75,10 +75,10 @@ class Losses:
             self._costs, granted = [], grant.unspent
             released = real(design, *samples, grant, **options)
             assert self._costs
-            private = [each for each in samples[: 1 if self._public() else 2] if isinstance(each, Tally)]
-            counts = [np.rint(tally.totals()["id"][: len(IDS)]).astype(int) for tally in private]
+            private = [each for each in samples[: 1 if self._public() else 2] if isinstance(each, Histogram)]
+            counts = [np.rint(histogram.totals()["id"][: len(IDS)]).astype(int) for histogram in private]
             rows = np.repeat(range(len(IDS)), sum(counts))
-            assert len(rows) == sum(tally.rows for tally in private)
+            assert len(rows) == sum(histogram.rows for histogram in private)
             people = [f"person {each}" for each in self._person[rows]] if self.monitor.data.unit else []
             for whose, times in Counter([*rows, *people]).items():
                 self.drawn[whose] += times * sum(self._costs)

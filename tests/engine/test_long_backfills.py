@@ -3,7 +3,7 @@ import pytest
 
 from dpw_tasks.engine import Hooks, backfill
 from dpw_tasks.errors import Fault
-from dpw_tasks.exact.scores import margins
+from dpw_tasks.statistics import margins
 from flows.terminal.results import print_results
 from testkit.sites import DRIFT, table
 

@@ -5,8 +5,8 @@ import pytest
 from dpw_tasks.config import load_monitor
 from dpw_tasks.engine import accept_window, budgets, cost, link_source
 from dpw_tasks.errors import InputError
-from dpw_tasks.report.overview import Overview
-from dpw_tasks.report.page import render
+from dpw_tasks.outputs.report.overview import Overview
+from dpw_tasks.outputs.report.page import render
 from testkit.commands import dpw
 
 HIDDEN = {"hide_membership": True, "window": {"column": "label", "labels": ["w0", "w1"]}}

@@ -39,11 +39,11 @@ COLUMNS = {"x": {"bounds": [-4, 6], "tolerance": 0.2}, "kind": {"categories": ["
 
 # For each step, something that it calls.
 STEP_PARTS = {
-    "read": "dpw_tasks.exact.sources.table.open_table",
-    "validate": "dpw_tasks.exact.windows.windowed.split_into_windows",
-    "count": "dpw_tasks.exact.count.tally.Tally.add",
+    "read": "dpw_tasks.sources.table.open_table",
+    "validate": "dpw_tasks.counting.windows.windowed.split_into_windows",
+    "count": "dpw_tasks.counting.histogram.Histogram.add",
     "charge": "dpw_tasks.store.ledger.Ledger.charge",
-    "draw": "dpw_tasks.releases.assess.assess",
+    "draw": "dpw_tasks.measure.assess.assess",
     "record": "dpw_tasks.store.draws.save_result",
     "alert": "dpw_tasks.engine.sequence.deliver",
 }

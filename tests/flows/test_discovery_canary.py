@@ -9,8 +9,8 @@ from tests.flows.canary_cases import CANARIES, DIRTY_LINES, HEADER, TEXT, clean_
 from tests.flows.canary_search import files_holding
 
 FAULTY = [
-    "dpw_tasks.exact.discovery.cells.Cells.of",
-    "dpw_tasks.exact.discovery.ranges.range_scores",
+    "dpw_tasks.counting.discovery.cells.Cells.of",
+    "dpw_tasks.counting.discovery.ranges.range_scores",
     "dpw_tasks.privacy.thresholded.threshold_measurement",
 ]
 

@@ -107,7 +107,7 @@ def test_bad_input_names_its_cause_and_spends_nothing(mapping, frame, store, arg
 
 def test_an_error_keeps_no_cause_that_could_quote_a_cell(mapping, frame, monkeypatch):
     cell = "KANARY"
-    monkeypatch.setattr("dpw_tasks.exact.sources.table.open_table", lambda *_: int(cell))
+    monkeypatch.setattr("dpw_tasks.sources.table.open_table", lambda *_: int(cell))
     with pytest.raises(Fault) as raised:
         audit(mapping, data=frame)
     assert raised.value.__context__ is None

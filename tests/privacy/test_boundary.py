@@ -8,14 +8,14 @@ from pathlib import Path
 from testkit.neighbours import SOURCE
 
 PLANTED = {
-    "dpw_tasks/report/planted.py": (
-        "import dpw_tasks.exact.count.tally",
+    "dpw_tasks/outputs/report/planted.py": (
+        "import dpw_tasks.counting.histogram",
         "The store, alerts and report cannot reach exact values",
     ),
-    "dpw_tasks/releases/planted.py": ("import opendp", "Only the kernel imports OpenDP"),
+    "dpw_tasks/measure/planted.py": ("import opendp", "Only the kernel imports OpenDP"),
     "dpw_tasks/engine/planted.py": ("import dpw_tasks.privacy.mechanisms", "Only a grant draws noise"),
-    "dpw_tasks/exact/count/planted.py": (
-        "import dpw_tasks.exact.scores.design",
+    "dpw_tasks/counting/planted.py": (
+        "import dpw_tasks.statistics.design",
         "No package imports itself in a cycle",
     ),
 }

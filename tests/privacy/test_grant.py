@@ -9,10 +9,10 @@ import pytest
 from scipy import stats
 
 from dpw_tasks.errors import Fault
+from dpw_tasks.measure.verdict import release_margin
 from dpw_tasks.privacy import mechanisms
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.privacy.sensitive import Margin, Scores, Sensitive
-from dpw_tasks.releases.verdict import release_margin
 from testkit.audited import noise_halved
 from testkit.neighbours import SOURCE
 

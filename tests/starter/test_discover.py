@@ -15,10 +15,10 @@ import pytest
 import yaml
 
 from dpw_tasks.config import load_monitor
+from dpw_tasks.counting.discovery.cells import read_cells
 from dpw_tasks.discovered import Sought
 from dpw_tasks.engine import Hooks
 from dpw_tasks.engine.inputs import open_monitored
-from dpw_tasks.exact.discovery.cells import read_cells
 from testkit import real_tables
 from testkit.commands import HOSTILE, dpw
 from testkit.monitors import json_lines
@@ -127,7 +127,7 @@ def test_what_can_be_refused_beforehand_spends_nothing(flags, amounts, cause):
 
 def test_a_dry_run_and_unreadable_data_spend_nothing():
     assert "epsilon 5" in init(*FIRST, "--dry-run")
-    with patch("dpw_tasks.exact.discovery.cells.Cells.of", side_effect=OSError("a cell")):
+    with patch("dpw_tasks.counting.discovery.cells.Cells.of", side_effect=OSError("a cell")):
         assert "a cell" not in init(*FIRST, code=1).replace("quote a cell", "")
     assert budget()["spent"] == 0 and not Path("visits.yaml").exists()
 

@@ -1,0 +1,167 @@
+"""Exact counts of one sample, by slice of its shuffle and by cell. They are private.
+
+A sample is shuffled once and cut into slices. The first slice, its head, also keeps each row's cells,
+which is what relations between columns are tested on. A test's blocks are runs of the shuffled rows, so
+they are sums of slices, or pieces of the head.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpw_tasks.config.columns import Column
+from dpw_tasks.counting.grid import NEAREST, cell_count, grid_of
+from dpw_tasks.counting.kernels import add_counts
+from dpw_tasks.counting.method import Method
+from dpw_tasks.errors import Fault
+from dpw_tasks.sources.rows import Numbers, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Binning:
+    """How to count one sample. It follows from the config and from row counts."""
+
+    columns: dict[str, Column]
+    slices: NDArray[np.int64]  # rows in each
+    dealt: tuple[str, ...] = ()  # the columns counted by slice and kept in the head; others are totalled
+    rounded_at_random: frozenset[str] = frozenset()
+    method: Method | None = None  # its blocks are the slices
+    segmented: tuple[tuple[str, str], ...] = ()  # a column, and one whose categories it is also counted by
+
+    @property
+    def rows(self) -> int:
+        return int(self.slices.sum())
+
+    def layout(self, name: str) -> tuple[tuple[int, int], np.dtype]:
+        """The shape and type of a column's counts. A narrow type keeps them in the processor's cache."""
+        sizes = self.slices if name in self.dealt else [self.rows]
+        kind = np.uint16 if len(sizes) > 1 and max(sizes) < 2**16 else np.uint32
+        return (len(sizes), cell_count(self.columns[name])), np.dtype(
+            kind if max(sizes) < 2**32 else np.int64
+        )
+
+    def segment_layout(self, name: str, by: str) -> tuple[tuple[int, int], np.dtype]:
+        """Each listed category is a segment. One more line takes the rows that are in none."""
+        shape = len(self.columns[by].categories or ()) + 1, cell_count(self.columns[name])
+        return shape, np.dtype(np.uint32 if self.rows < 2**32 else np.int64)
+
+    @property
+    def nbytes(self) -> int:
+        layouts = [*map(self.layout, self.columns), *(self.segment_layout(*pair) for pair in self.segmented)]
+        head = 2 * int(self.slices[0]) * len(self.dealt)
+        return head + sum(height * width * kind.itemsize for (height, width), kind in layouts)
+
+    def new_histogram(self) -> "Histogram":
+        counts = {name: np.zeros(*self.layout(name)) for name in self.columns}
+        return Histogram(
+            self, counts, segments={pair: np.zeros(*self.segment_layout(*pair)) for pair in self.segmented}
+        )
+
+
+@dataclass(repr=False, eq=False)
+class Histogram:
+    binning: Binning
+    counts: dict[str, NDArray]
+    heads: list[NDArray[np.uint16]] = field(default_factory=list)  # pieces, each dealt columns by rows
+    failures: dict[tuple[str, int], int] = field(default_factory=dict)
+    table: Any = None  # the binning's method's own
+    segments: dict[tuple[str, str], NDArray] = field(default_factory=dict)  # by `Binning.segmented`
+
+    @property
+    def rows(self) -> int:
+        return self.binning.rows
+
+    def add(self, rows: Rows, slices: NDArray[np.int32], rng: np.random.Generator) -> None:
+        """Count a batch. A row adds one to one cell of each column, chosen by its own value alone."""
+        if not rows.size:
+            return
+        binning = self.binning
+        if len(slices) != rows.size or not 0 <= slices.min() <= slices.max() < len(binning.slices):
+            raise Fault("A batch does not match its deal.")
+        undealt = np.zeros(rows.size, np.int32)
+        nearest = np.full(rows.size, NEAREST, np.uint32)
+        uniform = (
+            rng.integers(2**32, size=rows.size, dtype=np.uint32) if binning.rounded_at_random else nearest
+        )
+        in_head = np.flatnonzero(slices == 0) if binning.dealt else None
+        head = {}
+        segment_of_row = {
+            by: np.minimum(self._cells(by, rows, nearest), len(binning.columns[by].categories or ())).astype(
+                np.int32
+            )
+            for by in {by for _, by in binning.segmented}
+        }
+        for name, counts in self.counts.items():
+            cells = self._cells(name, rows, uniform if name in binning.rounded_at_random else nearest)
+            if name in binning.dealt and counts.size < 4 * rows.size:
+                counts.max()  # read in order, the table reaches the cache sooner than by scattered misses
+            add_counts(counts, slices if name in binning.dealt else undealt, cells)
+            for by, segments in segment_of_row.items():
+                if (name, by) in self.segments:
+                    add_counts(self.segments[name, by], segments, cells)
+            if name in binning.dealt:
+                head[name] = cells[in_head]
+        if binning.dealt:
+            self.heads.append(np.stack([head[name] for name in binning.dealt]))
+        self._add_failures({rule: int(np.count_nonzero(failed)) for rule, failed in rows.failures.items()})
+        if binning.method:
+            self._add_table(binning.method.tabulate(rows, slices))
+
+    def _cells(self, name: str, rows: Rows, fractions: NDArray[np.uint32]) -> NDArray[np.uint16]:
+        # The compiled loops check no bounds.
+        cells = rows.columns[name]
+        if len(cells.values if isinstance(cells, Numbers) else cells) != rows.size:
+            raise Fault("A column does not match its batch.")
+        if isinstance(cells, Numbers):
+            return grid_of(self.binning.columns[name]).cells(cells, fractions)
+        if cells.max() >= self.counts[name].shape[1]:
+            raise Fault("A category's code is out of range.")
+        return cells
+
+    def _add_failures(self, failures: dict[tuple[str, int], int]) -> None:
+        for rule, count in failures.items():
+            self.failures[rule] = self.failures.get(rule, 0) + count
+
+    def _add_table(self, table: Any) -> None:
+        assert self.binning.method
+        self.table = table if self.table is None else self.binning.method.merge(self.table, table)
+
+    def merge(self, other: "Histogram") -> None:
+        for name, counts in self.counts.items():
+            counts += other.counts[name]
+        for pair, counts in self.segments.items():
+            counts += other.segments[pair]
+        self.heads += other.heads
+        self._add_failures(other.failures)
+        if other.table is not None:
+            self._add_table(other.table)
+
+    def totals(self) -> dict[str, NDArray[np.int64]]:
+        return {name: counts.sum(axis=0, dtype=np.int64) for name, counts in self.counts.items()}
+
+    def by_segment(self, name: str, by: str | None) -> NDArray[np.float64]:
+        """A column's counts in each category of `by`. With none, the whole table is the one segment."""
+        if by is None:
+            return self.counts[name].sum(axis=0, dtype=float, keepdims=True)
+        return self.segments[name, by][:-1].astype(float)
+
+    def shuffled_head(self, rng: np.random.Generator) -> NDArray[np.uint16]:
+        """The cells of the first rows of the shuffle: dealt columns by rows."""
+        head = np.concatenate(self.heads, axis=1)
+        return head.take(rng.permutation(head.shape[1]), axis=1)
+
+    def block_counts(self, name: str, head: NDArray[np.uint16], size: int, blocks: int) -> NDArray:
+        """A dealt column's counts in each of the first `blocks` runs of `size` rows, then in the rest."""
+        by_slice = self.counts[name]
+        counts = np.zeros((blocks + 1, by_slice.shape[1]), np.uint32 if self.rows < 2**32 else np.int64)
+        block_of_row = np.minimum(np.arange(head.shape[1]) // size, blocks).astype(np.int32)
+        add_counts(counts, block_of_row, np.ascontiguousarray(head[self.binning.dealt.index(name)]))
+        ends = np.cumsum(self.binning.slices)
+        first, last = np.minimum(ends[:-1] // size, blocks), np.minimum((ends[1:] - 1) // size, blocks)
+        if (first != last).any():
+            raise Fault("A sample was not dealt for this partner.")
+        for block, in_slice in zip(first, by_slice[1:], strict=True):
+            counts[block] += in_slice
+        return counts

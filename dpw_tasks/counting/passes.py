@@ -1,0 +1,208 @@
+"""Plan the passes over the files: every histogram that a run needs, in as few passes as memory allows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+
+from dpw_tasks.config.operations import Dask
+from dpw_tasks.counting.counting import HistogramRequest, count_shards
+from dpw_tasks.counting.histogram import Binning, Histogram
+from dpw_tasks.counting.resize import Resizing
+from dpw_tasks.counting.windows.windowed import WindowedTable
+from dpw_tasks.errors import Fault, InputError
+
+# What the histograms of one pass may take. A backfill that needs more makes several passes.
+HISTOGRAM_BYTES = 1 << 30
+
+Progress = Callable[[int, int], None]
+
+
+class Binnings(Protocol):
+    """What counting needs to know of a test."""
+
+    @property
+    def shares_counts(self) -> bool: ...
+
+    def binning(self, rows: int, partners: Iterable[int] = ()) -> Binning: ...
+
+    def profile_binning(self, rows: int) -> Binning: ...
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows of some windows of a table."""
+
+    windowed: WindowedTable
+    windows: tuple[int, ...]
+
+    @property
+    def rows(self) -> int:
+        rows = self.windowed.sample_rows(self.windows)
+        if rows is None:
+            raise Fault("A window was to be read before its rows were counted.")
+        return rows
+
+
+@dataclass(frozen=True)
+class Pair:
+    """What one audit compares. Against a distribution or a released profile there is no reference sample."""
+
+    current: Sample
+    reference: Sample | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    """One histogram to count, however many pairs use it."""
+
+    sample: Sample
+    binning: Binning
+
+
+def count_pairs(
+    design: Binnings, pairs: Sequence[Pair], *, dask: Dask | None = None, progress: Progress | None = None
+) -> Iterator[tuple[Pair, Histogram, Histogram | None]]:
+    """Each pair with its current and reference histograms, in the order given.
+
+    A histogram may be yielded again with a later pair, so it must not be changed. `progress` hears the rows
+    read and the rows to read, on the calling thread.
+    """
+    counted = _count(_plan(design, pairs), dask, progress)
+    for histograms, pair in zip(counted, pairs, strict=True):
+        yield pair, histograms[0], None if pair.reference is None else histograms[1]
+
+
+def count_for_profile(
+    design: Binnings, sample: Sample, *, dask: Dask | None = None, progress: Progress | None = None
+) -> Histogram:
+    return count_sample(sample, design.profile_binning(sample.rows), dask=dask, progress=progress)
+
+
+def count_sample(
+    sample: Sample, binning: Binning, *, dask: Dask | None = None, progress: Progress | None = None
+) -> Histogram:
+    ((histogram,),) = _count([(_Job(sample, binning),)], dask, progress)
+    return histogram
+
+
+def _plan(design: Binnings, pairs: Sequence[Pair]) -> list[tuple[_Job, ...]]:
+    """The jobs that each pair needs. A sample has one job, or if the method insists, one a partner's size."""
+    partners: dict[tuple[Sample, int | None], list[int]] = {}
+
+    def key(sample: Sample, partner: Sample | None) -> tuple[Sample, int | None]:
+        found = sample, None if design.shares_counts or partner is None else partner.rows
+        sizes = partners.setdefault(found, [])
+        if partner is not None and partner.rows not in sizes:
+            sizes.append(partner.rows)
+        return found
+
+    keys = [
+        [key(pair.current, pair.reference), *([key(pair.reference, pair.current)] if pair.reference else [])]
+        for pair in pairs
+    ]
+    jobs = {
+        (sample, size): _Job(sample, design.binning(sample.rows, sizes))
+        for (sample, size), sizes in partners.items()
+    }
+    return [tuple(jobs[found] for found in needed) for needed in keys]
+
+
+def _passes(needs: Sequence[tuple[_Job, ...]]) -> dict[int, list[_Job]]:
+    """The jobs of each pass, by the position of the first pair that has to wait for it."""
+    passes: dict[int, list[_Job]] = {}
+    planned: set[_Job] = set()
+    room = 0
+    for position, needed in enumerate(needs):
+        fresh = [job for job in dict.fromkeys(needed) if job not in planned]
+        size = sum(job.binning.nbytes for job in fresh)
+        if size > room or not passes:
+            jobs = passes[position] = []
+            room = HISTOGRAM_BYTES
+        jobs.extend(fresh)
+        planned.update(fresh)
+        room -= size
+    return {position: jobs for position, jobs in passes.items() if jobs}
+
+
+def _rows_to_read(jobs: Sequence[_Job]) -> int:
+    windows = {(job.sample.windowed, window) for job in jobs for window in job.sample.windows}
+    return sum(windowed.windows[window].rows for windowed, window in windows)
+
+
+def _count(
+    needs: Sequence[tuple[_Job, ...]], dask: Dask | None, progress: Progress | None
+) -> Iterator[list[Histogram]]:
+    passes = _passes(needs)
+    if any(job.sample.windowed.hides_membership for needed in needs for job in needed):
+        progress = None
+    rows_read, rows_to_read = 0, sum(map(_rows_to_read, passes.values()))
+
+    def advance(rows: int) -> None:
+        nonlocal rows_read
+        rows_read += rows
+        if progress:
+            progress(rows_read, rows_to_read)
+
+    uses_left = Counter(job for needed in needs for job in needed)
+    histograms: dict[_Job, Histogram] = {}
+    for position, needed in enumerate(needs):
+        if position in passes:
+            histograms.update(_one_pass(passes[position], dask, advance))
+        yield [histograms[job] for job in needed]
+        uses_left.subtract(needed)
+        for job in needed:
+            if not uses_left[job]:
+                histograms.pop(job, None)
+
+
+def _one_pass(
+    jobs: Sequence[_Job], dask: Dask | None, advance: Callable[[int], None]
+) -> dict[_Job, Histogram]:
+    histograms: dict[_Job, Histogram] = {}
+    rng = np.random.default_rng()
+    with ExitStack() as stack:
+        count = _count_here
+        if dask:
+            from dpw_tasks.counting.cluster import connect
+
+            count = stack.enter_context(connect(dask)).count_shards
+        for windowed in dict.fromkeys(job.sample.windowed for job in jobs):
+            own = [job for job in jobs if job.sample.windowed is windowed]
+            resized = {job: _resizing(job, rng) for job in own if windowed.hides_membership}
+            requests = [
+                HistogramRequest(
+                    job.binning, job.sample.windows, resized[job].deck if resized else job.binning.slices
+                )
+                for job in own
+            ]
+            try:
+                histograms.update(zip(own, count(windowed, requests, advance), strict=True))
+            except (InputError, Fault):
+                windowed.verify_unchanged()  # a file replaced in mid-read fails in many ways: name the cause
+                raise
+            windowed.verify_unchanged()
+            for job, resizing in resized.items():
+                resizing.pad(histograms[job], rng)
+    return histograms
+
+
+def _resizing(job: _Job, rng: np.random.Generator) -> Resizing:
+    exact = job.sample.windowed.exact_rows
+    return Resizing.of(job.binning, sum(exact[window] for window in job.sample.windows), rng)
+
+
+def _count_here(
+    windowed: WindowedTable, requests: Sequence[HistogramRequest], advance: Callable[[int], None]
+) -> list[Histogram]:
+    threads = pl.thread_pool_size()  # follows the container's quota, and POLARS_MAX_THREADS
+    copies = max(
+        1, min(threads, HISTOGRAM_BYTES // max(1, sum(request.binning.nbytes for request in requests)))
+    )
+    wanted = {window for request in requests for window in request.windows}
+    shards = [shard for shard in windowed.shards if shard.rows_in(wanted)]
+    return count_shards(shards, requests, threads=threads, copies=copies, advance=advance)

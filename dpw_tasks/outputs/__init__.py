@@ -1,0 +1,1 @@
+"""What people and other programs are shown: alerts, the report, metrics and notebooks."""

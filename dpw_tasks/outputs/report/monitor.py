@@ -1,0 +1,119 @@
+"""All that the store says of one monitor."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
+
+from dpw_tasks.outputs.report.records import Record, Window
+from dpw_tasks.outputs.report.settings import Settings
+from dpw_tasks.results import Status
+from dpw_tasks.store import Budget, Entry, MonitorState
+from dpw_tasks.store.drifts import StandingDrift
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    """One set of settings that the monitor has had."""
+
+    number: int
+    settings: Settings
+
+
+@dataclass(frozen=True, eq=False)
+class MonitorView:
+    state: MonitorState
+    windows: list[Window]
+    awaited: Record | None  # why the last run had no window to audit
+    stored_drift: StandingDrift | None  # what the alerts go by
+    budget: Budget | None
+    entries: list[Entry]  # its own, and the changes of its datasets' caps
+
+    @property
+    def name(self) -> str:
+        return self.state.name
+
+    @property
+    def config(self) -> str:
+        """The file to name in a command. Its folder is left out, as the page may be shared."""
+        return PurePath(self.state.config).name if self.state.config else "CONFIG"
+
+    @cached_property
+    def acceptances(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.kind == "accept"]
+
+    @property
+    def drift(self) -> StandingDrift | None:
+        """The drift that stands. In format 0001, an acceptance did not end it."""
+        drift = self.stored_drift
+        return None if drift and any(entry.at > drift.raised_at for entry in self.acceptances) else drift
+
+    @property
+    def accepted_settings(self) -> Settings:
+        """As the newest acceptance left them."""
+        return Settings(self.acceptances[-1].settings or self.state.settings)
+
+    @cached_property
+    def settings(self) -> Settings:
+        """Those in force. In format 0001, an acceptance changed the monitor's row only at its next run."""
+        if self.acceptances and self.acceptances[-1].at > self.state.last_run_at:
+            return self.accepted_settings
+        return Settings(self.state.settings)
+
+    @cached_property
+    def versions(self) -> list[Version]:
+        """In the order of their first use. Those in force are among them, tested or not."""
+        records = sorted((draw for window in self.windows for draw in window.draws), key=lambda r: r.id)
+        versions: list[Version] = []
+        for settings in dict.fromkeys([*(record.settings for record in records), self.settings]):
+            if settings and not any(version.settings.same_as(settings) for version in versions):
+                newest = self.settings if self.settings.same_as(settings) else settings
+                versions.append(Version(len(versions) + 1, newest))
+        return versions
+
+    def version_of(self, settings: Settings | None) -> Version | None:
+        return next((it for it in self.versions if settings and it.settings.same_as(settings)), None)
+
+    def windows_under(self, version: Version) -> list[str]:
+        return [
+            window.name
+            for window in self.windows
+            if any(draw.settings and draw.settings.same_as(version.settings) for draw in window.draws)
+        ]
+
+    @cached_property
+    def judged(self) -> list[Window]:
+        return [window for window in self.windows if window.record.has_verdict]
+
+    @cached_property
+    def alarms(self) -> list[Window]:
+        return [window for window in self.windows if window.result.status is Status.DRIFT]
+
+    def acceptance_of(self, record: Record) -> Entry | None:
+        """The decision, made after this drift was found, that replaced its reference."""
+        if record.result.status is not Status.DRIFT:
+            return None
+        return next((entry for entry in self.acceptances if entry.at > record.result.audited_at), None)
+
+    def raise_since(self, record: Record) -> Entry | None:
+        """The newest raise of the cap that refused this window, if it came afterwards."""
+        result = record.result
+        if result.status is not Status.REFUSED or self.crashed_on(record):
+            return None
+        later = [entry for entry in self.entries if entry.kind == "raise" and entry.at > result.audited_at]
+        return next((entry for entry in reversed(later) if entry.dataset == self.refuser_of(record)), None)
+
+    def refuser_of(self, record: Record) -> str:
+        """The dataset whose cap refused a window. A private reference from another file has its own."""
+        other = self.settings.reference.get("dataset")
+        named = other and any(f" of {other} " in note for note in record.result.notes)
+        return str(other) if named else record.result.dataset
+
+    def crashed_on(self, record: Record) -> bool:
+        """Whether a refusal is of a second draw, after a run that paid for the first and stored nothing."""
+        return any("--rerun" in note for note in record.result.notes)
+
+    def notes_on(self, record: Record) -> list[str]:
+        """A record's notes, unless they speak of a cap that no longer holds."""
+        if raised := self.raise_since(record):
+            return [f"Refused under an earlier cap of {raised.dataset}, which has since been raised."]
+        return record.result.notes

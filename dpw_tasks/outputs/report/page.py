@@ -1,0 +1,72 @@
+"""Fill the page's templates and write the file."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Collection
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from dpw_tasks import wording
+from dpw_tasks.errors import InputError
+from dpw_tasks.outputs.report import bars, drawing, overview, text, timeline
+from dpw_tasks.outputs.report.overview import Overview
+from dpw_tasks.outputs.report.states import LOOKS
+from dpw_tasks.store import Store
+
+
+def write_report(
+    store: Store, path: Path, *, monitors: Collection[str] = (), datasets: Collection[str] = ()
+) -> None:
+    """Write the report to `path`: of everything in the store, or of some monitors or datasets alone."""
+    page = render(Overview.of(store, monitors, datasets))
+    try:
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"The report cannot be written to {path}: {error.strerror}.") from None
+
+
+def render(shown: Overview) -> str:
+    # The page's policy names this script by its hash, and lets no other run.
+    script = (files("dpw_tasks.outputs.report") / "templates" / "report.js").read_text(encoding="utf-8")
+    return _template().render(
+        shown=shown,
+        now=datetime.now(UTC),
+        version=version("dpw"),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+@cache
+def _template() -> jinja2.Template:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("dpw_tasks.outputs.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_without_control_characters,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    templates.filters["with_code"] = _with_code
+    templates.globals.update(
+        LOOKS=LOOKS, bars=bars, drawing=drawing, overview=overview, text=text, maps=timeline, wording=wording
+    )
+    return templates.get_template("report.html")
+
+
+def _without_control_characters(value: Any) -> Any:
+    return text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _with_code(message: str) -> Markup:
+    """dpw's messages put commands between backticks."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text.printable(message)))))

@@ -1,0 +1,41 @@
+"""Lets PyIceberg read manifests as dpw reads any file, so that `data.storage` alone says where to connect."""
+
+import io
+from typing import NoReturn
+
+from pyiceberg.io import FileIO, InputFile
+
+from dpw_tasks.config.data import Storage
+from dpw_tasks.sources.files import File
+from dpw_tasks.sources.lakes import plain_path
+
+
+class _Manifest(InputFile):
+    def __init__(self, location: str, storage: Storage | None) -> None:
+        super().__init__(location)
+        with File(plain_path(location), "parquet", (), storage).open() as stream:
+            self._content = bytes(stream.read())
+
+    def __len__(self) -> int:
+        return len(self._content)
+
+    def exists(self) -> bool:
+        return True
+
+    def open(self, seekable: bool = True) -> io.BytesIO:
+        return io.BytesIO(self._content)
+
+
+class Manifests(FileIO):
+    def __init__(self, storage: Storage | None) -> None:
+        super().__init__({})
+        self._storage = storage
+
+    def new_input(self, location: str) -> InputFile:
+        return _Manifest(location, self._storage)
+
+    def new_output(self, location: str) -> NoReturn:
+        raise PermissionError("dpw only reads")
+
+    def delete(self, location: object) -> NoReturn:
+        raise PermissionError("dpw only reads")

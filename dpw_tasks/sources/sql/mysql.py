@@ -1,0 +1,61 @@
+"""MySQL and MariaDB."""
+
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from dpw_tasks.sources.source import driver
+from dpw_tasks.sources.sql.engines import AnyDatabase
+from dpw_tasks.sources.sql.query import Header
+
+# By the protocol's type codes. The rest are text or bytes.
+_TIMESTAMP, _BIT = 7, 16
+_TYPES: dict[int, pl.DataType] = {
+    **dict.fromkeys((0, 246), pl.Decimal()),
+    **dict.fromkeys((1, 2, 3, 8, 9, 13, _BIT), pl.Int64()),
+    **dict.fromkeys((10, 14), pl.Date()),
+    4: pl.Float32(),
+    5: pl.Float64(),
+    6: pl.Null(),
+    _TIMESTAMP: pl.Datetime(time_zone="UTC"),
+    11: pl.Duration(),
+    12: pl.Datetime(),
+    255: pl.Object(),
+}
+
+
+class Mysql(AnyDatabase):
+    product = "MySQL or MariaDB"
+    like_mysql = True
+    text_type = sa.Text()
+
+    def address(self) -> sa.URL:
+        address = super().address()
+        if address.drivername.partition("+")[2] not in ("", "pymysql"):
+            return address
+        driver("pymysql", "mysql", "from MySQL or MariaDB")
+        return address.set(drivername="mysql+pymysql")
+
+    def prepare(self, connection: sa.Connection) -> None:
+        # The server drops a client that takes over a minute to fetch the next rows.
+        connection.exec_driver_sql("SET SESSION net_write_timeout = 3600")
+        connection.exec_driver_sql("START TRANSACTION READ ONLY")
+
+    def session(self, connection: sa.Connection) -> str:
+        zone = connection.exec_driver_sql("SELECT @@session.time_zone").scalar()
+        return f"{super().session(connection)} {zone}"
+
+    def header(self, statement: sa.Select) -> Header:
+        self._codes: list[int] = []
+        return super().header(statement)
+
+    def dtype(self, type_code: Any) -> pl.DataType | None:
+        self._codes.append(type_code)
+        return _TYPES.get(type_code, pl.String())
+
+    def selected(self, name: str) -> sa.ColumnElement:
+        cell, code = self.columns[name], self._codes[self.places[name]]
+        if code == _TIMESTAMP:  # an instant, which the server would show on the session's clock, with no zone
+            return sa.func.concat(sa.func.convert_tz(cell, sa.text("@@session.time_zone"), "+00:00"), "Z")
+        return cell + sa.literal_column("0") if code == _BIT else cell

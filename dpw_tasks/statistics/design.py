@@ -1,0 +1,238 @@
+"""All that a test needs to know before it sees a row: its columns, its null, and how epsilon is shared."""
+
+import functools
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Literal
+
+import numpy as np
+
+from dpw_tasks import limits
+from dpw_tasks.config import Column, Monitor, TestSettings
+from dpw_tasks.counting.histogram import Binning
+from dpw_tasks.counting.method import Method
+from dpw_tasks.errors import InputError
+from dpw_tasks.noised_rows import COUNT_SHARE
+from dpw_tasks.statistics.nulls import Null, nulls_for
+from dpw_tasks.statistics.splits import Blocks
+
+_HEAD_ROWS, _HEAD_CELLS = 50_000, 1_000_000
+_FEWEST_ROWS = 30
+_VOLUME_ALPHA, _POOL_ALPHA, _PADDING_ALPHA = 0.05, 0.4, 0.05  # shares of test.alpha
+
+
+def gate_epsilon(available: float, rows: int, scales: int = 80) -> float:
+    """The quality gate's part: enough to fit so many scales of its noise into the rows, within limits."""
+    return min(max(scales / rows, 0.08 * available), 0.25 * available)
+
+
+@dataclass(frozen=True)
+class Shares:
+    """One run's epsilon, for one row.
+
+    What is left goes to the readings, and after `drift`, the explanation.
+    """
+
+    gate: float
+    verdict: float
+    held_back: float = 0.0  # after `ok`, for a look at several windows together
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    columns: dict[str, Column]
+    test: TestSettings
+    nulls: dict[str, Null] | None = None  # against a known distribution
+    reference: Literal["private", "public", "released"] = "private"  # what a reference of rows is
+    rows_per_person: int = 1  # how many rows of a test can be one protected person's
+    verdict_only: bool = False  # no quality gate and no explanation
+    space: Any = None
+    independent: bool = False
+    segments: tuple[str, ...] = ()
+    checks_volume: bool = False
+    hides_membership: bool = False
+    pooled: bool = False  # a look at several windows together
+
+    def __post_init__(self) -> None:
+        if (counts := self._segment_counts) > limits.SEGMENT_COUNTS:
+            raise InputError(
+                f"segments: their categories times those of the other columns make {counts:,} counts, past "
+                f"the limit of {limits.SEGMENT_COUNTS:,}. List fewer categories, or watch the column with "
+                "the most in a monitor without segments."
+            )
+        if self.test.method == "omnibus":
+            if self.space is not None:
+                raise InputError("space applies to method minimax alone.")
+        elif self.released:
+            raise InputError(f"reference.release needs test.method: omnibus, not {self.test.method}.")
+        else:
+            self._module.check(self.columns, self.test, self.nulls, self.space, self.independent)
+
+    @classmethod
+    def of(cls, monitor: Monitor) -> "Design":
+        reference, columns = monitor.reference, dict(monitor.columns)
+        if monitor.data.unit and reference.first != reference.last:
+            raise InputError(
+                "With data.unit, the reference must be one window, not a range: a person's rows in several "
+                "windows are not independent, so the false-alarm rate would not hold."
+            )
+        private_rows = not (reference.public or reference.release or reference.distribution)
+        return cls(
+            columns,
+            monitor.test,
+            nulls_for(columns, reference.distribution) if reference.distribution else None,
+            reference="released" if reference.release else "public" if reference.public else "private",
+            rows_per_person=2 if monitor.data.unit and private_rows else 1,
+            independent=reference.independent,
+            segments=monitor.segments,
+            checks_volume=monitor.volume is not None,
+            hides_membership=monitor.data.hide_membership,
+        )
+
+    def _categories(self, name: str) -> int:
+        return len(self.columns[name].categories or ())
+
+    @property
+    def _segment_counts(self) -> int:
+        return sum(self._categories(name) * self._categories(by) for name, by in self.segmented)
+
+    def require_releasable(self) -> None:
+        """A release is noised after its charge, count by count, so its size is bounded before."""
+        counts = self._segment_counts + sum(map(self._categories, self.columns))
+        if counts > limits.RELEASED_COUNTS:
+            raise InputError(
+                f"reference.release: the categories of all columns, in the table and in each segment, make "
+                f"{counts:,} counts to release, past the limit of {limits.RELEASED_COUNTS:,}. List fewer "
+                "categories, or share the columns among several monitors."
+            )
+
+    @property
+    def released(self) -> bool:
+        return self.reference == "released"
+
+    @property
+    def _module(self) -> ModuleType:
+        return import_module(f"dpw_tasks.paper.{self.test.method}")
+
+    @functools.cached_property
+    def epsilon(self) -> float:
+        """For one row, after its count. Changing k rows costs at most k times as much, as a person may."""
+        counted = COUNT_SHARE * self.hides_membership
+        return float(Fraction(self.test.epsilon) * (1 - counted)) / self.rows_per_person
+
+    @property
+    def count_epsilon(self) -> Fraction:
+        """Of one window's noised count."""
+        return COUNT_SHARE * Fraction(self.test.epsilon) / self.rows_per_person
+
+    @property
+    def alpha(self) -> float:
+        """The false alarms that this test may raise. A run's other tests have the rest of `test.alpha`."""
+        pool = _POOL_ALPHA * self.test.cumulative
+        share = pool if self.pooled else 1 - pool - _VOLUME_ALPHA * self.checks_volume
+        resized = 1 + (not self.pooled and self.reference != "public" and not self.nulls)
+        return self.test.alpha * share - resized * self.padding_chance
+
+    @property
+    def padding_chance(self) -> float:
+        """That a resized sample is padded, which could look like drift. A test allows for each of its own."""
+        return _PADDING_ALPHA * self.test.alpha * self.hides_membership
+
+    @property
+    def volume_alpha(self) -> float:
+        """The false alarms that the check of a window's row count may raise."""
+        return _VOLUME_ALPHA * self.test.alpha
+
+    @property
+    def minimum_rows(self) -> int:
+        """With fewer, the quality gate's noise could hide a column that does not parse at all."""
+        return max(_FEWEST_ROWS, math.ceil(100 / self.epsilon))
+
+    def shares(self, rows: int) -> Shares:
+        """For a smaller sample of `rows`.
+
+        The gate takes more when rows are few, and the readings when many.
+        """
+        if self.verdict_only:
+            return Shares(0.0, self.epsilon)
+
+        def by_size(*shares: float) -> float:
+            return self.epsilon * float(
+                np.interp(math.log(rows * self.epsilon), np.log([300, 1000, 4000, 20_000]), shares)
+            )
+
+        # Small windows are of little use alone, so with `cumulative` they keep more for the pool.
+        gate = (
+            gate_epsilon(self.epsilon, rows, 35) if self.test.cumulative else gate_epsilon(self.epsilon, rows)
+        )
+        # A tolerance is a fixed size, so with many rows its test needs little. Other tests seek ever smaller
+        # drift.
+        ample = not (self.strict or self.segments)
+        verdict = by_size(0.42, 0.54, 0.5, 0.32 if ample else 0.5)
+        # Where the count's cost is felt most, the gate gives some back. Naming needs a part of that too.
+        spared = by_size(0, 0.034, 0.01, 0) * self.hides_membership
+        gate, verdict = gate - spared, verdict + 0.55 * spared
+        if not self.test.cumulative:
+            return Shares(gate, verdict)
+        verdict -= by_size(0.06, 0, 0, 0)
+        return Shares(
+            gate, verdict, (self.epsilon - gate - verdict) * by_size(0.95, 0.6, 0.35, 0.15) / self.epsilon
+        )
+
+    @functools.cached_property
+    def segmented(self) -> tuple[tuple[str, str], ...]:
+        """Each column that is also tested within segments, with the column that makes them."""
+        return tuple((name, by) for by in self.segments for name in self.columns if name != by)
+
+    @functools.cached_property
+    def segment_tests(self) -> int:
+        return sum(self._categories(by) for _, by in self.segmented)
+
+    @functools.cached_property
+    def strict(self) -> tuple[str, ...]:
+        """The columns tested for any change at all. The others are tested on their distance."""
+        return () if self.released else tuple(name for name, c in self.columns.items() if not c.tolerant)
+
+    @functools.cached_property
+    def tolerant(self) -> tuple[str, ...]:
+        strict = set(self.strict)
+        return tuple(name for name in self.columns if name not in strict)
+
+    @property
+    def shares_counts(self) -> bool:
+        """Whether one histogram can serve several partners."""
+        return self.test.method == "omnibus"
+
+    def method(self, current_rows: int, reference_rows: int | None) -> Method:
+        epsilon = self.shares(min(current_rows, reference_rows or current_rows)).verdict
+        return self._module.build(
+            self.columns, self.test, self.nulls, current_rows, reference_rows, epsilon, self.space,
+            self.independent,
+        )  # fmt: skip
+
+    def binning(self, rows: int, partners: Iterable[int] = ()) -> Binning:
+        """How to count a sample that will be compared with samples of these sizes."""
+        sizes = sorted(set(partners))
+        cuts = {rows}
+        for blocks in {Blocks.for_sizes(rows, partner) for partner in sizes}:
+            cuts.update(range(blocks.size, blocks.size * blocks.current + 1, blocks.size))
+        if not self.shares_counts:
+            method = self.method(rows, sizes[0] if sizes else None)
+            return Binning(self.columns, np.diff([0, *sorted(cuts)]), method=method)
+        if not (sizes and self.strict):
+            return Binning(
+                self.columns,
+                np.array([rows]),
+                rounded_at_random=frozenset(self.tolerant),
+                segmented=self.segmented,
+            )
+        head = min(rows, _HEAD_ROWS, _HEAD_CELLS // len(self.strict))
+        slices = np.diff([0, head, *sorted(cut for cut in cuts if cut > head)])
+        return Binning(self.columns, slices, self.strict, frozenset(self.tolerant), segmented=self.segmented)
+
+    def profile_binning(self, rows: int) -> Binning:
+        return self.binning(rows)

@@ -1,0 +1,45 @@
+"""Has a column moved by more than its tolerance?
+
+Under this null the two sides differ, so pooled rows cannot be re-split. Instead each of several statistics,
+whose mean is at most the true distance, is compared with the tolerance plus a bound on its error.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpw_tasks.statistics.comparison import Comparison
+from dpw_tasks.statistics.tolerance.categories import absent_margin, category_margin
+from dpw_tasks.statistics.tolerance.critical_value import CriticalValue
+from dpw_tasks.statistics.tolerance.numbers import number_margins
+
+__all__ = ["Alternative", "CriticalValue", "margins"]
+
+_ABSENT_SHARE = 0.04  # of a column's false alarms
+
+
+class Alternative(IntEnum):
+    """The ways in which a column can pass its tolerance."""
+
+    UP = 0
+    DOWN = 1
+    SHAPE = 2  # of numbers, or the shares of categories
+    FAR = 3  # by values far from the rest
+    ABSENT = 4
+
+
+def margins(comparison: Comparison, critical: CriticalValue) -> NDArray[np.float64]:
+    """By segment and `Alternative`; -inf where a way does not apply.
+
+    Each has sensitivity 1, as the largest of margins that each have it. A row that changes segment leaves
+    one segment's comparison and enters another's, and the proofs cover both.
+    """
+    found = np.full((len(comparison.current.counts), len(Alternative)), -np.inf)
+    values = critical.share(1 - _ABSENT_SHARE)
+    if comparison.nodes is None:
+        found[:, Alternative.SHAPE] = category_margin(comparison, values)
+    elif comparison.nodes[-1] > comparison.nodes[0]:  # floats may not hold a tiny scale beside its centre
+        found[:, : Alternative.ABSENT] = number_margins(comparison, values)
+    found[:, Alternative.ABSENT] = absent_margin(comparison, critical.share(_ABSENT_SHARE))
+    return found

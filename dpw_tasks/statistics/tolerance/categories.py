@@ -1,0 +1,133 @@
+"""Have more rows than is tolerated moved between categories, or gone missing?
+
+The share that moved is the lesser of all gains and all losses. That is the total variation when the share
+missing is steady, and does not count rows that went missing.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpw_tasks.counting.grid import PRESENT
+from dpw_tasks.statistics.allowance import mean_absolute
+from dpw_tasks.statistics.comparison import Comparison, Side
+from dpw_tasks.statistics.tolerance.critical_value import CriticalValue
+from dpw_tasks.statistics.tolerance.means import (
+    Means,
+    compared_rows,
+    heavy_tailed,
+    mean_margins,
+    variance_step,
+)
+
+_ALL_SHARE = 0.9  # of the false alarms; the rest go to single categories
+_STEEPNESS = 1.4
+_VARIANCE_FACTOR = 1.1  # of a sum of `debiased` terms, over that of the riskiest set of categories
+_ABSENT_PARTS = np.array([0.8, 0.2])  # missing, invalid
+_ABSENT_DEPTH = 1.5
+
+
+def _shares(side: Side, counts: NDArray, cells: int, segmented: bool, critical: CriticalValue) -> Means:
+    """Of the rows in sets of so many cells each."""
+    total = side.counts.sum(axis=1, keepdims=True) if segmented else np.full((1, 1), float(side.rows))
+    width = side.counts.shape[1]
+    rows = np.where(total > segmented * 4 * math.sqrt(side.noise * width), np.floor(total + 1e-6), 0)
+    share = np.clip(counts / np.maximum(total, 1), 0, 1)
+    # A segment's size is the sum of its noised counts, where the table's is known.
+    pulls = cells * (1 - share) ** 2 + (width - cells) * share**2 if segmented else np.full_like(share, cells)
+    noise = side.noise * pulls / np.maximum(total, 1) ** 2
+    variance = np.minimum(share * (1 - share) + np.sqrt(noise), 0.25)
+    return Means(
+        rows, share, variance, share * (1 - share) * (1 - 2 * share), heavy_tailed(noise, 1 / cells, critical)
+    )
+
+
+def _both(
+    comparison: Comparison, counts: list[NDArray], cells: int, critical: CriticalValue
+) -> tuple[Means, Means]:
+    return (
+        _shares(comparison.current, counts[0], cells, comparison.segmented, critical),
+        _shares(comparison.reference, counts[1], cells, comparison.segmented, critical),
+    )
+
+
+def absent_margin(comparison: Comparison, critical: CriticalValue) -> NDArray[np.float64]:
+    """By segment. Sensitivity 1."""
+    absent = [side.counts[:, -2:] for side in (comparison.current, comparison.reference)]
+    allowed = comparison.column.allowed_missing_change
+    return mean_margins(
+        comparison, *_both(comparison, absent, 1, critical), allowed, critical, _ABSENT_PARTS, _ABSENT_DEPTH
+    ).max(axis=(0, 2))
+
+
+def category_margin(comparison: Comparison, critical: CriticalValue) -> NDArray[np.float64]:
+    """By segment. Sensitivity 1."""
+    present = [side.counts[:, PRESENT] for side in (comparison.current, comparison.reference)]
+    cells, tolerance = present[0].shape[1], comparison.column.tolerance or 0
+    each = _both(comparison, present, 1, critical)
+    others = _both(
+        comparison, [counts.sum(axis=1, keepdims=True) - counts for counts in present], cells - 1, critical
+    )
+    # Rows have moved only if one category has gained and the others have lost, or the reverse.
+    part = (1 - _ALL_SHARE) / cells
+    one, rest = (mean_margins(comparison, *sets, tolerance, critical, part) for sets in (each, others))
+    return np.maximum(np.minimum(one, rest[::-1]).max(axis=(0, 2)), _all_margin(comparison, *each, critical))
+
+
+def debiased(change: NDArray, variance: NDArray) -> NDArray[np.float64]:
+    """The size of a count's change, lowered where chance could explain it: its mean is at most the true size.
+
+    A large change is left as it is, so drift in a few categories does not pay for the chance in all.
+    """
+    size = np.abs(change)
+    return np.minimum(size, _STEEPNESS * (size - mean_absolute(variance)))
+
+
+def _all_margin(
+    comparison: Comparison, ours: Means, theirs: Means, critical: CriticalValue
+) -> NDArray[np.float64]:
+    """Half of the sum of `debiased` changes, less half of the net change.
+
+    Claim: one row moves it by at most L (1 + b), where L is `_STEEPNESS` and 2 b bounds the summed change of
+    the cells' `mean_absolute`.
+    1. It moves the cells' changes D by at most 2 in all, absent cells included, since k times our shares is
+       a sum over rows of a unit vector, or a mean of at least k of them. The net change is that of the absent
+       cells.
+       A released segment's shares can sum to more than 1, and an entering row adds that excess: b covers it.
+    2. So the first part, which has a slope of at most L in each D, moves by at most 2 L / 2.
+    3. Each cell's variance is k^2 (x + y) / (n m), for counts x and y, plus k^2 times public noise.
+    4. In a whole table n, m and k are public. Two variances move, each by d = k^2 / (n m), and
+       `mean_absolute` by at most 2 d, and at most the root of d.
+    5. In a segment all of them move, by at most 3 in all. A released reference adds the excess of its shares'
+       sum, and (2 m + 1) times its noise. `mean_absolute` has a slope of at most 2.
+    """
+    k, tolerance = compared_rows(comparison, ours, theirs), comparison.column.tolerance or 0
+    n, m = np.maximum(ours.rows, 1), np.maximum(theirs.rows, 1)
+    change = k * (ours.mean - theirs.mean)
+    noise = comparison.reference.noise / m**2
+    variances = k**2 * (ours.mean / m + theirs.mean / n + noise)
+    score = (
+        debiased(change, variances).sum(axis=1, keepdims=True) - np.abs(change.sum(axis=1, keepdims=True))
+    ) / 2
+
+    def riskiest(side: Means) -> NDArray:
+        """The largest variance of any set's share. One row moves it as it would that of a fixed set."""
+        share = np.minimum(1 - side.mean.max(axis=1, keepdims=True), 0.5)
+        return share * (1 - share) / np.maximum(side.rows, 1)
+
+    cells, rows = change.shape[1], comparison.current.rows
+    theirs_error = riskiest(theirs) + heavy_tailed(cells * noise / 2, 1 / cells, critical)
+    if not comparison.segmented:
+        step = float(k.item()) ** 2 / (rows * comparison.reference.rows)
+        bias_step = min(2 * step, math.sqrt(step))
+    elif comparison.known_reference:
+        bias_step = 3 + theirs.mean.sum(axis=1, keepdims=True) + (2 * m + 1) * cells * noise
+    else:
+        bias_step = 3.0
+    least = _STEEPNESS * (1 + bias_step) + tolerance
+    sensitivity = least + critical.slope(0.5, least) * _VARIANCE_FACTOR * variance_step(
+        comparison, theirs, theirs_error
+    )
+    variance = _VARIANCE_FACTOR * k**2 * (riskiest(ours) + theirs_error)
+    return critical.margin(score, k * tolerance, variance, sensitivity, _ALL_SHARE, 0.5)[:, 0]

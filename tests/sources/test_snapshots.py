@@ -1,0 +1,120 @@
+"""Delta and Iceberg tables are read at one snapshot, and only where the wanted windows lie."""
+
+import json
+import pickle
+import shutil
+import sys
+from datetime import UTC, date, datetime
+
+import polars as pl
+import pytest
+
+from dpw_tasks import InputError
+from dpw_tasks.sources.describe import describe_file
+from testkit.kept import iceberg_table, in_delta, in_iceberg
+from testkit.reading import by_window, read, saved, windowed_of
+
+DAYS = [date(2024, 1, day) for day in (1, 2, 3)]
+TABLE = pl.DataFrame({"w": DAYS, "x": [1, 2, 3], "kind": "a"})
+LAKES = pytest.mark.parametrize("keep", [in_delta, in_iceberg])
+
+
+def test_a_commit_during_the_run_does_not_show(tmp_path):
+    table, later = iceberg_table(TABLE, tmp_path), TABLE.with_columns(x=pl.col("x") + 10)
+    TABLE.write_delta(tmp_path / "delta")
+    opened = [windowed_of(tmp_path / name) for name in ("iceberg", "delta")]
+    first_metadata = table.metadata_location.removeprefix("file://")
+    table.overwrite(later.to_arrow())
+    later.write_delta(tmp_path / "delta", mode="overwrite")
+    for taken in opened:
+        assert (
+            by_window(taken) == by_window(pickle.loads(pickle.dumps(taken))) == {None: TABLE.drop("w").rows()}
+        )
+        again = windowed_of(taken.table.data.path)
+        assert by_window(again) == {None: later.drop("w").rows()}
+        assert again.sharing_rows_with(taken.table) == (0,)
+    assert read(first_metadata) == TABLE.drop("w").rows()
+
+
+@LAKES
+@pytest.mark.parametrize(
+    ("cells", "every"),
+    [
+        (DAYS, "1d"),
+        ([str(day) for day in DAYS], None),
+        ([datetime(2024, 1, d, 5, tzinfo=UTC) for d in (1, 2, 3)], "1d"),
+    ],
+    ids=["dates", "labels", "times"],
+)
+def test_other_partitions_are_left_unread(tmp_path, keep, cells, every):
+    data = keep(TABLE.with_columns(w=pl.Series(cells)), tmp_path, partition_by="w")
+    taken = windowed_of(None, window={"column": "w", "every": every}, **data)
+    for file in tmp_path.glob("**/w=2024-01-02*/*.parquet"):
+        file.unlink()
+    assert by_window(taken, {0, 2}) == {"2024-01-01": [(1, "a")], "2024-01-03": [(3, "a")]}
+    with pytest.raises(InputError, match="a file that it lists cannot be read"):
+        by_window(taken, {1})
+
+
+def test_a_file_that_is_cut_short_is_never_passed_over(tmp_path):
+    TABLE.write_delta(tmp_path, delta_write_options={"partition_by": "x"})
+    next(tmp_path.glob("x=2/*")).write_text("cut")
+    with pytest.raises(InputError, match="a file that it lists cannot be read"):
+        windowed_of(tmp_path, window={"column": "w"})
+
+
+@LAKES
+def test_init_sees_the_tables_own_types(tmp_path, keep):
+    assert describe_file(keep(TABLE, tmp_path)["path"]).items() >= {("w", "time"), ("x", "number")}
+
+
+@pytest.mark.parametrize(
+    ("protocol", "named"),
+    [
+        ({"minReaderVersion": 2, "minWriterVersion": 5}, "columnMapping"),
+        (
+            {
+                "minReaderVersion": 3,
+                "minWriterVersion": 7,
+                "readerFeatures": ["typeWidening"],
+                "writerFeatures": ["typeWidening"],
+            },
+            "typeWidening",
+        ),
+    ],
+)
+def test_a_delta_feature_that_would_be_misread_is_named(tmp_path, protocol, named):
+    TABLE.write_delta(tmp_path)
+    saved(tmp_path, json.dumps({"protocol": protocol}), f"_delta_log/{1:020}.json")
+    with pytest.raises(InputError, match=f"uses {named}"):
+        read(tmp_path)
+
+
+def test_an_iceberg_table_in_doubt_is_refused(tmp_path):
+    iceberg_table(TABLE, tmp_path)
+    with pytest.raises(InputError, match="copied or moved"):
+        read(shutil.copytree(tmp_path / "iceberg", tmp_path / "copy"))
+    newest = max((tmp_path / "iceberg" / "metadata").glob("*.json"))
+    metadata = json.loads(newest.read_text())
+    metadata["snapshots"][-1]["summary"]["total-equality-deletes"] = "1"
+    newest.write_text(json.dumps(metadata))
+    with pytest.raises(InputError, match="equality deletes"):
+        read(tmp_path / "iceberg")
+    shutil.copy(newest, newest.with_name(f"{newest.name[:6]}{'0' * 36}.metadata.json"))
+    with pytest.raises(InputError, match="Only its catalog knows"):
+        read(tmp_path / "iceberg")
+
+
+@pytest.mark.parametrize(
+    ("log", "module", "message"),
+    [
+        ("_delta_log/0.json", "deltalake", r"dpw\[delta\]"),
+        ("metadata/v1.metadata.json", "pyiceberg.io.pyarrow", r"dpw\[iceberg\]"),
+        (".hoodie/hoodie.properties", "hudi", "cannot read Hudi"),
+    ],
+)
+def test_a_missing_reader_is_named(tmp_path, monkeypatch, log, module, message):
+    saved(tmp_path, "{}", log)
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(InputError, match=message):
+        read(tmp_path)

@@ -1,0 +1,68 @@
+"""Each margin and each reading's vector, pushed as far as a search can push it by changing one row."""
+
+import numpy as np
+import pytest
+
+from dpw_tasks.config import Column
+from dpw_tasks.statistics import distances, tolerance
+from dpw_tasks.statistics.comparison import Comparison, ExactSide, PublicSide, ReleasedSide
+from testkit.one_row import ROUNDING, SIZES, largest_moves
+
+REFERENCES = {
+    "exact": lambda counts, rows: ExactSide(counts, rows),
+    "public": lambda counts, rows: PublicSide(counts, rows),
+    "released": lambda counts, rows: ReleasedSide(
+        counts + np.resize([0.7, -1.1, 0.3], counts.shape), rows, 0.02
+    ),
+}
+COLUMNS = {
+    "numbers": (Column(bounds=(0, 8), tolerance=0.02), np.array([0, 0.5, 4, 8.0]), 6),
+    "numbers, wide tolerance": (Column(bounds=(0, 8), tolerance=5), np.array([0, 8.0]), 4),
+    "categories": (Column(categories=list("abc"), tolerance=0.01), None, 6),
+}
+
+
+def reached(figures, name, kind, segmented, trials):
+    """With segments, one more cell holds the rows of other segments, which a row may come from or go to."""
+    column, nodes, cells = COLUMNS[name]
+
+    def of_counts(current, reference):
+        ours, theirs = (counts[None, :cells].astype(float) for counts in (current, reference))
+        sides = ExactSide(ours, current.sum()), REFERENCES[kind](theirs, reference.sum())
+        return figures(Comparison(column, *sides, nodes, segmented=segmented))
+
+    return [
+        largest_moves(of_counts, sizes, cells + segmented, 1 + (kind == "exact"), trials) for sizes in SIZES
+    ]
+
+
+@pytest.mark.parametrize("segmented", [False, True])
+@pytest.mark.parametrize("kind", REFERENCES)
+@pytest.mark.parametrize("name", COLUMNS)
+def test_no_margin_moves_by_more_than_one(name, kind, segmented, trials=3):
+    critical = tolerance.CriticalValue(0.05, 0.1, 1.0 * segmented)
+    moves = reached(
+        lambda compared: np.nan_to_num(tolerance.margins(compared, critical)[0], neginf=0),
+        name,
+        kind,
+        segmented,
+        trials,
+    )
+    assert 0.3 < np.max(moves) <= ROUNDING
+
+
+@pytest.mark.parametrize("weight", [0.05, 2.0])
+@pytest.mark.parametrize("segmented", [False, True])
+@pytest.mark.parametrize("kind", REFERENCES)
+@pytest.mark.parametrize("name", ["numbers", "categories"])
+def test_no_reading_moves_past_its_sensitivity(name, kind, segmented, weight):
+    def projections(compared):
+        """A vector's l1 norm is its largest sum under any signs."""
+        if compared.nodes is None:
+            exact = distances.category_reading(compared, np.array([0, 0, 0, 0, 1, 2]), weight)
+        else:
+            exact = distances.number_reading(compared, (0, 8), weight)
+        signs = 1 - 2 * (np.arange(2 ** len(exact.value))[:, None] >> np.arange(len(exact.value)) & 1)
+        return signs @ exact.value / exact.sensitivity
+
+    assert 0.5 < np.max(reached(projections, name, kind, segmented, 12)) <= ROUNDING
