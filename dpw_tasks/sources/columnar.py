@@ -13,7 +13,7 @@ from dpw_tasks.errors import InputError
 from dpw_tasks.sources import s3
 from dpw_tasks.sources.file_source import FileSource, Piece
 from dpw_tasks.sources.files import File
-from dpw_tasks.sources.source import Batch, Request, Span, batches_of
+from dpw_tasks.sources.source import Batch, ReadRequest, Span, batches_of
 
 _BATCH_CELLS = 1 << 21
 _PATH = "\x01path"  # no configured name holds a control character
@@ -75,7 +75,7 @@ def _is_int96(file: File, name: str) -> bool:
 
 
 class Columnar(FileSource):
-    def __init__(self, file: File, request: Request) -> None:
+    def __init__(self, file: File, request: ReadRequest) -> None:
         super().__init__(file, request)
         schema = schema_of(file)
         header = schema.names()

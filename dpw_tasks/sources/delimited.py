@@ -18,7 +18,7 @@ from dpw_tasks.sources.file_source import FileSource, Piece
 from dpw_tasks.sources.files import File
 from dpw_tasks.sources.parse.numbers import DecimalMark
 from dpw_tasks.sources.rows import SHAPE, SHORT, WHOLE
-from dpw_tasks.sources.source import Batch, Request, Span, ahead_of_use
+from dpw_tasks.sources.source import Batch, ReadRequest, Span, ahead_of_use
 
 _BLOCK_BYTES = 1 << 23
 _LONGEST_LIKELY_LINE = 1 << 16
@@ -68,7 +68,7 @@ def too_long(file: File) -> InputError:
 
 
 class Delimited(FileSource):
-    def __init__(self, file: File, request: Request) -> None:
+    def __init__(self, file: File, request: ReadRequest) -> None:
         super().__init__(file, request)
         header = self._find_header()
         self.use_header(header.fields)

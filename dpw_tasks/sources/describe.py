@@ -16,7 +16,7 @@ from dpw_tasks.sources.header import common_keys, header_of
 from dpw_tasks.sources.listing import find_files
 from dpw_tasks.sources.ndjson import objects_in
 from dpw_tasks.sources.parse.cells import Kind, kind_of
-from dpw_tasks.sources.source import Request
+from dpw_tasks.sources.source import ReadRequest
 from dpw_tasks.sources.table import open_whole
 
 
@@ -43,7 +43,7 @@ def describe_file(path: str | Path, title_lines: int = 0, **settings: Any) -> di
         data = Data.model_validate({"path": str(path)} | {k: v for k, v in settings.items() if v is not None})
     except ValidationError as error:
         raise InputError(f"These settings have problems:\n{describe_problems(error)}") from None
-    if whole := open_whole(Request(data, (), frozenset())):
+    if whole := open_whole(ReadRequest(data, (), frozenset())):
         return {name: kind_of(dtype) if dtype else "untyped" for name, dtype in (whole.schema or {}).items()}
     files = find_files(data).files
     file = next((file for file in files if file.stamp[0]), files[0])

@@ -12,7 +12,7 @@ from dpw_tasks import limits
 from dpw_tasks.errors import InputError
 from dpw_tasks.sources.file_source import FileSource
 from dpw_tasks.sources.files import File
-from dpw_tasks.sources.source import Batch, Request, Span, driver
+from dpw_tasks.sources.source import Batch, ReadRequest, Span, driver
 
 
 @contextmanager
@@ -52,7 +52,7 @@ def first_rows(book: Any, sheet: str) -> list[list[str]]:
 
 
 class Excel(FileSource):
-    def __init__(self, file: File, request: Request) -> None:
+    def __init__(self, file: File, request: ReadRequest) -> None:
         super().__init__(file, request)
         headers = {}
         with workbook(file) as book:

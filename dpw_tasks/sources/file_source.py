@@ -13,7 +13,7 @@ from dpw_tasks.config.base import fold
 from dpw_tasks.sources import s3
 from dpw_tasks.sources.files import File
 from dpw_tasks.sources.names import absent_from, find_columns, no_such_column
-from dpw_tasks.sources.source import Batch, Request, Schema, Source, Span
+from dpw_tasks.sources.source import Batch, ReadRequest, Schema, Source, Span
 
 Line = TypeVar("Line")
 
@@ -32,7 +32,7 @@ class Piece:
 
 
 class FileSource(Source):
-    def __init__(self, file: File, request: Request) -> None:
+    def __init__(self, file: File, request: ReadRequest) -> None:
         super().__init__(request)
         self.file = file
         self.stored_as = f"{file.format} {s3.host(file.storage)}" if file.storage else file.format

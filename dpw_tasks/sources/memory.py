@@ -6,7 +6,7 @@ import polars as pl
 
 from dpw_tasks.config.data import HeldFrame
 from dpw_tasks.sources.frames import frame_of, frame_schema
-from dpw_tasks.sources.source import Batch, Request, Source, Span
+from dpw_tasks.sources.source import Batch, ReadRequest, Source, Span
 
 _BATCH_CELLS = 1 << 21
 
@@ -14,7 +14,7 @@ _BATCH_CELLS = 1 << 21
 class InMemory(Source):
     stored_as = "frame"
 
-    def __init__(self, held: HeldFrame, request: Request) -> None:
+    def __init__(self, held: HeldFrame, request: ReadRequest) -> None:
         super().__init__(request)
         # A lazy frame runs once, here, so that both passes see the same rows.
         self._frame = frame_of(held.frame, request.names, request.numeric)

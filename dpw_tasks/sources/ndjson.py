@@ -19,7 +19,7 @@ from dpw_tasks.sources.file_source import FileSource
 from dpw_tasks.sources.files import File
 from dpw_tasks.sources.parse.cells import BROKEN, series_of
 from dpw_tasks.sources.rows import BROKEN_LINE, SHAPE
-from dpw_tasks.sources.source import Batch, Request, Span
+from dpw_tasks.sources.source import Batch, ReadRequest, Span
 
 _BLOCK_BYTES = 1 << 21
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
@@ -90,7 +90,7 @@ def objects_in(file: File, encoding: str) -> Iterator[tuple[list[str], list[Reco
 class Ndjson(FileSource):
     """There is no header, so the columns are the keys that occur. A row without a key is missing there."""
 
-    def __init__(self, file: File, request: Request) -> None:
+    def __init__(self, file: File, request: ReadRequest) -> None:
         super().__init__(file, request)
         keys: set[str] = set()
         self.empty = True

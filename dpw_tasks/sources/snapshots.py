@@ -18,7 +18,7 @@ from dpw_tasks.sources.listing import storage_of
 from dpw_tasks.sources.names import find_columns
 from dpw_tasks.sources.parse.distinct import shared_cell, value_counts
 from dpw_tasks.sources.selection import Selection
-from dpw_tasks.sources.source import Batch, Request, Source, Span, batches_of
+from dpw_tasks.sources.source import Batch, ReadRequest, Source, Span, batches_of
 
 _BATCH_CELLS = 1 << 21
 _WINDOW_CELLS = 1 << 20
@@ -28,7 +28,7 @@ class Snapshot(Source):
     live = True  # its files are not promised to come in the same order twice
     table_id: str
 
-    def __init__(self, lake: Lake, request: Request) -> None:
+    def __init__(self, lake: Lake, request: ReadRequest) -> None:
         super().__init__(request)
         self.lake, self.storage = lake, storage_of(request.data)
         self.stored_as = f"{lake.format} {s3.host(self.storage)}" if self.storage else lake.format

@@ -24,7 +24,7 @@ Schema = dict[str, pl.DataType | None]  # None: no type is declared
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     """The columns to find, by their configured names, and the settings that say how they are written."""
 
     data: Data
@@ -54,7 +54,7 @@ class Source(ABC):
     # Configured columns that it lacks, though other files may have them, each with the words that say so.
     absent: dict[str, str]
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: ReadRequest) -> None:
         self.request = request
         self.decimal = request.data.decimal or "."
         self.types = dict.fromkeys(request.names)

@@ -17,9 +17,9 @@ from dpw_tasks.sources.lakes import lake_named
 from dpw_tasks.sources.listing import find_files, storage_of
 from dpw_tasks.sources.memory import InMemory
 from dpw_tasks.sources.ndjson import Ndjson, check_keys
-from dpw_tasks.sources.source import Request, Source, side_by_side
+from dpw_tasks.sources.source import ReadRequest, Source, side_by_side
 
-_READERS: dict[Format, Callable[[File, Request], Source]] = {
+_READERS: dict[Format, Callable[[File, ReadRequest], Source]] = {
     "csv": Delimited,
     "parquet": Columnar,
     "ipc": Columnar,
@@ -52,7 +52,7 @@ class Table:
         return {pair for source in self.sources for pair in source.kinds.items()}
 
 
-def open_whole(request: Request) -> Source | None:
+def open_whole(request: ReadRequest) -> Source | None:
     """A frame, a query or a lakehouse table. None: the table is plain files."""
     data = request.data
     if data.frame:
@@ -75,7 +75,7 @@ def open_table(data: Data, columns: Mapping[str, Column]) -> Table:
     numeric = frozenset(name for name, uses in stored.items() if uses == {"numbers"})
     ruled = {name for name, column in columns.items() if column.expect}
     ruled |= {rule.column_B for column in columns.values() for rule in column.expect if rule.column_B}
-    request = Request(
+    request = ReadRequest(
         data, tuple(dict.fromkeys([*stored, *structural])), numeric - set(structural), frozenset(ruled)
     )
     if whole := open_whole(request):
@@ -93,7 +93,7 @@ def open_table(data: Data, columns: Mapping[str, Column]) -> Table:
     return Table(data, dict(columns), sources, tuple(listing.files), (*listing.notes, *notes))
 
 
-def _require_columns(sources: Sequence[Source], request: Request) -> None:
+def _require_columns(sources: Sequence[Source], request: ReadRequest) -> None:
     """A file that lacks a column spoils only its own windows, provided that those can be told."""
     for source in sources:
         if request.window_column is None or request.window_column in source.absent:

@@ -3,7 +3,7 @@
 import re
 
 from dpw_tasks.config.base import reveal
-from dpw_tasks.sources.source import Request
+from dpw_tasks.sources.source import ReadRequest
 from dpw_tasks.sources.sql.duck import Duckdb
 from dpw_tasks.sources.sql.engines import AnyDatabase
 from dpw_tasks.sources.sql.mysql import Mysql
@@ -21,6 +21,6 @@ _BY_SCHEME: dict[str, type[Query]] = {
 }
 
 
-def open_query(request: Request) -> Query:
+def open_query(request: ReadRequest) -> Query:
     assert request.data.url
     return _BY_SCHEME.get(re.split(r"[+:]", reveal(request.data.url))[0], AnyDatabase)(request)

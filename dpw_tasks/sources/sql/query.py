@@ -14,7 +14,7 @@ from dpw_tasks.config.base import reveal
 from dpw_tasks.errors import InputError
 from dpw_tasks.sources.names import find_columns
 from dpw_tasks.sources.selection import Selection
-from dpw_tasks.sources.source import Batch, Request, Source, Span
+from dpw_tasks.sources.source import Batch, ReadRequest, Source, Span
 from dpw_tasks.sources.sql import statements
 
 WITHHELD = "Its own message is withheld because it could quote a cell: run the query by hand to see it."
@@ -29,7 +29,7 @@ class Query(Source):
     like_mysql = False
     text_type: sa.String = sa.String(4000)
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: ReadRequest) -> None:
         super().__init__(request)
         self._condition: sa.ColumnElement[bool] = sa.true()
         header = self.header(self._select(sa.literal_column("*")).where(sa.false()))
