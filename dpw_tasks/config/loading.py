@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from dpw_tasks import limits
 from dpw_tasks.config.attached import read_text
+from dpw_tasks.config.defaults import DEFAULTS_FILES, defaults_beside, with_defaults
 from dpw_tasks.config.monitor import Monitor
 from dpw_tasks.errors import InputError
 
@@ -76,7 +77,6 @@ class _Settings:
     """YAML as plain values. Scalars stay text, so `no`, `007` and `2013-01-01` mean what the user typed."""
 
     def __init__(self, text: str) -> None:
-        self.unfilled: list[Key] = []
         self._nodes = 0
         depth = 0
         for event in yaml.parse(text, _Loader):  # composing recurses, so the depth is checked first
@@ -98,8 +98,6 @@ class _Settings:
             return [self._value(item, (*key, place)) for place, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, key)
-        if node.value == "TODO":
-            self.unfilled.append(key)
         in_list = bool(key) and isinstance(key[-1], int)
         return (
             None
@@ -140,20 +138,50 @@ def _yaml_problem(error: yaml.YAMLError) -> str:
     )
 
 
-def load_monitor(path: Path, complete: Callable[[Any], Any] = lambda values: values) -> Monitor:
-    """`complete` may add to the settings before they are checked."""
+def _read(path: Path) -> Any:
     try:
-        settings = _Settings(read_text(path, limits.CONFIG_BYTES))
+        return _Settings(read_text(path, limits.CONFIG_BYTES)).values
     except (yaml.YAMLError, ValueError) as error:
         cause = _yaml_problem(error) if isinstance(error, yaml.YAMLError) else str(error)
         raise InputError(f"Cannot read the config {path}: {cause}.") from None
-    problems = [_line(key, "left to fill in") for key in settings.unfilled]
+
+
+def read_defaults(path: Path) -> dict[str, Any]:
+    """What a file of defaults says, unchecked: only a whole monitor can be checked."""
+    defaults = _read(path) or {}
+    if not isinstance(defaults, dict):
+        raise InputError(f"{path} should hold keys and values, such as budget: {{epsilon: 10}}.")
+    if "name" in defaults:
+        raise InputError(f"{path} gives a name, which monitors cannot share. Put it in the monitor's file.")
+    return defaults
+
+
+def _unfilled(value: Any, key: Key = ()) -> Iterator[Key]:
+    if value == "TODO":
+        yield key
+    elif isinstance(value, dict | list):
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _unfilled(inner, (*key, step))
+
+
+def load_monitor(path: Path, complete: Callable[[Any], Any] = lambda values: values) -> Monitor:
+    """The file's settings, over its folder's defaults. `complete` may add to them before they are checked."""
+    if path.name in DEFAULTS_FILES:
+        raise InputError(f"{path} holds defaults, and is no monitor. Name a monitor's file instead.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name one monitor's file in it.")
+    settings, shared = _read(path), defaults_beside(path)
+    if shared and isinstance(settings, dict):
+        settings = with_defaults(settings, read_defaults(shared))
+    unfilled = list(_unfilled(settings))
+    problems = [_line(key, "left to fill in") for key in unfilled]
     try:
-        monitor = Monitor.model_validate(
-            complete(settings.values), context={"folder": path.absolute().parent}
-        )
+        monitor = Monitor.model_validate(complete(settings), context={"folder": path.absolute().parent})
     except ValidationError as error:
-        problems.append(describe_problems(error, apart_from=settings.unfilled))
+        problems.append(describe_problems(error, apart_from=unfilled))
     if problems:
-        raise InputError("\n".join([f"{path} has problems:", *filter(None, problems)]))
+        heading = (
+            f"{path}, with the defaults in {shared}, has problems:" if shared else f"{path} has problems:"
+        )
+        raise InputError("\n".join([heading, *filter(None, problems)]))
     return monitor

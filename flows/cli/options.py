@@ -35,12 +35,17 @@ PrefectOption = Annotated[
 
 
 def config_files(paths: Iterable[Path]) -> list[Path]:
-    """Each file once. A folder stands for the YAML files in it."""
+    """Each monitor's file once. A folder stands for the YAML files in it, apart from its defaults."""
+    from dpw_tasks.config.defaults import DEFAULTS_FILES
+
     files: dict[Path, Path] = {}
     for path in paths:
         found = sorted([*path.glob("[!.]*.yaml"), *path.glob("[!.]*.yml")]) if path.is_dir() else [path]
         if not found:
             raise InputError(f"The folder {path} holds no .yaml or .yml file.")
         for file in found:
-            files.setdefault(file.resolve(), file)
+            if file.name not in DEFAULTS_FILES:
+                files.setdefault(file.resolve(), file)
+    if not files:
+        raise InputError("There are only defaults here, and no monitor. `dpw init` writes one.")
     return list(files.values())
