@@ -24,6 +24,7 @@ _WEIGHTS = {
     Alternative.SHAPE: 0.05,
     Alternative.FAR: 0.25,
     Alternative.ABSENT: 2.0,
+    Alternative.OUTSIDE: 0.25,
 }
 _CUTS = (0.02, 0.01, 0.005, 0.002, 0.0005, 0.0)
 _CLEAR = 3.5  # scales of noise that a count must differ by from what is expected, to be believed

@@ -1,4 +1,4 @@
-"""Have more rows than is tolerated moved between categories, or gone missing?
+"""Have more rows than is tolerated moved between categories?
 
 The share that moved is the lesser of all gains and all losses. That is the total variation when the share
 missing is steady, and does not count rows that went missing.
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dpw_tasks.counting.grid import PRESENT
 from dpw_tasks.statistics.allowance import mean_absolute
-from dpw_tasks.statistics.comparison import Comparison, Side
+from dpw_tasks.statistics.comparison import Comparison
 from dpw_tasks.statistics.tolerance.critical_value import CriticalValue
 from dpw_tasks.statistics.tolerance.means import (
     Means,
@@ -20,53 +20,19 @@ from dpw_tasks.statistics.tolerance.means import (
     mean_margins,
     variance_step,
 )
+from dpw_tasks.statistics.tolerance.shares import shares_of_both
 
 _ALL_SHARE = 0.9  # of the false alarms; the rest go to single categories
 _STEEPNESS = 1.4
 _VARIANCE_FACTOR = 1.1  # of a sum of `debiased` terms, over that of the riskiest set of categories
-_ABSENT_PARTS = np.array([0.8, 0.2])  # missing, invalid
-_ABSENT_DEPTH = 1.5
-
-
-def _shares(side: Side, counts: NDArray, cells: int, segmented: bool, critical: CriticalValue) -> Means:
-    """Of the rows in sets of so many cells each."""
-    total = side.counts.sum(axis=1, keepdims=True) if segmented else np.full((1, 1), float(side.rows))
-    width = side.counts.shape[1]
-    rows = np.where(total > segmented * 4 * math.sqrt(side.noise * width), np.floor(total + 1e-6), 0)
-    share = np.clip(counts / np.maximum(total, 1), 0, 1)
-    # A segment's size is the sum of its noised counts, where the table's is known.
-    pulls = cells * (1 - share) ** 2 + (width - cells) * share**2 if segmented else np.full_like(share, cells)
-    noise = side.noise * pulls / np.maximum(total, 1) ** 2
-    variance = np.minimum(share * (1 - share) + np.sqrt(noise), 0.25)
-    return Means(
-        rows, share, variance, share * (1 - share) * (1 - 2 * share), heavy_tailed(noise, 1 / cells, critical)
-    )
-
-
-def _both(
-    comparison: Comparison, counts: list[NDArray], cells: int, critical: CriticalValue
-) -> tuple[Means, Means]:
-    return (
-        _shares(comparison.current, counts[0], cells, comparison.segmented, critical),
-        _shares(comparison.reference, counts[1], cells, comparison.segmented, critical),
-    )
-
-
-def absent_margin(comparison: Comparison, critical: CriticalValue) -> NDArray[np.float64]:
-    """By segment. Sensitivity 1."""
-    absent = [side.counts[:, -2:] for side in (comparison.current, comparison.reference)]
-    allowed = comparison.column.allowed_missing_change
-    return mean_margins(
-        comparison, *_both(comparison, absent, 1, critical), allowed, critical, _ABSENT_PARTS, _ABSENT_DEPTH
-    ).max(axis=(0, 2))
 
 
 def category_margin(comparison: Comparison, critical: CriticalValue) -> NDArray[np.float64]:
     """By segment. Sensitivity 1."""
     present = [side.counts[:, PRESENT] for side in (comparison.current, comparison.reference)]
     cells, tolerance = present[0].shape[1], comparison.column.tolerance or 0
-    each = _both(comparison, present, 1, critical)
-    others = _both(
+    each = shares_of_both(comparison, present, 1, critical)
+    others = shares_of_both(
         comparison, [counts.sum(axis=1, keepdims=True) - counts for counts in present], cells - 1, critical
     )
     # Rows have moved only if one category has gained and the others have lost, or the reverse.

@@ -1,5 +1,7 @@
 """Each margin and each reading's vector, pushed as far as a search can push it by changing one row."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -18,6 +20,7 @@ REFERENCES = {
 COLUMNS = {
     "numbers": (Column(bounds=(0, 8), tolerance=0.02), np.array([0, 0.5, 4, 8.0]), 6),
     "numbers, wide tolerance": (Column(bounds=(0, 8), tolerance=5), np.array([0, 8.0]), 4),
+    "numbers, with cells outside": (Column(bounds=(0, 8), tolerance=0.02), np.array([0, 0, 8, 8.0]), 6),
     "categories": (Column(categories=list("abc"), tolerance=0.01), None, 6),
 }
 
@@ -38,7 +41,7 @@ def reached(figures, name, kind, segmented, trials):
 
 @pytest.mark.parametrize("segmented", [False, True])
 @pytest.mark.parametrize("kind", REFERENCES)
-@pytest.mark.parametrize("name", COLUMNS)
+@pytest.mark.parametrize("name", ["numbers", "numbers, wide tolerance", "categories"])
 def test_no_margin_moves_by_more_than_one(name, kind, segmented, trials=3):
     critical = tolerance.CriticalValue(0.05, 0.1, 1.0 * segmented)
     moves = reached(
@@ -49,6 +52,14 @@ def test_no_margin_moves_by_more_than_one(name, kind, segmented, trials=3):
         trials,
     )
     assert 0.3 < np.max(moves) <= ROUNDING
+
+
+@pytest.mark.parametrize(
+    ("kind", "segmented"), [*((kind, False) for kind in REFERENCES), ("exact", True), ("public", True)]
+)
+def test_the_outside_margin_moves_by_no_more_than_one(kind, segmented):
+    outside = partial(tolerance.outside_margin, critical=tolerance.CriticalValue(0.05, 0.1))
+    assert 0.5 < np.max(reached(outside, "numbers, with cells outside", kind, segmented, 6)) <= ROUNDING
 
 
 @pytest.mark.parametrize("weight", [0.05, 2.0])
