@@ -16,10 +16,11 @@ import numpy as np
 
 import dpw_tasks
 from dpw_tasks.privacy import mechanisms
+from dpw_tasks.privacy.definitions import Measure
 
 AWKWARD = [np.nan, np.inf, -np.inf, 0.0, 1.0, -1.0, 0.5, 3.0, -7.0, 1e12, "not a number"]
 SOURCE = Path(dpw_tasks.__file__).parent
-_DRAWS = {"laplace", "laplace_disjoint", "laplace_threshold", "noisy_max"}
+_DRAWS = {"laplace", "laplace_disjoint", "laplace_threshold", "noise", "noise_disjoint", "noisy_max"}
 
 
 def release_sites():
@@ -29,9 +30,12 @@ def release_sites():
         for path in SOURCE.rglob("*.py")
         if path.parent.name != "privacy"
         for function in ast.walk(ast.parse(path.read_text()))
-        if isinstance(function, ast.FunctionDef)
-        and any(isinstance(node, ast.Attribute) and node.attr in _DRAWS for node in ast.walk(function))
+        if isinstance(function, ast.FunctionDef) and any(map(_is_draw, ast.walk(function)))
     }
+
+
+def _is_draw(node):
+    return isinstance(node, ast.Call) and getattr(node.func, "attr", None) in _DRAWS
 
 
 def _caller():
@@ -51,13 +55,16 @@ class Draw:
     site: str
     debit: object
     values: np.ndarray
-    epsilon: float
+    paid: float  # an epsilon, or for Gaussian noise a rho, as are the cost and the loss
     unit_cost: float  # of a move of 1
+    gaussian: bool
     released: object
 
     def loss(self, other):
-        assert (self.site, self.epsilon, self.unit_cost) == (other.site, other.epsilon, other.unit_cost)
+        assert (self.site, self.paid, self.unit_cost) == (other.site, other.paid, other.unit_cost)
         moves = self.values - other.values
+        if self.gaussian:
+            return self.unit_cost * (moves**2).sum()
         # A noisy max is the same if all scores move together.
         return self.unit_cost * (np.ptp(moves) / 2 if isinstance(self.released, int) else np.abs(moves).sum())
 
@@ -78,8 +85,9 @@ class Recorder:
     first: list | None = None
     draws: list = field(default_factory=list)
 
-    def __call__(self, costed, values, epsilon):
+    def __call__(self, costed, values, paid):
         (site, debit), unit_cost = _caller(), _unit_cost(costed[0])
+        gaussian = str(costed[0].output_measure).startswith("ZeroConcentrated")
         values, name = np.asarray(values, float).ravel(), site.partition(":")[2]
         assert np.isfinite(values).all()
         if self.first:
@@ -90,9 +98,12 @@ class Recorder:
                 name, self.rng.choice([np.argmax(values), self.rng.integers(len(values))])
             )
             released = int(released) % len(values)
+        elif gaussian:
+            noise = self.rng.normal(0, (2 * unit_cost) ** -0.5, values.shape)
+            released = self.steer.get(name, values) + noise
         else:
             released = self.steer.get(name, values) + self.rng.laplace(0, 1 / unit_cost, values.shape)
-        self.draws.append(Draw(site, debit, values, float(epsilon), unit_cost, released))
+        self.draws.append(Draw(site, debit, values, float(paid), unit_cost, gaussian, released))
         return released
 
 
@@ -106,7 +117,10 @@ def record(release, recorder, seed):
 
 
 def privacy_loss(release, on_neighbour, steer, seed):
-    """For each site, the most that a debit lost as a share of its epsilon; and the loss of the whole path."""
+    """For each site, the most that a debit lost as a share of what it paid; and the loss of the whole path.
+
+    Under zCDP that is the epsilon of the pure draw that costs as much.
+    """
     first = record(release, Recorder(np.random.default_rng(seed), steer), seed)
     return losses(first, record(on_neighbour, Recorder(None, first=first), seed))
 
@@ -115,10 +129,10 @@ def losses(first, second):
     by_debit, by_site, total = defaultdict(float), defaultdict(float), 0.0
     for ours, theirs in zip(first, second, strict=True):
         loss = ours.loss(theirs)
-        by_debit[ours.debit] += loss / ours.epsilon
+        by_debit[ours.debit] += loss / ours.paid
         by_site[ours.site] = max(by_site[ours.site], by_debit[ours.debit])
-        total += loss
-    return by_site, total
+        total += loss if ours.gaussian else float(ours.debit.measure.cost(loss))
+    return by_site, (2 * total) ** 0.5 if first and first[0].debit.measure is Measure.ZCDP else total
 
 
 def awkward_column(rng, column, rows):

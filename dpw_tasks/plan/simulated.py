@@ -3,30 +3,32 @@
 The engine lies in a layer below this one, so no audit can be given such a grant.
 """
 
-from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dpw_tasks.privacy.grant import Amount, Grant, Noised
-from dpw_tasks.privacy.sensitive import Scores, Sensitive, laplace_scale
+from dpw_tasks.privacy.definitions import Amount, Measure
+from dpw_tasks.privacy.grant import Grant
+from dpw_tasks.privacy.sensitive import Noise, Scores, Sensitive, laplace_scale
 
 
 class SimulatedGrant(Grant):
-    def __init__(self, epsilon: Amount, rng: np.random.Generator) -> None:
-        super().__init__(epsilon)
+    def __init__(self, amount: Amount, rng: np.random.Generator, measure: Measure = Measure.PURE) -> None:
+        super().__init__(amount, measure=measure)
         self._rng = rng
 
-    def take(self, epsilon: Amount, delta: Amount = 0) -> Grant:
-        return SimulatedGrant(super().take(epsilon, delta).left, self._rng)
+    def _part(self, amount: Fraction, delta: Fraction = Fraction(0)) -> Grant:
+        self._debit(amount, delta)
+        return SimulatedGrant(amount, self._rng, self.measure)
 
-    def laplace_disjoint(self, parts: Sequence[Sensitive]) -> list[Noised]:
-        epsilon, noised = self._debit(None), []
-        for part in parts:
-            scale = laplace_scale(part.sensitivity, epsilon)
-            up, down = self._rng.exponential(scale, (2, np.size(part.value)))
-            noised.append(Noised(np.ravel(part.value) + up - down, scale))
-        return noised
+    def _add_noise(self, exact: Sensitive, noise: Noise, epsilon: Fraction) -> NDArray:
+        values = np.ravel(exact.value)
+        if noise.gaussian:
+            return values + self._rng.normal(0, noise.scale, values.size)
+        up, down = self._rng.exponential(noise.scale, (2, values.size))
+        return values + up - down
 
     def noisy_max(self, scores: Scores) -> int:
-        scale = 2 * laplace_scale(scores.sensitivity, self._debit(None))
+        scale = 2 * laplace_scale(scores.sensitivity, self._spend_all())
         return int(np.argmax(np.ravel(scores.values) + self._rng.exponential(scale, scores.values.size)))

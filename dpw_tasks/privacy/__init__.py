@@ -1,5 +1,6 @@
 """The privacy kernel: the only way from an exact value to a released one. Read it in this order.
 
+- `definitions`: which tables are neighbours, and the measure of loss.
 - `sensitive`: an exact value, together with how far one row can move it.
 - `grant`: the right to spend what the ledger charged, and no more.
 - `mechanisms`: OpenDP's samplers, which a grant alone calls.

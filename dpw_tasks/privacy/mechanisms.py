@@ -1,6 +1,6 @@
 """The only source of privacy noise: OpenDP's samplers, which cannot be seeded or turned off.
 
-OpenDP also says what each draw costs, and a draw that would cost more than its epsilon is refused. Its
+OpenDP also says what each draw costs, and a draw that would cost more than was paid is refused. Its
 privacy filter is not used: that adds up floats for queries of one table under one metric, where a grant adds
 up fractions for statistics that each bring a sensitivity of their own.
 """
@@ -19,7 +19,8 @@ from numpy.typing import ArrayLike, NDArray
 from opendp.mod import Measurement, enable_features
 
 from dpw_tasks.errors import Fault
-from dpw_tasks.privacy.sensitive import Scores, Sensitive, laplace_scale
+from dpw_tasks.privacy.definitions import Measure
+from dpw_tasks.privacy.sensitive import Noise, Scores, Sensitive, laplace_scale
 
 enable_features("contrib")
 
@@ -32,6 +33,12 @@ def laplace_measurement(scale: float, size: int, grid: int) -> Measurement:
     """OpenDP draws on multiples of 2^`grid`, and counts the rounding of `size` values in its cost."""
     vectors = domains.vector_domain(_FLOATS, size)
     return measurements.make_laplace(vectors, metrics.l1_distance(T=float), scale, grid)
+
+
+def gaussian_measurement(scale: float, size: int, grid: int) -> Measurement:
+    """Its cost is a rho."""
+    vectors = domains.vector_domain(_FLOATS, size)
+    return measurements.make_gaussian(vectors, metrics.l2_distance(T=float), scale, grid)
 
 
 def noisy_max_measurement(scale: float) -> Measurement:
@@ -48,22 +55,25 @@ def _costed(
     return measurement, Fraction(measurement.map(float(sensitivity)))
 
 
-def _draw(costed: tuple[Measurement, Fraction], values: ArrayLike, epsilon: Fraction) -> ArrayLike:
+def _draw(costed: tuple[Measurement, Fraction], values: ArrayLike, paid: Fraction) -> ArrayLike:
     measurement, cost = costed
-    if cost > epsilon:
-        raise Fault("OpenDP's cost for this noise is above its epsilon.")
+    if cost > paid:
+        raise Fault("OpenDP's cost for this noise is above what was paid for it.")
     array = np.array(values, dtype=float).ravel()  # a copy: OpenDP takes no array that is read-only
     if not np.isfinite(array).all():  # OpenDP would turn a NaN into a number without a word
         raise Fault("A statistic is not finite.")
     return measurement(array if len(array) > 30 else array.tolist())  # whichever it converts sooner
 
 
-def laplace(exact: Sensitive, epsilon: Fraction) -> NDArray[np.float64]:
-    scale = laplace_scale(exact.sensitivity, epsilon)
+def add_noise(exact: Sensitive, noise: Noise, epsilon: Fraction) -> NDArray[np.float64]:
+    """`epsilon` is that of the pure draw that was paid for."""
+    build, distance, paid = laplace_measurement, exact.sensitivity, epsilon
+    if noise.gaussian:
+        build, distance, paid = gaussian_measurement, min(distance, exact.l2), Measure.ZCDP.cost(epsilon)
     # Finer than a float of either size can show, and three times as quick as OpenDP's finest.
-    grid = max(math.frexp(min(scale, exact.sensitivity))[1] - _GRID_BITS, _FINEST_GRID)
-    costed = _costed(laplace_measurement, scale, exact.sensitivity, np.size(exact.value), grid)
-    return np.array(_draw(costed, exact.value, epsilon))
+    grid = max(math.frexp(min(noise.scale, distance))[1] - _GRID_BITS, _FINEST_GRID)
+    costed = _costed(build, noise.scale, distance, np.size(exact.value), grid)
+    return np.array(_draw(costed, exact.value, paid))
 
 
 def noisy_max(scores: Scores, epsilon: Fraction) -> int:

@@ -1,11 +1,11 @@
 """Exact values on their way to the noise. Whoever makes one proves its sensitivity, beside the code."""
 
 import math
-from dataclasses import dataclass
-from fractions import Fraction
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from dpw_tasks.errors import Fault
+from dpw_tasks.privacy.definitions import Amount, Measure
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -22,6 +22,8 @@ class Sensitive:
 
     value: "float | NDArray"
     sensitivity: float
+    l2: float = field(default=math.inf, kw_only=True)
+    """Bounds the root of the sum of the squared changes, where that is less than `sensitivity`."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +46,8 @@ class Scores:
         return Sensitive(float(self.values.max()), self.sensitivity)
 
     def together(self) -> Sensitive:
-        return Sensitive(self.values, self.sensitivity * len(self.values))
+        size = len(self.values)
+        return Sensitive(self.values, self.sensitivity * size, l2=self.sensitivity * math.sqrt(size))
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,8 +57,30 @@ class KeyedCounts:
     counts: dict[str, int]
 
 
-def laplace_scale(sensitivity: float, epsilon: float | Fraction) -> float:
+def laplace_scale(sensitivity: float, epsilon: Amount) -> float:
     """The scale of the noise that a grant will add. It is public, and thresholds allow for it."""
     if not (0 < sensitivity < math.inf and 0 < epsilon < math.inf):
         raise Fault("Noise needs a positive, finite sensitivity and epsilon.")
     return sensitivity / float(epsilon) * _ROUNDING
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Laplace noise of this scale, or Gaussian noise of this standard deviation. It is public."""
+
+    scale: float
+    gaussian: bool = False
+
+    @classmethod
+    def least(cls, measure: Measure, epsilon: Amount, sensitivity: float, l2: float = math.inf) -> "Noise":
+        """The noise of least variance that costs what one pure draw of `epsilon` does.
+
+        Pure epsilon cannot pay for Gaussian noise. Rho can, and gets a variance of (l2 / epsilon)^2, which is
+        always below Laplace's 2 (sensitivity / epsilon)^2.
+        """
+        gaussian = measure is Measure.ZCDP
+        return cls(laplace_scale(min(sensitivity, l2) if gaussian else sensitivity, epsilon), gaussian)
+
+    @property
+    def variance(self) -> float:
+        return self.scale**2 * (1 if self.gaussian else 2)

@@ -48,9 +48,9 @@ class Losses:
     def __init__(self, site, monkeypatch, person):
         self.granted, self.drawn, self.monitor, self._person = Counter(), Counter(), None, person
         self._site, self._costs = site, []
-        for name in ("laplace", "noisy_max"):
+        for name in ("add_noise", "noisy_max"):
             monkeypatch.setattr(mechanisms, name, self._sampler(getattr(mechanisms, name)))
-        monkeypatch.setattr(Grant, "laplace_disjoint", self._disjoint(Grant.laplace_disjoint))
+        monkeypatch.setattr(Grant, "_release", self._disjoint(Grant._release))
         for module, name in ((assess, "assess"), (assess, "assess_pool"), (profile, "release_profile")):
             monkeypatch.setattr(module, name, self._release(getattr(module, name)))
 
@@ -59,11 +59,11 @@ class Losses:
         return self.monitor.reference.public and self._site.charges()[-1].settings["reference"].get("public")
 
     def _sampler(self, real):
-        return lambda exact, epsilon: self._costs.append(epsilon) or real(exact, epsilon)
+        return lambda *given: self._costs.append(given[-1]) or real(*given)
 
     def _disjoint(self, real):
-        def draw(grant, parts):
-            before, noised = len(self._costs), real(grant, parts)
+        def draw(*given):
+            before, noised = len(self._costs), real(*given)
             self._costs[before:] = [max(self._costs[before:], default=0)]
             return noised
 

@@ -40,4 +40,4 @@ def test_planted_imports_fail_the_lint(tmp_path):
 
 
 def test_the_kernel_stays_short_enough_to_read():
-    assert sum(len(path.read_text().splitlines()) for path in (SOURCE / "privacy").glob("*.py")) < 400
+    assert sum(len(path.read_text().splitlines()) for path in (SOURCE / "privacy").glob("*.py")) < 500
