@@ -9,6 +9,7 @@ from flows.cli.options import (
     PrefectOption,
     StoreOption,
     config_files,
+    names_many,
 )
 
 
@@ -26,11 +27,9 @@ def backfill(
 
     Example: dpw backfill monitor.yaml --dry-run
     """
-    from flows.cli.auditing import audit, exit_code
-    from flows.cli.costs import print_costs
+    from flows.cli.auditing import audit_or_cost
     from flows.jobs import Job
 
     jobs = [Job(config, every_window=True) for config in config_files(configs)]
-    if dry_run:
-        raise typer.Exit(print_costs(jobs, store, as_json))
-    raise typer.Exit(exit_code(audit(jobs, store, prefect=prefect, as_json=as_json)))
+    many = names_many(configs)
+    raise typer.Exit(audit_or_cost(jobs, store, many=many, dry_run=dry_run, prefect=prefect, as_json=as_json))

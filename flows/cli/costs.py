@@ -8,13 +8,14 @@ from dpw_tasks.store import Store
 from dpw_tasks.store.ledger import Account
 from dpw_tasks.wording import counted
 from flows.jobs import Job
+from flows.terminal.attention import failure, print_attention
 from flows.terminal.console import announce, announce_error, new_table, out, plain, print_json, say
 
 
-def print_costs(jobs: Sequence[Job], store_url: str | None, as_json: bool) -> int:
+def print_costs(jobs: Sequence[Job], store_url: str | None, as_json: bool, many: bool) -> int:
     """Each job is costed as if those before it had run. Returns the exit code."""
     accounts: dict[str, Account] = {}
-    code = 0
+    code, concerns = 0, []
     with Store.open(store_url, announce) as store:
         for job in jobs:
             try:
@@ -27,13 +28,22 @@ def print_costs(jobs: Sequence[Job], store_url: str | None, as_json: bool) -> in
                     accounts=accounts,
                 )
             except InputError as error:
-                announce_error(error, job.config if len(jobs) > 1 else None)
+                announce_error(error, job.config if many else None)
+                concerns.append((str(job.config), [failure(error)]))
                 code = 2
             else:
                 (print_json if as_json else _print_cost)(planned)
+                concerns.append((planned.monitor, _untested(planned)))
     if not as_json:
         say("This was a dry run. Nothing was spent.")
+        if many:
+            print_attention(concerns)
     return code
+
+
+def _untested(planned: Cost) -> list[str]:
+    fates = {"would be refused": planned.refused, "would have too few rows": planned.insufficient}
+    return [f"{counted(len(labels), 'window')} {fate}." for fate, labels in fates.items() if labels]
 
 
 def _print_cost(planned: Cost) -> None:

@@ -34,6 +34,11 @@ PrefectOption = Annotated[
 ]
 
 
+def names_many(paths: list[Path]) -> bool:
+    """Whether the command was given a folder or several files, and so ends with what needs attention."""
+    return len(paths) > 1 or paths[0].is_dir()
+
+
 def config_files(paths: Iterable[Path]) -> list[Path]:
     """Each monitor's file once. A folder stands for the YAML files in it, apart from its defaults."""
     from dpw_tasks.config.defaults import DEFAULTS_FILES

@@ -4,15 +4,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from flows.cli.options import ConfigArgument, JsonOption, StoreOption
-from flows.terminal.console import announce, new_table, out, plain, print_json, say
+from dpw_tasks.errors import InputError
+from flows.cli.options import ConfigsArgument, JsonOption, StoreOption, config_files, names_many
+from flows.terminal.attention import failure, print_attention
+from flows.terminal.console import announce, announce_error, new_table, out, plain, print_json, say
 
 if TYPE_CHECKING:
     from dpw_tasks.plan.forecast import Forecast, Need
 
 
 def plan(
-    config: ConfigArgument,
+    configs: ConfigsArgument,
     drift: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN=SIZE", help="A drift to catch: what rows or epsilon does it need?"),
@@ -37,11 +39,31 @@ def plan(
     from dpw_tasks.plan.forecast import forecast, parse_drifts
     from dpw_tasks.store import Store
 
-    monitor = load_monitor(config)
-    drifts = parse_drifts(monitor, drift or [])
-    with Store.open(store, announce) as opened:
-        planned = forecast(monitor, opened, rows, drifts, segment_share)
-    (print_json if as_json else _print)(planned)
+    many, code, concerns = names_many(configs), 0, []
+    for config in config_files(configs):
+        try:
+            monitor = load_monitor(config)
+            drifts = parse_drifts(monitor, drift or [])
+            with Store.open(store, announce) as opened:
+                planned = forecast(monitor, opened, rows, drifts, segment_share)
+        except InputError as error:
+            announce_error(error, config if many else None)
+            concerns.append((str(config), [failure(error)]))
+            code = 2
+            continue
+        (print_json if as_json else _print)(planned)
+        concerns.append((planned.monitor, _shortfalls(planned)))
+        if many and not as_json:
+            say()
+    if many and not as_json:
+        print_attention(concerns)
+    raise typer.Exit(code)
+
+
+def _shortfalls(planned: "Forecast") -> list[str]:
+    blind = [column.column for column in planned.columns if column.detectable is None]
+    short = planned.runs_left is not None and planned.runs_left < (planned.runs_a_year or 1)
+    return [f"No drift would be caught in {', '.join(blind)}."] * bool(blind) + [planned.budget] * short
 
 
 def _print(planned: "Forecast") -> None:

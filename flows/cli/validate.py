@@ -3,7 +3,8 @@
 import typer
 
 from dpw_tasks.errors import InputError
-from flows.cli.options import ConfigsArgument, JsonOption, StoreOption, config_files
+from flows.cli.options import ConfigsArgument, JsonOption, StoreOption, config_files, names_many
+from flows.terminal.attention import failure, print_attention
 from flows.terminal.console import announce_error, print_json, say
 
 
@@ -18,17 +19,19 @@ def validate(configs: ConfigsArgument, store: StoreOption = None, as_json: JsonO
     from dpw_tasks.engine import check
     from dpw_tasks.wording import counted
 
-    paths, valid = config_files(configs), True
-    for path in paths:
+    many, valid, concerns = names_many(configs), True, []
+    for path in config_files(configs):
         try:
             monitor = load_monitor(path)
             notes = check(monitor, store)
         except InputError as error:
             valid = False
-            announce_error(error, path if len(paths) > 1 else None)
+            announce_error(error, path if many else None)
+            concerns.append((str(path), [failure(error)]))
             if as_json:
                 print_json({"config": str(path), "valid": False, "notes": str(error).splitlines()})
             continue
+        concerns.append((monitor.name, notes))
         if as_json:
             print_json({"config": str(path), "valid": True, "notes": notes})
             continue
@@ -40,4 +43,7 @@ def validate(configs: ConfigsArgument, store: StoreOption = None, as_json: JsonO
         )
         for note in notes:
             say(note, "yellow")
+    if many and not as_json:
+        say()
+        print_attention(concerns)
     raise typer.Exit(0 if valid else 2)

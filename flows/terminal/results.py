@@ -31,6 +31,11 @@ def print_results(results: Sequence[Result]) -> None:
         say(line, "dim")
 
 
+def count_statuses(results: Sequence[Result]) -> str:
+    statuses = Counter(result.status for result in results)
+    return ", ".join(f"{statuses[status]:,} {status}" for status in Status if statuses[status])
+
+
 def _rows(results: list[Result]) -> Iterator[list[Result]]:
     """Each result alone, except that a long run of windows left untested for one reason takes one row."""
     for (status, *_), run in groupby(results, lambda r: (r.status, r.notes, r.replayed, r.epsilon_spent)):
@@ -68,9 +73,7 @@ def _print_monitor(results: list[Result]) -> None:
 
     say()
     if len(results) > 1:
-        statuses = Counter(result.status for result in results)
-        tally = ", ".join(f"{statuses[status]} {status}" for status in Status if statuses[status])
-        say(f"{counted(len(results), 'window')}: {tally}.")
+        say(f"{counted(len(results), 'window')}: {count_statuses(results)}.")
     if all(result.replayed for result in results):
         say("Read back from the store, so nothing was spent.")
     if last.budget_left is not None:

@@ -76,6 +76,35 @@ def test_a_broken_monitor_stops_no_other(tmp_path, config):
     assert "garbled.yaml" in outcome.stderr
 
 
+def test_a_folder_gives_a_row_for_each_monitor_and_ends_with_what_needs_attention(tmp_path, config):
+    (tmp_path / "_defaults.yaml").write_text("schedule: {cron: 0 6 * * *}")
+    (tmp_path / "garbled.yaml").write_text("name: [")
+    for number in range(4):
+        write_monitor(tmp_path, f"quiet{number}", columns={"x": {"bounds": [-4, 6], "tolerance": 4}})
+    lines = dpw("backfill", tmp_path, code=2).stdout.splitlines()
+    assert ["shop", "w3", "drift", "1", "ok,", "1", "drift", "4"] in [line.split() for line in lines]
+    assert len(lines) < 20
+    assert lines[-3] == "2 of 6 monitors need attention:"
+    assert "garbled.yaml: failed: Cannot read the config" in lines[-2]
+    assert lines[-1].startswith("  shop: drift in w3. x moved up")
+
+    assert dpw("run", tmp_path, "--window", "w2", code=2).stdout.endswith(
+        "  shop: A drift in x has stood since w3.\n"
+    )
+    for command in (["validate"], ["backfill", "--dry-run"]):
+        assert dpw(*command, tmp_path, code=2).stdout.splitlines()[-2] == "1 of 6 monitors needs attention:"
+    quiet = dpw("run", *tmp_path.glob("[_q]*.yaml"))
+    assert quiet.stdout.endswith("4 monitors: nothing needs attention.\n")
+
+
+def test_plan_takes_a_folder(tmp_path, config):
+    write_monitor(tmp_path, "poor", budget={"epsilon": 0.5})
+    lines = dpw("plan", tmp_path).stdout.splitlines()
+    assert {"poor", "shop"} <= set(lines)
+    assert lines[-2] == "1 of 2 monitors needs attention:"
+    assert lines[-1].startswith("  poor: ")
+
+
 def test_a_config_named_twice_runs_once(tmp_path, config):
     assert len(statuses(dpw("backfill", config, tmp_path, "--json", code=3).stdout)) == 2
 
