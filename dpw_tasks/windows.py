@@ -23,6 +23,19 @@ class Window:
     # With `hide_membership`, `rows` carries Laplace noise of this scale, and may be negative. Until the
     # window has been counted the scale is infinite, and `rows` is 0.
     noise: float = 0.0
+    # On the night that clocks go back, two windows show the same clock times. This is how many windows later
+    # the other one comes, or if negative, earlier.
+    twin: int = 0
+    holds_twin: bool = False  # times with no offset all fall in the first of the two
+
+    @property
+    def seconds(self) -> float:
+        """How long rows had to arrive in it: 1 if it is no period of time, and 0 if that cannot be told."""
+        if not (isinstance(self.start, datetime) and isinstance(self.end, datetime)):
+            return 1
+        if (self.twin and self.noise) or (self.twin < 0 and not self.rows + self.left_out):
+            return 0
+        return (self.end - self.start).total_seconds() * (1 + self.holds_twin)
 
     @property
     def counted(self) -> bool:

@@ -82,6 +82,7 @@ class Column(Section):
     """Great Expectations rules on rows, or {file: suite.json}."""
 
     _suite: tuple[Expectation, ...] = PrivateAttr(default=())  # see `expectations_of`
+    _verbatim: bool = PrivateAttr(default=False)
 
     @field_validator("bounds")
     @classmethod
@@ -164,6 +165,19 @@ class Column(Section):
         if not fit:
             raise ValueError(f"these categories do not fit {operation}, which gives {wanted}")
         return self
+
+    @property
+    def verbatim(self) -> bool:
+        """Whether letter case tells its values apart, and marks such as None are missing in every source.
+
+        Versions up to 0.2 counted so. A window must be counted as the reference that it is compared with was.
+        """
+        return self._verbatim
+
+    def as_verbatim(self) -> Self:
+        column = self.model_copy()
+        column._verbatim = True
+        return column
 
     @property
     def in_buckets(self) -> bool:

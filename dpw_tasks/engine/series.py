@@ -90,7 +90,7 @@ class Series:
         if self._placement.windowing and self._placement.windowing.listed:
             between = [key for key in self._placement.windowing.listed if key in between]
         empty = map(self.period, between[:LONGEST_GAP])
-        return [window for window in empty if window.complete and window.start != window.end]
+        return [window for window in empty if window.complete and window.seconds]
 
     def local_start(self, window: Window) -> datetime | None:
         """On the clock of the windows' zone, if they are short enough to differ by the day of the week."""

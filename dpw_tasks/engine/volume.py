@@ -11,7 +11,7 @@ the counts within those bounds that depart least.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from dpw_tasks.config import Monitor
 from dpw_tasks.engine.series import Series
@@ -38,11 +38,6 @@ def _rows(window: Window) -> int:
     return window.rows + window.left_out
 
 
-def _length(window: Window) -> float:
-    start, end = window.start, window.end
-    return (end - start).total_seconds() if isinstance(start, datetime) and isinstance(end, datetime) else 1
-
-
 @dataclass(frozen=True)
 class _Comparison:
     window: Window
@@ -51,7 +46,7 @@ class _Comparison:
     @property
     def exposure(self) -> float:
         """The window's length, over that of the reference's windows together."""
-        return _length(self.window) / sum(map(_length, self.usual))
+        return self.window.seconds / sum(each.seconds for each in self.usual)
 
     def _counts(self, chance: float, towards: int) -> tuple[float, float]:
         """The window's rows and the reference's, each moved by its error to send the ratio up or down."""
@@ -140,7 +135,9 @@ class VolumeCheck:
         comparisons = [
             _Comparison(window, usual)
             for usual in standards
-            if usual and all(each.counted for each in (window, *usual))
+            if window.seconds
+            and any(each.seconds for each in usual)
+            and all(each.counted for each in (window, *usual))
         ]
         departs = comparisons and all(each.departs(self._tolerance, self._alpha) for each in comparisons)
         return comparisons[0].change() if departs else None
@@ -162,5 +159,5 @@ class VolumeCheck:
 
 
 def _middle(windows: list[Window]) -> list[Window]:
-    timed = [window for window in windows if _length(window) and window.counted]
-    return sorted(timed, key=lambda window: _rows(window) / _length(window))[len(timed) // 2 :][:1]
+    timed = [window for window in windows if window.seconds and window.counted]
+    return sorted(timed, key=lambda window: _rows(window) / window.seconds)[len(timed) // 2 :][:1]

@@ -41,7 +41,7 @@ class Bundle(Source):
         assert len(self._members) == len(members)
         self._first = self._members[0]
         super().__init__(self._first.request)
-        self.decimal = self._first.decimal
+        self.decimal, self.typed = self._first.decimal, self._first.typed
 
     def in_place(self, name: str, cells: pl.DataFrame) -> pl.Series | None:
         return self._first.in_place(name, cells)

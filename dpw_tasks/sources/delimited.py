@@ -68,6 +68,8 @@ def too_long(file: File) -> InputError:
 
 
 class Delimited(FileSource):
+    typed = False
+
     def __init__(self, file: File, request: ReadRequest) -> None:
         super().__init__(file, request)
         header = self._find_header()

@@ -52,6 +52,8 @@ def first_rows(book: Any, sheet: str) -> list[list[str]]:
 
 
 class Excel(FileSource):
+    typed = False
+
     def __init__(self, file: File, request: ReadRequest) -> None:
         super().__init__(file, request)
         headers = {}

@@ -165,4 +165,4 @@ def rows_from_table(table: Any, columns: Mapping[str, Column]) -> Rows:
     stored = stored_columns(columns)
     frame = frame_of(table, list(stored), {name for name, uses in stored.items() if uses == {"numbers"}})
     check_kinds([(name, kind_of(dtype)) for name, dtype in frame.schema.items()], columns, "the table")
-    return parse_rows(frame, columns)
+    return parse_rows(frame, columns, typed=True)

@@ -48,6 +48,7 @@ class Source(ABC):
 
     stored_as: str  # its format, or its database and whatever there decides how a time reads; no secret
     live = False  # whether its rows may come in another order, or differ, from one pass to the next
+    typed = True  # whether it can store a null, so that text such as None is a value
     decimal: DecimalMark
     schema: Schema | None = None  # every column, as its header spells it; None: it has no header
     types: Schema  # those of the configured columns

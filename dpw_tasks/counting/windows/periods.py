@@ -121,4 +121,8 @@ class ByTime(Windowing):
         local = start.astimezone(self._zone)
         whole_days = isinstance(self._period, int) or not self._period % timedelta(days=1)
         label = local.date() if whole_days and self._origin.time() == datetime.min.time() else local
-        return Window(label.isoformat(), rows, start, end, now - end >= self.settings.delay)
+        twin, last_row = 0, end
+        if self._elapsed:
+            again = local.replace(fold=1 - local.fold).astimezone(UTC) - start
+            twin, last_row = round(again / (end - start)), max(end, end + again)
+        return Window(label.isoformat(), rows, start, end, now - last_row >= self.settings.delay, twin=twin)

@@ -80,8 +80,8 @@ class Shard:
             yield batch
 
     def parsed(self, cells: pl.DataFrame) -> Rows:
-        data = self.source.request.data
-        return parse_rows(cells, self.columns, self.source.decimal, data.missing, data.window)
+        source, data = self.source, self.source.request.data
+        return parse_rows(cells, self.columns, source.decimal, data.missing, data.window, source.typed)
 
     def cells(self, wanted: Set[int]) -> Iterator[tuple[pl.DataFrame, int | Indexes]]:
         """The same rows as `batches`, unparsed. Call it inside a sealed step."""

@@ -246,10 +246,14 @@ def split_into_windows(table: Table, now: datetime | None = None) -> WindowedTab
     if data.hide_membership:
         windows = tuple(replace(window, noise=math.inf) for window in windows)
     else:
-        facts = zip(windows, sizes, earlier.tolist(), left_out.tolist(), strict=True)
+        alone = (
+            window.twin > 0 and placement.index_of(key + window.twin) == NOWHERE
+            for key, window in zip(placement.keys, windows, strict=True)
+        )
+        facts = zip(windows, sizes, earlier.tolist(), left_out.tolist(), alone, strict=True)
         windows = tuple(
-            replace(window, rows=rows, earlier=before, left_out=dropped)
-            for window, rows, before, dropped in facts
+            replace(window, rows=rows, earlier=before, left_out=dropped, holds_twin=holds_twin)
+            for window, rows, before, dropped, holds_twin in facts
         )
     # Only a live source needs the windows' edges, and a shard is sent to workers.
     shards = [replace(shard, windows=windows) if shard.source.live else shard for shard in shards]

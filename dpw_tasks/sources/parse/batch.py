@@ -35,17 +35,20 @@ class BatchReader:
     decimal: DecimalMark
     marks: Sequence[str]
     window: WindowSettings | None
+    typed: bool
 
     def stored(self, name: str, reader: Column) -> Stored:
         """A stored column as `reader` sees it: by its own settings, then the column's, then the table's."""
         own = declared_as(name, self.columns) or reader
         format, zone = (self.window.format, self.window.timezone) if self.window else (None, "UTC")
+        as_dates = reader.format or own.format or (reader.derive and reader.derive.reads_times)
         return Stored(
             column_of(self.frame, name),
             self.decimal,
             tuple(dict.fromkeys((*self.marks, *own.missing, *reader.missing))),
             reader.format or own.format or format,
             (reader.derive and reader.derive.timezone) or zone,
+            typed=self.typed and not as_dates and not reader.verbatim,
         )
 
     def read(self, name: str) -> Cells:
@@ -73,11 +76,11 @@ def _parsed(cells: Stored, column: Column) -> Numbers | Codes:
     if not column.categories:
         return cells.numbers
     if column.in_buckets:
-        return bucket_codes(cells.raw, cells.marks)
+        return bucket_codes(cells.raw, cells.marks, cells.typed, column.verbatim)
     if column.presence_only:
         invalid = cells.times.is_null().to_numpy() if column.format else cells.broken
         return np.select([cells.missing, invalid], [1 + MISSING, 1 + INVALID], 0).astype(np.uint16)
-    return _categories(column.categories, cells.marks).codes(cells.raw)
+    return _categories(column.categories, cells.marks, cells.typed, column.verbatim).codes(cells.raw)
 
 
 def _looked_up(read: Mapping[str, Cells], batch: BatchReader, reader: Column, name: str) -> Cells:
@@ -90,9 +93,10 @@ def parse_rows(
     decimal: DecimalMark = ".",
     marks: Sequence[str] = (),
     window: WindowSettings | None = None,
+    typed: bool = False,
 ) -> Rows:
     """`frame` holds the `stored_columns`. By default, times are read in the window's format and zone."""
-    batch = BatchReader(frame, columns, decimal, marks, window)
+    batch = BatchReader(frame, columns, decimal, marks, window, typed)
     read = {name: batch.read(name) for name in columns}
     failures = {}
     for name, column in columns.items():

@@ -16,6 +16,7 @@ _UNMATCHED = np.iinfo(np.uint16).max
 # Plain words and whole numbers have one spelling already.
 _SPELT_ONE_WAY = r"^(?:[A-Za-z][A-Za-z0-9_-]*|[1-9][0-9]*|0)$"
 _TRUTHS = ("true", "false"), ("yes", "no"), ("y", "n"), ("t", "f"), ("1", "0")
+_FLAGS = {word: digit for words in _TRUTHS for word, digit in zip(words, "10", strict=True)}
 
 
 def spelling(text: pl.Series) -> pl.Series:
@@ -32,25 +33,37 @@ def spelling(text: pl.Series) -> pl.Series:
     )
 
 
-class Categories:
-    """Matches a cell as written, or else by its spelling, if only one listed value has that spelling."""
+def _unique_places(names: pl.Series) -> dict[str, int]:
+    alone = names.is_unique()
+    return dict(zip(names.filter(alone), alone.arg_true(), strict=True))
 
-    def __init__(self, listed: Sequence[str], marks: Sequence[str] = ()) -> None:
+
+class Categories:
+    """Matches a cell as written; or else by its spelling, and then in any case, if one listed value fits."""
+
+    def __init__(
+        self, listed: Sequence[str], marks: Sequence[str] = (), typed: bool = False, verbatim: bool = False
+    ) -> None:
         self._size = len(listed)
         self._listed = pl.Enum(listed)
-        self._marks = spelt_marks(tuple(marks))
+        self._marks, self._typed = spelt_marks(tuple(marks)), typed
         spelt = spelling(pl.Series(listed, dtype=pl.String))
-        alone = spelt.is_unique()
-        codes = dict(zip(spelt.filter(alone), alone.arg_true(), strict=True))
-        # One source stores a flag as a boolean, another as 1 and 0.
-        lowered = {text.lower(): code for text, code in codes.items()}
+        by_spelling = _unique_places(spelt)
+        by_lower_case = {} if verbatim else _unique_places(spelt.str.to_lowercase())
+        # One source stores a flag as a boolean, another as 1 and 0, and a third as t and f.
+        lowered = {text.lower(): code for text, code in by_spelling.items()}
         for truths in _TRUTHS:
             for word, stored in zip(truths, (("true", "1"), ("false", "0")), strict=True):
                 for text in stored if word == stored[0] else stored[:1]:
                     if word in lowered:
-                        codes.setdefault(text, lowered[word])
-        self._spellings = pl.Series(list(codes), dtype=pl.String)
-        self._spelt_codes = pl.Series(list(codes.values()), dtype=pl.UInt16)
+                        by_spelling.setdefault(text, lowered[word])
+        if pair := next((words for words in _TRUTHS if set(words) <= set(by_lower_case)), None):
+            flags = {word: by_lower_case[pair[digit == "0"]] for word, digit in _FLAGS.items()}
+            by_lower_case = flags | by_lower_case
+        self._by_spelling, self._by_lower_case = (
+            (pl.Series(list(codes), dtype=pl.String), pl.Series(list(codes.values()), dtype=pl.UInt16))
+            for codes in (by_spelling, by_lower_case)
+        )
 
     def codes(self, cells: pl.Series) -> Codes:
         if cells.dtype != pl.String or cells.is_empty():
@@ -72,9 +85,13 @@ class Categories:
     def _carefully(self, cells: pl.Series) -> Codes:
         text = text_of(cells)
         spelt = spelling(text)
-        by_spelling = spelt.replace_strict(self._spellings, self._spelt_codes, default=None)
+        in_any_case = spelt.str.to_lowercase().replace_strict(*self._by_lower_case, default=None)
         code = pl.coalesce(
-            self._exact(text), by_spelling, _absent(spelt, self._marks, self._size), self._size + UNLISTED
+            self._exact(text),
+            spelt.replace_strict(*self._by_spelling, default=None),
+            pl.when(~is_missing(spelt, self._marks, typed=True)).then(in_any_case),  # the config's marks win
+            _absent(spelt, self._marks, self._typed, self._size),
+            self._size + UNLISTED,
         )
         return pl.select(code.cast(pl.UInt16)).to_series().to_numpy()
 
@@ -87,9 +104,9 @@ def _comparable(cells: pl.Series) -> pl.Series:
     return cells if cells.dtype.is_integer() or cells.dtype in (pl.Categorical, pl.Enum) else as_text(cells)
 
 
-def _absent(spelt: pl.Series, marks: Sequence[str], size: int) -> pl.Expr:
+def _absent(spelt: pl.Series, marks: Sequence[str], typed: bool, size: int) -> pl.Expr:
     """The code of each missing or unreadable cell, and null for the others."""
-    missing = pl.when(is_missing(spelt, marks)).then(size + MISSING)
+    missing = pl.when(is_missing(spelt, marks, typed)).then(size + MISSING)
     return missing.when(spelt.str.contains(BROKEN, literal=True)).then(size + INVALID)
 
 
@@ -111,16 +128,19 @@ def identity(cells: pl.Series) -> pl.Series:
     return text.replace(distinct, spelling(distinct).replace({"true": "1", "false": "0"}))
 
 
-def bucket_codes(cells: pl.Series, marks: tuple[str, ...]) -> Codes:
+def bucket_codes(cells: pl.Series, marks: tuple[str, ...], typed: bool, verbatim: bool) -> Codes:
     """`categories: any`. A value's bucket is the first byte of the SHA-256 of its text, modulo their number.
 
+    The text is in lower case, and a flag is 1 or 0 however it is written.
     The hash is public and fixed: a released reference must mean the same on any machine, in any version.
     """
 
     def codes(distinct: pl.Series) -> Codes:
         names = identity(distinct).fill_null("")
+        if not verbatim:
+            names = names.str.to_lowercase().replace(_FLAGS)
         buckets = [hashlib.sha256(name.encode()).digest()[0] % len(BUCKETS) for name in names]
-        absent = _absent(spelling(text_of(distinct)), spelt_marks(marks), len(BUCKETS))
+        absent = _absent(spelling(text_of(distinct)), spelt_marks(marks), typed, len(BUCKETS))
         code = pl.coalesce(absent, pl.Series(buckets, dtype=pl.UInt16))
         return pl.select(code.cast(pl.UInt16)).to_series().to_numpy()
 

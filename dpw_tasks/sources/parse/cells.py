@@ -93,7 +93,7 @@ def trimmed(cells: pl.Series) -> pl.Series:
     return as_text(cells).str.strip_chars().str.replace(r'^="(.*)"$', "$1")
 
 
-def is_missing(text: pl.Series, marks: Iterable[str] = ()) -> pl.Series:
-    """Which trimmed cells are empty or hold a mark for a missing value."""
-    known = [*MISSING_MARKS, *(mark.lower() for mark in marks)]
+def is_missing(text: pl.Series, marks: Iterable[str] = (), typed: bool = False) -> pl.Series:
+    """Which trimmed cells are empty or hold a mark for a missing value. With `typed`, only `marks` count."""
+    known = [*([""] if typed else MISSING_MARKS), *(mark.lower() for mark in marks)]
     return text.str.to_lowercase().is_in(known).fill_null(True)

@@ -27,6 +27,7 @@ class Stored:
     marks: tuple[str, ...] = ()  # for a missing value, from the config
     format: str | None = None
     zone: str = "UTC"
+    typed: bool = False  # whether text such as None is a value
 
     @cached_property
     def text(self) -> pl.Series:
@@ -40,7 +41,7 @@ class Stored:
         if kind != "text" and not self.marks:
             return self.raw.is_null().to_numpy()
         return is_missing(
-            spelling(self.text) if self.marks else self.text, spelt_marks(self.marks)
+            spelling(self.text) if self.marks else self.text, spelt_marks(self.marks), self.typed
         ).to_numpy()
 
     @cached_property

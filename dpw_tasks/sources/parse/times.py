@@ -1,4 +1,4 @@
-"""Times from cells: typed ones, ISO text, or text in the configured format. Never a guess."""
+"""Times from cells: typed ones, ISO text, dates that name their month, or a given format. Never a guess."""
 
 import re
 from datetime import datetime, timedelta
@@ -14,8 +14,24 @@ from dpw_tasks.sources.parse.numbers import DecimalMark, parse_numbers
 _ISO = (
     r"^(?<year>[0-9]{4})[-/.](?<month>[0-9]{1,2})(?:[-/.](?<day>[0-9]{1,2})"
     r"(?:[Tt ]+(?<hour>[0-9]{1,2})(?::(?<minute>[0-9]{2})(?::(?<second>[0-9]{2})(?:[.,][0-9]+)?)?)?"
+    r" ?(?i:(?<half>[ap])\.?m\.?)?"
     r" ?(?:(?<utc>[Zz]|UTC|GMT)|(?<sign>[+-])(?<hours>[0-9]{2})(?::?(?<minutes>[0-9]{2}))?)?)?)?$"
 )
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {"sept": "9"} | {
+    name: str(number) for number, month in enumerate(_MONTHS.split(), 1) for name in (month, month[:3])
+}
+_WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]*"
+_DAY, _MONTH, _YEAR = "(?<day>[0-9]{1,2})(?:st|nd|rd|th)?", "(?<month>[a-z]{3,9})", "(?<year>[0-9]{4})"
+# With the month's name and a year of four digits, the order is never in doubt.
+_WITH_MONTH_NAME = [
+    rf"(?i)^(?:{_WEEKDAY} +)?{date}(?:(?:,? +(?:at +)?|[:T])(?<time>[0-9].*))?$"
+    for date in (
+        f"(?:{_DAY}[-/. ]*)?{_MONTH}[-/., ]*{_YEAR}",
+        f"{_MONTH}[-/. ]+{_DAY}[-/., ]+{_YEAR}",
+        f"{_YEAR}[-/. ]{_MONTH}(?:[-/. ]{_DAY})?",
+    )
+]
 _NAIVE = pl.Datetime("us")
 # A format that reads an offset, that counts from 1970, or that spells out UTC.
 _ZONED = re.compile(r"%[:#]*z|%[s+]|(?<!%)Z$|UTC|GMT")
@@ -30,13 +46,28 @@ def _usable(times: pl.Series) -> pl.Series:
     return times.cast(_NAIVE)
 
 
+def _month_names_as_iso(text: pl.Series) -> pl.Series:
+    """31 Jan 2024 as 2024-1-31. Other cells stay as they are."""
+    if not text.str.contains("[A-Za-z]{3}").any():  # only for speed
+        return text
+    month = pl.col("month").str.to_lowercase().replace_strict(_MONTH_NUMBERS, default=None)
+    day = pl.concat_str("year", month, pl.col("day").fill_null("1"), separator="-")
+    iso = day + (" " + pl.col("time")).fill_null("")
+    for form in _WITH_MONTH_NAME:
+        text = text.str.extract_groups(form).struct.unnest().select(iso).to_series().fill_null(text)
+    return text
+
+
 def _iso(text: pl.Series) -> pl.DataFrame:
     def number(part: str, default: int = 0) -> pl.Expr:
         return pl.col(part).cast(pl.Int64).fill_null(default)
 
     day = pl.concat_str("year", "month", pl.col("day").fill_null("1"), separator="-")
     ahead = (number("hours") * 60 + number("minutes")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    seconds = (number("hour") * 60 + number("minute") - ahead) * 60 + number("second").clip(0, 59)
+    half = pl.col("half").str.to_lowercase()
+    hour = pl.when(half.is_null() | (number("hour") > 12)).then(number("hour"))
+    hour = hour.otherwise(number("hour") % 12 + 12 * (half == "p"))
+    seconds = (hour * 60 + number("minute") - ahead) * 60 + number("second").clip(0, 59)
     possible = (number("hour") < 24) & (number("minute") < 60) & (number("second") <= 60)
     midnight = day.str.to_date("%Y-%m-%d", strict=False).cast(_NAIVE)
     return (
@@ -96,7 +127,7 @@ def parse_times(cells: pl.Series, format: str | None, decimal: DecimalMark = "."
     left = (times["time"].is_null() & text.is_not_null()).arg_true()
     if left.is_empty():
         return times
-    rest = _iso(trimmed(text.gather(left)))
+    rest = _iso(_month_names_as_iso(trimmed(text.gather(left))))
     return pl.DataFrame(
         [times["time"].scatter(left, _usable(rest["time"])), times["zoned"].scatter(left, rest["zoned"])]
     )

@@ -82,3 +82,22 @@ def test_a_neighbour_with_a_sign_changes_no_other_number():
     for cell in ("$inf", "true%", "1,250", ".", "1.2.3"):
         alone, beside = (parse_numbers(pl.Series([cell, *others])).values[0] for others in ([], ["($5)"]))
         np.testing.assert_equal(alone, beside)
+
+
+WRITTEN_TIMES = {
+    datetime(2024, 1, 31): [
+        *("31 Jan 2024", "31 January 2024", "31-JAN-2024", "31JAN2024", "31/jan/2024", "31st Jan. 2024"),
+        *("Jan 31, 2024", "Wednesday, January 31st, 2024", "2024-Jan-31", "31 Jan 2024 12:00 AM"),
+    ],
+    datetime(2024, 9, 1): ["1 Sept 2024", "Sep 2024", "September-2024", "2024 Sep"],
+    datetime(2024, 1, 31, 15, 5): [
+        *("31 Jan 2024 15:05", "Jan 31, 2024, 3:05 PM", "31JAN2024:15:05:00", "2024-01-31 3:05pm"),
+        *("Wed, 31 Jan 2024 15:05:00 GMT", "31/Jan/2024:16:05:00 +0100"),
+    ],
+    None: ["31 Feb 2024", "31 Jam 2024", "24-Jan-31", "31 Jan", "01/02/2024", "31 Jan 2024 15:05 EST"],
+}
+
+
+@pytest.mark.parametrize("time", WRITTEN_TIMES)
+def test_a_date_that_names_its_month_needs_no_format(time):
+    assert set(parse_times(pl.Series(WRITTEN_TIMES[time]), None)["time"]) == {time}

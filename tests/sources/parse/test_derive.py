@@ -200,8 +200,8 @@ def test_buckets_follow_the_documented_hash_in_any_storage():
         return BUCKETS[hashlib.sha256(text.encode()).digest()[0] % 32]
 
     column = {"categories": "any", "missing": [99]}
-    assert values(column, out=["Lloyd's", " 007", "TRUE", "n/a", "99.0", b"\xff"]) == [
-        *(bucket("Lloyd's"), bucket("7"), bucket("1"), MISSING, MISSING, INVALID)
+    assert values(column, out=["Lloyd's", " 007", "TRUE", None, "99.0", b"\xff"]) == [
+        *(bucket("lloyd's"), bucket("7"), bucket("1"), MISSING, MISSING, INVALID)
     ]
     for stored in (pl.Int8, pl.Float32, pl.String):
         assert values(column, out=pl.Series([7, None, 99]).cast(stored)) == [bucket("7"), MISSING, MISSING]
