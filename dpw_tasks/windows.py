@@ -20,6 +20,9 @@ class Window:
     # kept here depends on those pairs alone, so a change in this number shows that the choice may have moved.
     earlier: int = 0
     left_out: int = 0  # people who have had their `unit.max_windows` already
+    # With `unit`: all of the window's rows, before one was kept for each person. None without `unit`, and
+    # with `hide_membership`.
+    loaded_rows: int | None = None
     # With `hide_membership`, `rows` carries Laplace noise of this scale, and may be negative. Until the
     # window has been counted the scale is infinite, and `rows` is 0.
     noise: float = 0.0

@@ -18,6 +18,7 @@ IN_MEMORY = "the frame"  # stands for `path` when a frame is given and the confi
 
 _PERIOD = re.compile(r"([1-9]\d{0,3}) ?(mo|m|h|d|w|q|y)")
 _NUMBER = re.compile(r"[+-]?(\d{1,18}(\.\d{0,12})?|\.\d{1,12})")
+_NAME_PART = r'"((?:[^"]|"")+)"|`([^`]+)`|\[([^\]]+)\]|([^."`\[]+)'
 _MONTHS = {"mo": 1, "q": 3, "y": 12}
 _MINUTES = {"m": 1, "h": 60, "d": 1440, "w": 10080}
 
@@ -121,8 +122,11 @@ class Data(Section):
     path: Location | None = None
     """A file, glob, folder, or Delta or Iceberg table, relative to the config, or under s3://."""
     url: SecretStr | None = None
-    """A database, for `query`: SQLite, PostgreSQL, DuckDB, MySQL, MariaDB or any other SQLAlchemy URL."""
+    """A database: SQLite, PostgreSQL, DuckDB, MySQL, MariaDB, a warehouse, or any other SQLAlchemy URL."""
+    table: str | None = None
+    """A table or view of that database, such as clinical.visits. Quote a name that holds a dot."""
     query: str | None = None
+    """A SELECT on that database, in place of `table`."""
     window: WindowSettings | None = None
     unit: Unit | None = None
     hide_membership: bool = False
@@ -164,10 +168,31 @@ class Data(Section):
         return self._frame
 
     def with_frame(self, frame: Any) -> Self:
-        """These settings, with a polars or pandas frame read in place of `path` or `query`."""
-        copy = self.model_copy(update={"path": self.path or IN_MEMORY, "url": None, "query": None})
+        """These settings, with a polars or pandas frame read in place of the file or the database."""
+        no_database = dict.fromkeys(("url", "table", "query"))
+        copy = self.model_copy(update={"path": self.path or IN_MEMORY, **no_database})
         copy._frame = None if frame is None else HeldFrame(frame)
         return copy
+
+    @property
+    def table_path(self) -> list[str]:
+        """The parts of `table`, without their quotes: its catalog, schema and name, as far as given."""
+        parts = re.findall(_NAME_PART, self.table or "")
+        return [doubled.replace('""', '"') or "".join(others) for doubled, *others in parts]
+
+    @field_validator("table")
+    @classmethod
+    def _dotted_name(cls, table: str | None) -> str | None:
+        if table is None:
+            return None
+        table = table.strip()
+        if not (
+            table.isprintable() and re.fullmatch(rf"(?:(?:{_NAME_PART})\.){{0,2}}(?:{_NAME_PART})", table)
+        ):
+            raise ValueError('write a table\'s name, such as visits, clinical.visits or clinical."v1.2"')
+        if re.match(r"(?is)(select|with)\s.*\bfrom\b", table):
+            raise ValueError("write a table's name here, and a SELECT under `query`")
+        return table
 
     @field_validator("separator")
     @classmethod
@@ -188,8 +213,9 @@ class Data(Section):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        if (self.path is None) == (self.url is None) or (self.url is None) != (self.query is None):
-            raise ValueError("give either path, or url and query")
+        given = [key for key in ("path", "url", "table", "query") if getattr(self, key) is not None]
+        if given not in (["path"], ["url", "table"], ["url", "query"]):
+            raise ValueError("give either path, or url with one of table and query")
         if self.max_age is not None and not (self.window and self.window.timed):
             raise ValueError("max_age needs windows of time: set window.every, such as 1d")
         if self.unit and self.window and fold(self.unit.column) == fold(self.window.column):

@@ -39,7 +39,7 @@ class Table:
     @property
     def where(self) -> str:
         """The table's name in messages."""
-        return IN_MEMORY if self.data.frame else self.data.path or "the query's result"
+        return IN_MEMORY if self.data.frame else self.data.path or self.data.table or "the query's result"
 
     @property
     def origins(self) -> frozenset[str]:
@@ -111,5 +111,5 @@ def reference_data(monitor: Monitor) -> Data:
     data, reference = monitor.data, monitor.reference
     unit = None if reference.public else data.unit
     return data.with_frame(None).model_copy(
-        update={"path": reference.path, "unit": unit} | dict.fromkeys(("url", "query", "window", "max_age"))
+        update={"path": reference.path, "unit": unit} | dict.fromkeys(("window", "max_age"))
     )

@@ -68,7 +68,7 @@ class Extents:
         if by is None:
             return ""
         # The zone and the format decide which instant a cell means, and a query can put anything in a column.
-        axis = [fold(by.column), by.timezone, by.format, data.query]
+        axis = [fold(by.column), by.timezone, by.format, data.query or data.table]
         if unit and unit.max_windows:
             return digest([*axis, by.every, by.start, fold(unit.column), data.path])
         kind = ["labels"] if by.every is None else ["times"] if by.timed else ["numbers", data.decimal]

@@ -24,7 +24,8 @@ def how_read(settings: dict[str, Any]) -> list[Any]:
     """The stored settings that say which table is read, and which window each of its rows falls in."""
     data = settings["data"]
     columns = [data.get("window", {}).get("column"), data.get("unit", {}).get("max_windows") and data["unit"]]
-    return [*columns, *map(data.get, ("path", "query", "sheet", "encoding", "decimal"))]
+    place = [data.get("path"), data.get("query") or data.get("table")]
+    return [*columns, *place, *map(data.get, ("sheet", "encoding", "decimal"))]
 
 
 class Settings:

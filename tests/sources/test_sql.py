@@ -42,6 +42,10 @@ def test_a_query_may_end_in_comments_and_hold_any_text(keep):
         assert read(None, url=url, query=query) == [(1, "a")]
 
 
+def test_a_table_is_named_in_place_of_a_query(keep):
+    assert read(None, url=keep(ROW), table="t") == [(1, "a")]
+
+
 def test_only_the_wanted_windows_are_fetched_whatever_their_labels(keep, monkeypatch):
     labels = ["w1", "W1", "it's", "100%", "a\\", ":b", "z"]
     days = [date(2024, month + 1, 15) for month in range(len(labels))]

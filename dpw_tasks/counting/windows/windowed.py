@@ -233,7 +233,8 @@ def split_into_windows(table: Table, now: datetime | None = None) -> WindowedTab
         for index in shard.sizes
     }
     earlier = left_out = np.zeros(len(placement.keys), np.int64)
-    if data.unit and (placed := sum(sum(shard.sizes.values()) for shard in shards)):
+    loaded = _totals(shards, len(placement.keys)).tolist()
+    if data.unit and (placed := sum(loaded)):
         shards, seen, named = _one_row_each(shards, data.unit)
         if named < placed and not data.hide_membership:
             notes.append(_without_a_person(table, placed - named, named))
@@ -255,6 +256,8 @@ def split_into_windows(table: Table, now: datetime | None = None) -> WindowedTab
             replace(window, rows=rows, earlier=before, left_out=dropped, holds_twin=holds_twin)
             for window, rows, before, dropped, holds_twin in facts
         )
+        if data.unit:
+            windows = tuple(replace(w, loaded_rows=rows) for w, rows in zip(windows, loaded, strict=True))
     # Only a live source needs the windows' edges, and a shard is sent to workers.
     shards = [replace(shard, windows=windows) if shard.source.live else shard for shard in shards]
     windowed = WindowedTable(table, placement, windows, tuple(shards), tuple(notes), unreadable, sizes)

@@ -33,7 +33,9 @@ class Query(Source):
         super().__init__(request)
         self._condition: sa.ColumnElement[bool] = sa.true()
         header = self.header(self._select(sa.literal_column("*")).where(sa.false()))
-        self.places = find_columns([name for name, _ in header], request.names, "the query's result")
+        self.places = find_columns(
+            [name for name, _ in header], request.names, request.data.table or "the query's result"
+        )
         self.columns = {name: statements.column(header[place][0]) for name, place in self.places.items()}
         self.schema = dict(header)
         self.types = {name: header[place][1] for name, place in self.places.items()}
@@ -70,7 +72,11 @@ class Query(Source):
         return statements.condition(self.columns[name], self.kinds[name], selection, iso, self.text_type)
 
     def _select(self, *columns: sa.ColumnElement) -> sa.Select:
-        inner = statements.subquery(self.request.data.query or "", self.like_mysql)
+        data = self.request.data
+        inner: sa.FromClause = statements.subquery(data.query or "", self.like_mysql)
+        if data.table:
+            *outer, name = (sa.quoted_name(part, True) for part in data.table_path)
+            inner = sa.table(name, schema=outer[-1] if outer else None)
         return sa.select(*columns).select_from(inner).where(self._condition)
 
     def read(self, names: Sequence[str], span: Span | None = None) -> Iterator[Batch]:
