@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from dpw_tasks.config.base import Name, Section, Share, Texts
 from dpw_tasks.config.conditions import Condition, read_condition
+from dpw_tasks.config.regex import for_polars
 
 _RANGE = "min_value max_value strict_min strict_max"
 # For each rule, the arguments that it needs and those that it may have.
@@ -37,13 +38,8 @@ _ACROSS_ROWS = re.compile(
 )
 
 
-def _linear_regex(pattern: str) -> str:
-    import polars as pl
-
-    try:
-        pl.Series([""]).str.contains(pattern)
-    except pl.exceptions.PolarsError:
-        raise ValueError("write a regular expression with no look-around or back-reference") from None
+def _matchable(pattern: str) -> str:
+    for_polars(pattern)
     return pattern
 
 
@@ -65,7 +61,7 @@ def _limit(written: Any) -> Any:
     return limit
 
 
-Regex = Annotated[str, AfterValidator(_linear_regex)]
+Regex = Annotated[str, AfterValidator(_matchable)]
 Limit = Annotated[float | datetime, BeforeValidator(_limit)]
 
 

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from dpw_tasks.config import Column, Rule
 from dpw_tasks.config.conditions import Condition
+from dpw_tasks.config.regex import for_polars
 from dpw_tasks.config.rules import number_or_time
 from dpw_tasks.sources.parse.categories import identity
 from dpw_tasks.sources.parse.cells import kind_of
@@ -122,7 +123,8 @@ def _within(rule: Rule, compare: Callable[[str, float | datetime], Flags]) -> Fl
 
 
 def _matches(rule: Rule, cells: Cells) -> Flags:
-    found = [flags(cells.text.str.contains(pattern)) for pattern in rule.regex_list or [rule.regex or ""]]
+    patterns = map(for_polars, rule.regex_list or [rule.regex or ""])
+    found = [flags(cells.text.str.contains(pattern)) for pattern in patterns]
     return np.all(found, axis=0) if rule.match_on == "all" else np.any(found, axis=0)
 
 
