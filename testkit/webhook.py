@@ -23,6 +23,7 @@ class _Handler(BaseHTTPRequestHandler):
             server.messages.append(json.loads(body))
         server.closing.wait(server.delay)
         self.send_response(answer)
+        self.send_header("Location", "/login")
         self.end_headers()
 
     def do_GET(self):

@@ -169,5 +169,7 @@ def _send_all(
         elif answer is None:
             attempts[target].problem = f"{which}No answer within {patience:g} seconds."
         else:
-            attempts[target].problem = f"{which}The target could not be reached, or refused the message."
+            attempts[
+                target
+            ].problem = f"{which}The target could not be reached, or refused or redirected the message."
     return attempts

@@ -74,7 +74,16 @@ class Service:
         from apprise import Apprise
 
         client = Apprise(self._plugin, asset=self._plugin.asset)
-        return bool(client.notify(message.body, message.title, message.kind, body_format="text"))
+        return bool(client.notify(message.body, self._title(message), message.kind, body_format="text"))
+
+    def _title(self, message: Message) -> str:
+        """Apprise escapes only the body for a webhook, whose reader takes the title in the same format."""
+        from apprise.conversion import convert_between
+        from apprise.plugins import custom_form, custom_json, custom_xml
+
+        webhooks = custom_json.NotifyJSON, custom_form.NotifyForm, custom_xml.NotifyXML
+        format = self._plugin.resolve_format("text") if isinstance(self._plugin, webhooks) else "text"
+        return convert_between("text", format, message.title).replace("&nbsp;", " ")
 
 
 def services_of(monitor: str, alert: Alert, seconds: float) -> list[Service]:
@@ -85,11 +94,13 @@ def services_of(monitor: str, alert: Alert, seconds: float) -> list[Service]:
     _keep_urls_out_of_logs()
     # Apprise's own time limit would move the call to a pool that the interpreter waits for at exit.
     # Its logos are left out, since a reader's client would fetch them from a host that nobody configured.
+    # A redirect would turn the POST into an empty GET, whose 200 says nothing of the message.
     asset = AppriseAsset(
         app_id="dpw",
         app_desc="dpw",
         async_mode=False,
         service_timeout=0,
+        http_redirects=False,
         image_url_mask="",
         image_url_logo="",
     )

@@ -127,3 +127,21 @@ def test_an_alarm_that_ended_while_it_waited_says_so():
 def test_a_recovery_is_in_the_title_of_a_summary():
     notices = [Notice(status="ok", ended=("failed",)), Notice(status="ok")]
     assert compose("m", notices, None, None).title == "dpw m: recovered; 2 results: 2 ok"
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307])
+def test_a_redirect_is_no_delivery(tell, receiver, status):
+    receiver.answer = status
+    assert "redirected" in tell(receiver.url, YEAR[0])
+    receiver.answer = 200
+    assert (tell(receiver.url), receiver.titles, receiver.visits) == (None, ["dpw m: drift in day 0"], [])
+
+
+@pytest.mark.parametrize(
+    ("format", "label", "sent"),
+    [("html", "<i>", "&lt;i&gt;"), ("markdown", "[a](b)", r"\[a\]\(b\)"), ("text", "<i>", "<i>")],
+)
+def test_a_label_stays_text_in_the_title_and_the_body(tell, receiver, format, label, sent):
+    assert tell(f"{receiver.url}?format={format}", Notice(status="drift", window=label)) is None
+    (message,) = receiver.messages
+    assert message["title"].endswith(sent) and sent in message["message"]
