@@ -1,10 +1,11 @@
-"""One JSON object a line. Each line is parsed alone, so a broken one spoils only itself."""
+"""JSON records: one a line, where a broken one spoils only itself, or all in one array."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -26,6 +27,9 @@ _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _STRING_OR_BRACKETS = re.compile(rf"{_STRING}|[\[{{]+|[\]}}]+")
 # A key with a simple value that is whole, to find a broken line's window and person.
 _PAIR = re.compile(rf"[{{,]\s*({_STRING}\s*:\s*(?:{_STRING}|-?[0-9.]{{1,40}}))(?=\s*[,}}])")
+_ARRAY_START = re.compile(rb"[\xef\xbb\xbf\s]*\[(?=\s*[{\]])")
+# An object with none inside it, a string, or a brace. A lone quote opens a string that the block cuts short.
+_PIECE = re.compile(rf'\{{(?:[^{{}}"]++|{_STRING})*+\}}|{_STRING}|[{{}}"]'.encode(), re.DOTALL)
 # It takes what the quick parser refuses: half a surrogate pair, a raw tab, an integer of any length.
 _LENIENT = json.JSONDecoder(
     strict=False, parse_int=lambda text: int(text) if len(text) < 400 else float(text)
@@ -70,21 +74,60 @@ def _salvaged(line: str) -> Record:
     return {key: value for key, value in found if times[fold(key)] == 1}
 
 
+def _lines(blocks: Iterable[bytes], file: File) -> Iterator[list[bytes]]:
+    rest = b""
+    for block in blocks:
+        pieces = (rest + block).split(b"\n")
+        if max(map(len, pieces)) > limits.LINE_BYTES:
+            raise too_long(file)
+        rest = pieces.pop()
+        yield pieces
+    yield [rest]
+
+
+def _no_array(file: File) -> InputError:
+    return InputError(f"{file.path} is cut short, or is not a valid JSON array that holds only objects.")
+
+
+def _elements(blocks: Iterable[bytes], file: File) -> Iterator[list[bytes]]:
+    """The objects of an array whose opening bracket has been read."""
+    rest = b""
+    for block in blocks:
+        text, found, depth, start, end = rest + block, [], 0, 0, 0
+        for piece in _PIECE.finditer(text):
+            if piece[0] == b'"':
+                break
+            if not depth:
+                start = piece.start()
+                if text[end:start].strip(b", \t\r\n") or not piece[0].startswith(b"{"):
+                    raise _no_array(file)
+            depth += (piece[0] == b"{") - (piece[0] == b"}")
+            if not depth:
+                found.append(text[start : (end := piece.end())])
+        rest = text[end:]
+        if max(map(len, [rest, *found])) > limits.LINE_BYTES:
+            raise InputError(f"{file.path} has a record past the limit of {limits.LINE_BYTES:,} bytes.")
+        yield found
+    if rest.strip(b", \t\r\n") != b"]":
+        raise _no_array(file)
+
+
 def objects_in(file: File, encoding: str) -> Iterator[tuple[list[str], list[Record | None]]]:
-    """Blocks of the lines that are not blank, and what each holds: None if it is not a JSON object."""
+    """Blocks of records: the text of each, and what it holds. None is a line that is not a JSON object."""
     with file.open(encoding) as stream:
-        rest, final = b"", False
-        while not final:
-            more = bytes(stream.read(_BLOCK_BYTES))
-            pieces, final = (rest + more).split(b"\n"), not more
-            if max(map(len, pieces)) > limits.LINE_BYTES:
-                raise too_long(file)
-            rest = b"" if final else pieces.pop()
-            lines = [
-                line for piece in pieces if (line := piece.decode(errors="replace").strip("\ufeff \t\r"))
+        blocks = iter(lambda: bytes(stream.read(_BLOCK_BYTES)), b"")
+        first = next(blocks, b"")
+        array = None if re.search(r"(?i)\.(ndjson|jsonl)(\.gz)?$", file.path) else _ARRAY_START.match(first)
+        split = _elements if array else _lines
+        for pieces in split(chain([first[array.end() if array else 0 :]], blocks), file):
+            texts = [
+                text for piece in pieces if (text := piece.decode(errors="replace").strip("\ufeff \t\r"))
             ]
-            if lines:
-                yield lines, [_object(line) for line in lines]
+            objects = [_object(text) for text in texts]
+            if array and None in objects:  # an unescaped quote may have joined any number of records
+                raise _no_array(file)
+            if texts:
+                yield texts, objects
 
 
 class Ndjson(FileSource):
@@ -140,7 +183,7 @@ def check_keys(sources: Sequence[Ndjson], data: Data) -> list[str]:
     filled = [source for source in sources if not source.empty]
     if filled and (absent := [n for n in filled[0].unseen if all(n in source.unseen for source in filled)]):
         raise InputError(
-            f"There is no column {', '.join(absent)} in {data.path}: no line is a JSON object with that key. "
-            "dpw reads one object a line, not a JSON array. If the file is not UTF-8, set data.encoding."
+            f"There is no column {', '.join(absent)} in {data.path}: no record has that key. dpw reads one "
+            "JSON object a line, or in a .json file an array of them. If it is not UTF-8, set data.encoding."
         )
     return []
