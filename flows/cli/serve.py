@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dpw_tasks.errors import InputError
-from flows.cli.options import ConfigsArgument, MetricsHostOption, StoreOption, config_files
+from flows.cli.options import ConfigsArgument, MetricsHostOption, StoreOption, config_files, names_many
 from flows.orchestrate import server_is_configured
 from flows.serving.heartbeat import HealthCheck, Heartbeat
+from flows.terminal.attention import Concerns, failure, print_attention
 from flows.terminal.console import announce, announce_error, new_table, out, plain, say
 
 if TYPE_CHECKING:
@@ -67,7 +68,9 @@ def serve(
     if work_pool and (metrics_port is not None or heartbeat_url):
         raise InputError("With --work-pool this command exits, so it has no metrics and no heartbeat URL.")
     paths = [path.absolute() for path in config_files(configs)]
-    monitors = _scheduled_monitors(paths)
+    monitors, concerns = _scheduled_monitors(paths)
+    if names_many(configs):
+        print_attention(concerns)
     if work_pool:
         _deploy(monitors, work_pool)
         raise typer.Exit(0 if len(monitors) == len(paths) else 2)
@@ -77,11 +80,12 @@ def serve(
     say("Stopped.")
 
 
-def _scheduled_monitors(paths: list[Path]) -> "dict[Path, Monitor]":
+def _scheduled_monitors(paths: list[Path]) -> "tuple[dict[Path, Monitor], Concerns]":
     """Those that can be scheduled. The rest are reported and left out."""
     from dpw_tasks.config import load_monitor
 
     monitors: dict[Path, Monitor] = {}
+    concerns: list[tuple[str, list[str]]] = []
     for path in paths:
         try:
             monitor = load_monitor(path)
@@ -90,11 +94,13 @@ def _scheduled_monitors(paths: list[Path]) -> "dict[Path, Monitor]":
             if any(other.name == monitor.name for other in monitors.values()):
                 raise InputError(f"Another monitor is already named {monitor.name}. Change its name.")
             monitors[path] = monitor
+            concerns.append((monitor.name, [] if monitor.alerts else ["It has no alerts."]))
         except InputError as error:
             announce_error(error, path)
+            concerns.append((str(path), [failure(error)]))
     if not monitors:
         raise InputError("There is no monitor to serve.")
-    return monitors
+    return monitors, concerns
 
 
 def _deploy(monitors: "dict[Path, Monitor]", work_pool: str) -> None:

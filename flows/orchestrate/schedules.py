@@ -1,16 +1,20 @@
 """One Prefect deployment for each monitor, run by `dpw serve` or by a work pool."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, cast
 from uuid import UUID
 
-from prefect.client.orchestration import get_client
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas import FlowRun
+from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron
+from prefect.states import Cancelled, State
 from prefect.types.entrypoint import EntrypointType
 
 from dpw_tasks.config import Monitor
@@ -39,13 +43,28 @@ def deploy(config: Path, monitor: Monitor, **options: Any) -> UUID:
     deployment.entrypoint = ENTRYPOINT
     if not deployment.work_pool_name:  # assigning these takes it away from a pool that had it
         deployment.work_pool_name = deployment.work_queue_name = None
-    key = cast(UUID, deployment.apply())
     with get_client(sync_client=True) as client:
+        with suppress(ObjectNotFound):  # its image, env and the like are the user's to set
+            earlier = client.read_deployment_by_name(deployment.full_name)
+            deployment.job_variables = earlier.job_variables or {}
+        key = cast(UUID, deployment.apply())
         # Pausing drops the runs that were missed while dpw was down. The next one does all their work, and on
         # data with no window each of them would be a charge.
         client.pause_deployment(key)
+        waiting = FlowRunFilter(deployment_id={"any_": [key]}, state={"type": {"any_": ["SCHEDULED"]}})
+        for flow_run in client.read_flow_runs(flow_run_filter=waiting):
+            cancel_unless_for(config, flow_run, client)
         client.resume_deployment(key)
     return key
+
+
+def cancel_unless_for(config: Path, flow_run: FlowRun, client: SyncPrefectClient) -> bool:
+    """Returns whether it was cancelled. A run keeps the path that its deployment had when it was made."""
+    if flow_run.parameters.get("config") == str(config):
+        return False
+    cancelled: State = Cancelled(message=f"This deployment audits {config}, and the run names another file.")
+    client.set_flow_run_state(flow_run.id, cancelled, force=True)
+    return True
 
 
 def deploy_to_pool(monitors: Mapping[Path, Monitor], work_pool: str) -> list[str]:

@@ -22,7 +22,7 @@ from dpw_tasks.config import Monitor
 from dpw_tasks.errors import Fault, safe_error
 from dpw_tasks.store import Store
 from flows.orchestrate.connection import LocalServer, impatient_client
-from flows.orchestrate.schedules import deploy
+from flows.orchestrate.schedules import cancel_unless_for, deploy
 from flows.serving.housekeeping import Housekeeping, await_last_words
 from flows.serving.runs import Report, Run, starting_runs
 from flows.serving.server_watch import ServerWatch
@@ -143,14 +143,15 @@ class Supervisor:
         """Of a monitor's due runs only the newest is kept, since it does the work of them all."""
         by_deployment = {served.deployment: served for served in self._served}
         newest: dict[UUID, FlowRun] = {}
-        for flow_run in client.get_scheduled_flow_runs_for_deployments(
-            list(by_deployment), datetime.now(UTC)
-        ):
+        for due in client.get_scheduled_flow_runs_for_deployments(list(by_deployment), datetime.now(UTC)):
+            flow_run = FlowRun.model_validate(due, from_attributes=True)
             assert flow_run.deployment_id
+            if cancel_unless_for(by_deployment[flow_run.deployment_id].housekeeping.config, flow_run, client):
+                continue
             if earlier := newest.get(flow_run.deployment_id):
                 skipped: State = Cancelled(name="Skipped", message="A later run does its work.")
                 client.set_flow_run_state(earlier.id, skipped, force=True)
-            newest[flow_run.deployment_id] = FlowRun.model_validate(flow_run, from_attributes=True)
+            newest[flow_run.deployment_id] = flow_run
         # Those that have waited longest go first, so that none is passed over for ever.
         for served in sorted((by_deployment[key] for key in newest), key=lambda served: served.started_at):
             busy = sum(other.run is not None and other.run.idle < WAITING for other in self._served)

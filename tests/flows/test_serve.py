@@ -12,7 +12,7 @@ import pytest
 from dpw_tasks.store import Store
 from flows.serving import server_watch
 from flows.serving.server_watch import ServerLost, ServerWatch
-from testkit.monitors import run_process, three_weeks, write_monitor
+from testkit.monitors import DPW, run_process, three_weeks, write_monitor
 from testkit.serving import Serving, deployment_named, start_run, state_of
 
 SELDOM = {"cron": "0 6 1 1 *"}
@@ -107,6 +107,37 @@ def test_the_flow_that_workers_run_keeps_to_the_time_limit(tmp_path, prefect_ser
     (message,) = receiver.messages
     with Store.open() as store:
         assert "no progress" in message["message"] and "no progress" in store.monitors()[0].failure
+
+
+@pytest.mark.xdist_group("prefect")
+def test_a_deployment_keeps_its_image_and_runs_only_the_config_that_it_was_last_given(
+    tmp_path, prefect_server, prefect_api
+):
+    api, env = prefect_api, prefect_server.client_settings
+    three_weeks(tmp_path)
+    old, new = (
+        write_monitor(
+            tmp_path, "moved", f"{age}.yaml", schedule=SELDOM, budget={"dataset": age, "epsilon": 5}
+        )
+        for age in ("old", "new")
+    )
+    job = {"image": "dpw:1", "env": {"TZ": "UTC"}}
+    api("/work_pools/", name="secure", type="process")
+    flow = api("/flows/", name="dpw-monitor")["id"]
+    earlier = {"work_pool_name": "secure", "job_variables": job, "parameters": {"config": str(old)}}
+    deployment = api("/deployments/", name="moved", flow_id=flow, **earlier)["id"]
+    waiting = start_run(api, "moved")
+
+    assert run_process(DPW, "serve", new, "--work-pool", "secure", env=env).returncode == 0
+    assert deployment_named(api, "moved")["job_variables"] == job
+    assert state_of(api, waiting) == "Cancelled"
+
+    with Serving(tmp_path, new, env=env) as serving, Store.open() as store:
+        late = api(f"/deployments/{deployment}/create_flow_run", parameters={"config": str(old)})["id"]
+        serving.wait_for(lambda: state_of(api, late) == "Cancelled")
+        start_run(api, "moved")
+        serving.wait_for(lambda: len(store.history()) == 2)
+        assert [budget.dataset for budget in store.budgets()] == ["new"]
 
 
 class FakeLocal(SimpleNamespace):
