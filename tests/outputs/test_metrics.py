@@ -61,6 +61,7 @@ def test_promtool_takes_the_metrics_and_the_dashboards_queries(results, tmp_path
     promtool("metrics", text=text)
     dashboard = (Path(__file__).parents[2] / "examples" / "grafana-dashboard.json").read_text()
     assert set(re.findall(r"dpw_\w+", dashboard)) <= {key[0] for key in samples(text)}
+    assert "dpw_drift_standing" in dashboard
     queries = [target["expr"] for panel in json.loads(dashboard)["panels"] for target in panel["targets"]]
     rules = [{"record": f"query{number}", "expr": query} for number, query in enumerate(queries)]
     (tmp_path / "rules.yaml").write_text(yaml.safe_dump({"groups": [{"name": "dpw", "rules": rules}]}))
