@@ -5,7 +5,7 @@ import os
 import signal
 from unittest.mock import patch
 
-from numba.core.registry import cpu_target
+import numba
 from sqlalchemy import Engine, event
 
 from dpw_tasks.engine import Hooks, audit_window, backfill
@@ -29,7 +29,7 @@ processes.set_forkserver_preload(
         "sqlalchemy.dialects.sqlite",
     ]
 )
-cpu_target.target_context.refresh()  # Numba otherwise does this in each process, at its first kernel
+numba.njit(lambda: 0)()  # numba otherwise sets itself up in each process, at its first kernel
 
 
 def noting_draws(folder):

@@ -1,25 +1,20 @@
-"""Cron expressions, read by the parser that runs them: Prefect's."""
+"""Cron expressions. Prefect runs them with a copy of croniter, so only what both read alike is taken."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
-from functools import cache
-from importlib.metadata import distribution
-from runpy import run_path
-from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
-
-@cache
-def _parser() -> Any:
-    # The one file is run alone: importing Prefect takes seconds, and fixes its settings before dpw has.
-    return run_path(str(distribution("prefect").locate_file("prefect/_vendor/croniter/croniter.py")))[
-        "croniter"
-    ]
+# For each field, what Prefect refuses or reads otherwise. It has no W, for the nearest weekday, and it takes
+# a step from a field's last value as a step from its first.
+_NOT_IN_PREFECT = (r"(^|,)59/", r"(^|,)23/", r"(^|,)31/|w", r"(^|,)12/", r"-\w+#")
 
 
 def times_after(cron: str, moment: datetime) -> Iterator[datetime]:
     """When the expression is next due, on the clock of the moment's zone."""
-    times = _parser()(cron, moment.replace(tzinfo=None))
+    from croniter import croniter
+
+    times = croniter(cron, moment.replace(tzinfo=None))
     while True:
         yield times.get_next(datetime).replace(tzinfo=moment.tzinfo)
 
@@ -36,6 +31,8 @@ def check_cron(cron: str) -> str:
     try:
         # The parser draws a time for R and H, which Prefect's server refuses.
         if len(fields) != 5 or any(field[0] in "RrHh" for field in fields):
+            raise ValueError
+        if any(map(re.search, _NOT_IN_PREFECT, cron.lower().split())):
             raise ValueError
         next(times_after(cron, datetime.now(ZoneInfo("UTC"))))
     except Exception:  # it has errors of many kinds, also for a day that never comes

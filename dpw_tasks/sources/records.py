@@ -12,10 +12,9 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numpy.typing import NDArray
 
-from dpw_tasks.compiled import compiled
+from dpw_tasks.compiled import compiled, leading_zeros, trailing_zeros
 from dpw_tasks.limits import LINE_BYTES
 from dpw_tasks.sources.rows import LONG, SHORT, WHOLE
 
@@ -66,7 +65,7 @@ def _past_ordinary(words: Words, place: int, mark: int) -> int:
         word = words[np.uint64(place)]
         found = _below(word, _QUOTE + 1) | _equal(word, mark)
         if found:
-            return place + np.int64(trailing_zeros(found) >> np.uint64(3))  # type: ignore[call-arg, return-value]
+            return place + np.int64(trailing_zeros(found) >> np.uint64(3))  # type: ignore[return-value]
         place += 8
     return place
 
@@ -84,7 +83,7 @@ def _past_fields(words: Words, place: int, separator: int, most: int) -> tuple[i
         if skipped + count > most:
             break
         skipped += count  # type: ignore[assignment]
-        after = place + 8 - np.int64(leading_zeros(ends) >> np.uint64(3))  # type: ignore[call-arg]
+        after = place + 8 - np.int64(leading_zeros(ends) >> np.uint64(3))
         start = after if count else start
         if odd:
             break

@@ -2,7 +2,8 @@
 
 Most of a score's time is Python's own, so threads would only take turns. The processes are given exact counts
 through pipes, hold no grant and no store, write no count, and end when their pipe closes, however dpw ends.
-They are not `multiprocessing`'s, which would run a user's unguarded script again in each.
+They are not `multiprocessing`'s, which would run a user's unguarded script again in each. Nor are they
+loky's, which outlive a killed parent and import whatever lies in the working folder.
 """
 
 import gc

@@ -13,6 +13,9 @@ from dpw_tasks.config.operations import Schedule
     [
         "0 6 * * 5L",
         "0 6 LW * *",
+        "0 6 15W * *",
+        "0 23/2 * * *",
+        "0 6 * * 1-5#2",
         "0 6 1-7 * */7",
         "0 6 */2 * 1",
         "0 6 30 2 *",
