@@ -84,7 +84,7 @@ def _past_fields(words: Words, place: int, separator: int, most: int) -> tuple[i
             break
         skipped += count  # type: ignore[assignment]
         after = place + 8 - np.int64(leading_zeros(ends) >> np.uint64(3))
-        start = after if count else start
+        start = after if count else start  # type: ignore[assignment]
         if odd:
             break
         place += 8

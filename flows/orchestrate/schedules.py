@@ -47,6 +47,8 @@ def deploy(config: Path, monitor: Monitor, **options: Any) -> UUID:
         with suppress(ObjectNotFound):  # its image, env and the like are the user's to set
             earlier = client.read_deployment_by_name(deployment.full_name)
             deployment.job_variables = earlier.job_variables or {}
+            if deployment.work_pool_name and deployment.work_pool_name == earlier.work_pool_name:
+                deployment.work_queue_name = earlier.work_queue_name
         key = cast(UUID, deployment.apply())
         # Pausing drops the runs that were missed while dpw was down. The next one does all their work, and on
         # data with no window each of them would be a charge.
