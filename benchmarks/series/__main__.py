@@ -5,7 +5,7 @@
 
 For NannyML's figures on the same windows and incidents:
 
-    python -m venv .venv/nannyml && .venv/nannyml/bin/pip install nannyml==0.13.1
+    python -m venv .venv/nannyml && .venv/nannyml/bin/pip install nannyml==0.13.1 statsmodels
     python -m benchmarks.series --held-out --nannyml .venv/nannyml/bin/python
 """
 

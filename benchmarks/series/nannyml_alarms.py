@@ -21,7 +21,9 @@ class ByWindow(nannyml.chunk.Chunker):
 def alerts(rows, reference_windows):
     windows, columns = sorted(rows["window"].unique()), list(rows.columns.drop("window"))
     in_reference = rows["window"].isin(windows[:reference_windows])
-    calculator = nannyml.UnivariateDriftCalculator(column_names=columns, chunker=ByWindow())
+    calculator = nannyml.UnivariateDriftCalculator(
+        column_names=columns, timestamp_column_name="window", chunker=ByWindow("window")
+    )
     results = calculator.fit(rows[in_reference]).calculate(rows[~in_reference]).to_df()
     return {
         result["chunk", "chunk", "key"]: [name for name in columns if result[name, "jensen_shannon", "alert"]]
