@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dpw_tasks.config import Monitor, load_monitor
-from dpw_tasks.engine import Hooks, audit_window, backfill
+from dpw_tasks.engine import Hooks, audit_latest, backfill
 from dpw_tasks.errors import Fault, InputError, safe_error
 from dpw_tasks.library.bad_config import note_bad_config
 from dpw_tasks.results import Result
@@ -86,7 +86,7 @@ def run_job(job: Job, session: Session, run_step: StepRunner = lambda name, wind
         if job.every_window:
             results = backfill(monitor, session.store, replay=job.replay, hooks=hooks)
         else:
-            results = [audit_window(monitor, session.store, window=job.window, rerun=job.rerun, hooks=hooks)]
+            results = audit_latest(monitor, session.store, window=job.window, rerun=job.rerun, hooks=hooks)
         for result in results:
             outcome.results.append(result)
             session.watcher.result(result)

@@ -102,7 +102,7 @@ def budget_notes(db: Connection, monitor: Monitor, accounts: dict[str, Account])
     return notes
 
 
-def _windowing(settings: dict[str, Any]) -> tuple[object, ...]:
+def windowing(settings: dict[str, Any]) -> tuple[object, ...]:
     """What two sources must share for their windows to be comparable at all."""
     by, unit = settings["data"].get("window"), settings["data"].get("unit")
     if by is None:
@@ -116,9 +116,9 @@ def earlier_source(
     db: Connection, monitor: Monitor, dataset: str, axis: str | None
 ) -> tuple[str, str] | None:
     """The axis that a table may have moved from, and its place in words. `axis` is the table's own."""
-    own = _windowing(Settings(monitor).body)
+    own = windowing(Settings(monitor).body)
     for other, settings in ledger.last_axes(db, dataset, monitor.name):
-        if other != axis and _windowing(settings) == own:
+        if other != axis and windowing(settings) == own:
             return other, settings["data"].get("path", "a query")
     return None
 

@@ -13,7 +13,7 @@ from dpw_tasks.engine.hooks import SILENT, Config, Hooks, StoreOrUrl, loaded, op
 from dpw_tasks.engine.inputs import design_of, open_monitored, open_with_counts, with_reference
 from dpw_tasks.errors import InputError
 from dpw_tasks.outputs.alert import alarms
-from dpw_tasks.store import draws, drifts, ledger, monitors, reserves
+from dpw_tasks.store import draws, drifts, ledger, monitors, reserves, sources
 from dpw_tasks.store.settings import Settings
 
 
@@ -68,19 +68,19 @@ def accept_window(
     ):
         news = budgets.open_budgets(db, accepted)
         monitors.accept(db, monitor, accepted, reason, inputs.extents.sources, chosen.rows)
-        _start_afresh(db, monitor)
+        _start_afresh(db, monitor, sources.register(db, inputs.table.location))
     for line in news:
         hooks.announce(line)
     return accepted
 
 
-def _start_afresh(db: Connection, monitor: Monitor) -> None:
+def _start_afresh(db: Connection, monitor: Monitor, source: str) -> None:
     """The drift so far is accepted, and no evidence against the old reference is carried over."""
     acceptance, *earlier = monitors.acceptances_of(db, monitor)
-    for result in draws.drifted(db, monitor.name, since=earlier[0].at if earlier else None):
+    for result in draws.drifted(db, monitor.name, source, since=earlier[0].at if earlier else None):
         draws.add_remark(db, result, acceptance.remark)
     reserves.give_up(db, [reserve.draw for reserve in reserves.unused(db, monitor.name)])
-    drifts.save(db, monitor.name, None)
+    drifts.save(db, monitor.name, source, None)
     alarms.acknowledge_drift(db, monitor)
 
 
@@ -94,7 +94,8 @@ def link_source(config: Config, store: StoreOrUrl, reason: str, *, hooks: Hooks 
     facts = {"monitor": monitor.name, "settings": Settings(monitor).digest}
     with opened(store, hooks) as ready:
         accounts = budgets.copy_accounts(ready, monitor)  # it refuses a monitor that may not open the table
-        extents = open_monitored(monitor, hooks).extents
+        table = open_monitored(monitor, hooks)
+        extents = table.extents
         with ready.writing() as db:
             Settings(monitor).save(db)
             places, already_linked = [], False
@@ -105,6 +106,13 @@ def link_source(config: Config, store: StoreOrUrl, reason: str, *, hooks: Hooks 
                 elif found := budgets.earlier_source(db, monitor, dataset, own):
                     ledger.link(db, dataset, extents.sources, found[0], reason, **facts)
                     places.append(found[1])
+            if sources.is_linked(db, table.location):
+                already_linked = True
+            elif former := _former_source(db, monitor, sources.key_of(db, table.location), places):
+                sources.link(db, table.location, former[0])
+                if not places:  # a person's charges name no source, so the ledger had nothing to link
+                    ledger.add_entry(db, monitor.dataset, "link", reason=reason, **facts)
+                places.append(former[1])
             if already_linked and not places:
                 raise InputError(
                     f"This source is already linked in the budget of {monitor.dataset}. Nothing was changed."
@@ -118,8 +126,18 @@ def link_source(config: Config, store: StoreOrUrl, reason: str, *, hooks: Hooks 
     return places[0]
 
 
-def _renew_acceptance(db: Connection, monitor: Monitor, sources: tuple[str, ...]) -> None:
+def _former_source(db: Connection, monitor: Monitor, own: str, places: list[str]) -> tuple[str, str] | None:
+    """The source whose results carry over, and its place in words. `places` are those the ledger linked."""
+    windowing = budgets.windowing(Settings(monitor).body)
+    for source, settings in sources.charged(db, monitor.dataset, monitor.name):
+        place = settings["data"].get("path", "a query")
+        if source != own and budgets.windowing(settings) == windowing and place in (places or [place]):
+            return source, place
+    return None
+
+
+def _renew_acceptance(db: Connection, monitor: Monitor, forms: tuple[str, ...]) -> None:
     for last in monitors.acceptances_of(db, monitor)[:1]:
-        if last.dataset == monitor.dataset and not last.holds_for(monitor, sources):
+        if last.dataset == monitor.dataset and not last.holds_for(monitor, forms):
             accepted = monitors.with_reference(monitor, last.reference)
-            monitors.accept(db, monitor, accepted, last.reason, sources, last.rows)
+            monitors.accept(db, monitor, accepted, last.reason, forms, last.rows)

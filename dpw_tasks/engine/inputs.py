@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING
 
 from dpw_tasks.config import Data, Monitor
 from dpw_tasks.engine import budgets, pooling, references, volume
-from dpw_tasks.engine.charges import Pricing, datasets_of
+from dpw_tasks.engine.charges import Pricing
 from dpw_tasks.engine.hooks import Hooks
 from dpw_tasks.engine.references import OpenReference
 from dpw_tasks.engine.series import Series
 from dpw_tasks.errors import InputError
-from dpw_tasks.store import Store, draws, monitors
+from dpw_tasks.store import Store, draws, monitors, sources
 from dpw_tasks.store.draws import StoredProfile, WindowKey
 from dpw_tasks.store.extents import Extents
 from dpw_tasks.store.ledger import Charge
 from dpw_tasks.store.monitors import Acceptance
 from dpw_tasks.store.settings import Settings, digest
+from dpw_tasks.store.sources import Location
 from dpw_tasks.windows import Window
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class OpenTable:
 
     windowed: "WindowedTable"
     extents: Extents
+    location: Location
     now: datetime
     other: Callable[[], "WindowedTable"]  # that of `reference.path`, which is opened once, when it is needed
     # With `hide_membership`, by `count_key`: rows with the scale of their noise, and which this run has
@@ -64,6 +66,7 @@ class Inputs:
     windowed: "WindowedTable"  # the table's, with what is known of its windows' sizes
     series: Series
     reference: OpenReference
+    source: str = ""  # the key of the table that results and releases belong to
     acceptances: tuple[Acceptance, ...] = ()  # those that hold for this table, newest first
     notes: tuple[str, ...] = ()
 
@@ -91,6 +94,14 @@ class Inputs:
     @cached_property
     def pricing(self) -> Pricing:
         return Pricing(self.monitor, self.extents, self.reference.overlap, self.reference.unplaced)
+
+    @cached_property
+    def file_digests(self) -> dict[int, str]:
+        """For each window of a table of plain files. It stays the same until one of them is written."""
+        from dpw_tasks.counting.windows.file_versions import all_files
+
+        name = cache(digest)
+        return {index: name(tuple(files)) for index, files in all_files(self.windowed).items()}
 
     def charges(self, index: int) -> tuple[Charge, ...]:
         return self.pricing.audit(index, self.reference.windows_for(index))
@@ -180,7 +191,9 @@ def open_monitored(monitor: Monitor, hooks: Hooks) -> OpenTable:
             reference_data(monitor).model_copy(update={"hide_membership": hidden}), monitor, hooks, now
         )
 
-    return OpenTable(windowed, Extents(monitor, windowed.windows, windowed.table.origins), now, other)
+    extents = Extents(monitor, windowed.windows, windowed.table.origins)
+    location = Location.of(monitor.dataset, Settings(monitor).body, windowed.table.server)
+    return OpenTable(windowed, extents, location, now, other)
 
 
 def with_reference(
@@ -219,11 +232,11 @@ def with_reference(
 
 
 def open_with_counts(monitor: Monitor, store: Store, hooks: Hooks, recount: bool = False) -> OpenTable:
-    """The table, with the noised counts that earlier runs stored. Data with no window is counted anew."""
+    """The table, with the noised counts of earlier runs. A frame, or unwindowed data, is counted anew."""
     design_of(monitor)
     with store.reading() as db:
         budgets.require_promise(db, monitor)
-        reuse = monitor.data.hide_membership and monitor.data.window and not recount
+        reuse = monitor.data.hide_membership and monitor.data.window and not (recount or monitor.data.frame)
         counts = draws.noised_counts(db, monitor.name) if reuse else {}
     return replace(open_monitored(monitor, hooks), counts=counts)
 
@@ -232,7 +245,8 @@ def open_inputs(configured: Monitor, store: Store, hooks: Hooks, table: OpenTabl
     """With what the store adds to the config: an accepted reference, or a released one."""
     design, table = design_of(configured), table or open_with_counts(configured, store, hooks)
     with store.reading() as db:
-        recorded = monitors.acceptances_of(db, configured)
+        recorded, source = monitors.acceptances_of(db, configured), sources.key_of(db, table.location)
+        moved = sources.last_read(db, configured.name) not in ("", source)
     holding = tuple(each for each in recorded if each.holds_for(configured, table.extents.sources))
     monitor, notes = configured, list[str]()
     if holding:
@@ -245,17 +259,20 @@ def open_inputs(configured: Monitor, store: Store, hooks: Hooks, table: OpenTabl
         ]
 
     def released(subject: str) -> StoredProfile | None:
-        with store.reading() as db:
-            stored = draws.released(db, monitor.name, subject)
-        if stored and stored.datasets.isdisjoint(datasets_of(monitor)):
-            notes.append(
-                f"The reference's profile was released from the dataset {min(stored.datasets)}, not "
-                f"{monitor.dataset}. If this is other data, give the monitor a name of its own."
-            )
-        return stored
+        with store.reading() as db:  # the release of another file belongs to that file, which `subject` names
+            return draws.released(db, monitor.name, subject, None if monitor.reference.path else source)
 
-    inputs = with_reference(monitor, design, table, hooks, released)
-    return replace(inputs, acceptances=holding, notes=(*inputs.notes, *notes))
+    if moved:
+        notes.append(
+            f"{monitor.name} last read another source, whose results and released reference do not hold for "
+            "this one. If the table has only moved, `dpw budget link CONFIG --reason TEXT` carries them "
+            "over. If it is other data, give the monitor a name of its own."
+        )
+    try:
+        inputs = with_reference(monitor, design, table, hooks, released)
+    except InputError as error:
+        raise InputError(f"{error} {notes[-1]}" if moved else str(error)) from None
+    return replace(inputs, source=source, acceptances=holding, notes=(*inputs.notes, *notes))
 
 
 def _as_accepted(configured: Monitor, acceptance: Acceptance, table: OpenTable) -> tuple[Monitor, list[str]]:

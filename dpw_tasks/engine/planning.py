@@ -1,7 +1,7 @@
 """Decide, from public facts and the ledger, what becomes of each window. Nothing is written."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -9,6 +9,7 @@ from typing import Literal
 
 from dpw_tasks.config import Monitor
 from dpw_tasks.engine import budgets
+from dpw_tasks.engine.changes import Changes, find_changes
 from dpw_tasks.engine.counts import Count, Counts
 from dpw_tasks.engine.freshness import freshness
 from dpw_tasks.engine.hooks import Hooks
@@ -16,8 +17,8 @@ from dpw_tasks.engine.inputs import Inputs, OpenTable, open_inputs, open_with_co
 from dpw_tasks.engine.volume import VolumeCheck
 from dpw_tasks.errors import InputError
 from dpw_tasks.results import Change
-from dpw_tasks.store import Store, draws, ledger
-from dpw_tasks.store.draws import WindowKey
+from dpw_tasks.store import Store, draws, ledger, window_files
+from dpw_tasks.store.draws import Claim, WindowKey
 from dpw_tasks.store.ledger import Account, Charge, OverBudget
 from dpw_tasks.store.settings import digest
 from dpw_tasks.windows import Window
@@ -47,6 +48,7 @@ class Item:
     note: str | None = None
     charges: tuple[Charge, ...] = ()
     unfinished: bool = False  # charged by a run that never stored its result
+    changed: str | None = None  # why the window's earlier verdict does not hold
     volume: Change | None = None
     precedes: int | None = None  # for a window with no rows, the next one that has some
 
@@ -57,7 +59,9 @@ class Plan:
     rerun: bool
     spent: dict[str, Fraction]  # of each dataset, before the plan
     accounts: dict[str, Account]  # as they would stand after the plan
-    claimed: dict[str, int | None]  # as `draws.claimed` gives them
+    claimed: dict[str, Claim]
+    attempts: dict[str | None, int]  # at each subject so far
+    changes: Changes
     notes: list[str]
     counts: Counts  # while it waits for any, it takes each window that was never counted to be large enough
     items: list[Item] = field(default_factory=list)  # for one window, that one is the last
@@ -66,10 +70,12 @@ class Plan:
 
     @property
     def skipped(self) -> str:
-        labels, cause = list(map(str, self.unreadable)), next(iter(self.unreadable.values()))
-        return (
-            f"{cause}\nWindows that cannot be audited: {', '.join(labels[:6])}{', ...' * (len(labels) > 6)}."
-        )
+        cause = next(iter(self.unreadable.values()))
+        return f"{cause}\nWindows that cannot be audited: {_listed(list(map(str, self.unreadable)))}."
+
+
+def _listed(labels: list[str]) -> str:
+    return ", ".join(labels[:6]) + ", ..." * (len(labels) > 6)
 
 
 def make_plan(
@@ -87,9 +93,12 @@ def make_plan(
     spent = {name: account.spending.spent for name, account in accounts.items()}
     with store.reading() as db:
         notes = [*inputs.notes, *budgets.budget_notes(db, monitor, accounts)]
-        claimed = draws.claimed(db, monitor.name)
-        plan = Plan(inputs, request.rerun, spent, accounts, claimed, notes, Counts(inputs))
+        claimed = draws.claims(db, monitor.name, inputs.source, of_frame=bool(monitor.data.frame))
+        attempts = draws.last_attempts(db, monitor.name)
+        seen = window_files.last_seen(db, monitor.name, inputs.source)
         new_source = budgets.new_source_note(db, monitor, inputs.extents, accounts[monitor.dataset])
+    changes = find_changes(inputs, claimed, seen)
+    plan = Plan(inputs, request.rerun, spent, accounts, claimed, attempts, changes, notes, Counts(inputs))
     _Planner(plan, new_source).add(request)
     if new_source and any(item.charges for item in plan.items):
         plan.notes.append(new_source)
@@ -112,6 +121,7 @@ class _Planner:
         if unreleased:
             inputs.design.require_releasable()
         self._unreleased = profile_subject(self._monitor, inputs.design) if unreleased else None
+        self._changed = {i: why for i, why in plan.changes.reasons.items() if self._windows[i].complete}
         self._volume = self._monitor.volume and VolumeCheck(
             self._monitor,
             inputs.design.volume_alpha,
@@ -124,6 +134,11 @@ class _Planner:
         complete = [index for index, window in enumerate(self._windows) if window.complete]
         if request.window is not None:
             self.plan.items = [self._named(request.window)]
+            if others := [str(self._windows[index].label) for index in self._changed_beside(self.plan.items)]:
+                self.plan.notes.append(
+                    f"These windows have changed since they were tested: {_listed(others)}. "
+                    "`dpw backfill` tests them again."
+                )
             return
         age = freshness(self._inputs, complete)
         stale = age.stale and Item(
@@ -136,20 +151,31 @@ class _Planner:
             self.plan.items = [stale or Item("insufficient", nothing, note="No window is complete yet.")]
         else:
             self.plan.items = list(self._latest(complete))
+        if not request.every_window:  # the latest window has the first call on the budget, and is shown last
+            self.plan.items[:0] = list(self._readable(self._changed_beside(self.plan.items)))
         with suppress(OverBudget):
             self._rehearse(self.plan.counts.of_windows(age.doubtful))
 
     def _backlog(self) -> Iterator[Item]:
-        """An accepted reference is for what comes after it: earlier windows are only replayed."""
+        """An accepted reference is for what comes after it: no earlier window gets its first test."""
         first = min(self._reference.overlap, default=0) if self._inputs.acceptances else 0
         auditable = set(self._inputs.auditable())
         for index in range(len(self._windows)):
             yield from self._missing_before(index)
-            if index in auditable and (index >= first or self._replays(index)):
-                try:
-                    yield self._decide(index)
-                except InputError as error:
-                    self.plan.unreadable[self._windows[index].label] = str(error)
+            if index in self._changed or (index in auditable and (index >= first or self._replays(index))):
+                yield from self._readable([index])
+
+    def _readable(self, indexes: Iterable[int]) -> Iterator[Item]:
+        for index in indexes:
+            try:
+                yield self._decide(index)
+            except InputError as error:
+                self.plan.unreadable[self._windows[index].label] = str(error)
+
+    def _changed_beside(self, items: list[Item]) -> list[int]:
+        """The table's changed windows that are not among these. A frame's are tested only when asked for."""
+        others = self._changed.keys() - {item.index for item in items}
+        return [] if self._monitor.data.frame else sorted(others)
 
     def _latest(self, complete: list[int]) -> Iterator[Item]:
         """The latest window, and those next to it that are missing, which no other run would come to."""
@@ -186,7 +212,7 @@ class _Planner:
                         return item
             raise WrongWindow(str(error)) from None
         if not self._windows[index].complete:
-            raise WrongWindow(f"The window {label} is not complete yet, and a window is audited only once.")
+            raise WrongWindow(f"The window {label} is not complete yet. Audit it once it has ended.")
         return self._one(index)
 
     def _one(self, index: int) -> Item:
@@ -198,9 +224,8 @@ class _Planner:
         return self._decide(index)
 
     def _replays(self, index: int) -> bool:
-        return (
-            not self.plan.rerun and self.plan.claimed.get(self._inputs.subjects[index].key or "") is not None
-        )
+        claim = self.plan.claimed.get(self._inputs.subjects[index].key or "")
+        return bool(claim and claim.rows is not None) and not (self.plan.rerun or index in self._changed)
 
     def _missing_before(self, index: int) -> Iterator[Item]:
         """Only since the reference. A window that was audited before its rows were deleted is not missing."""
@@ -218,8 +243,9 @@ class _Planner:
         if self._replays(index):
             return replace(item, action="replay")
         self._inputs.require_readable(index)
-        item = replace(item, volume=self._volume_of(self._windows[index], index))
-        if not rerun and item.subject.key in self.plan.claimed:
+        volume = self._volume_of(self._windows[index], index)
+        item = replace(item, volume=volume, changed=self._changed.get(index))
+        if not (rerun or item.changed) and item.subject.key in self.plan.claimed:
             return replace(item, action="refused", note=_unfinished("this window"), unfinished=True)
         if note := self._too_few_rows(index):
             item = replace(item, action="insufficient", note=note)

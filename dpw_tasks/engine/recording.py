@@ -12,18 +12,15 @@ from dpw_tasks.engine.counts import Count
 from dpw_tasks.engine.outcome import PooledLook, outcome_fields
 from dpw_tasks.engine.planning import Item, Plan
 from dpw_tasks.engine.pooling import AMPLE_ROWS, Block, Blocks, terms_of
-from dpw_tasks.errors import Fault
 from dpw_tasks.outputs.alert import Notice, alarms, recovery
-from dpw_tasks.outputs.alert.notice import BUDGET, FAILED, OUTDATED
+from dpw_tasks.outputs.alert.notice import BUDGET, FAILED
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.results import Finding, Profile, Result, Status
-from dpw_tasks.store import Store, draws, drifts, ledger, monitors, reserves
+from dpw_tasks.store import Store, draws, drifts, ledger, monitors, reserves, sources, window_files
 from dpw_tasks.store.draws import Drawn
 from dpw_tasks.store.drifts import StandingDrift
 from dpw_tasks.store.views import EntryKind
 
-OUTGROWN = 1.25  # times the rows that a window was tested on
-_OUTGROWN = "The window has gained many rows since this result was drawn, and they were not tested."
 _RERUN = "`dpw run --rerun` pays for a new draw."
 
 
@@ -32,13 +29,12 @@ class Recorder:
         self._store, self._plan, inputs = store, plan, plan.inputs
         self._inputs, self._monitor, self._settings = inputs, inputs.monitor, inputs.settings
         self._windows = inputs.windowed.windows
-        # Two noised counts of one window differ, whether or not its rows do.
-        self._sees_growth = not self._monitor.data.hide_membership
+        self._source = inputs.source
         self.charged, self._drift_saved = bool(inputs.table.fresh), False
         self._drift: StandingDrift | None = None
         self._budget_left: float | None = None
         with store.reading() as db:
-            self._said = draws.last_notes(db, self._monitor.name)
+            self._said = draws.last_notes(db, self._monitor.name, self._source)
         tested = (i for i in reversed(inputs.series.regular) if inputs.subjects[i].key in plan.claimed)
         self._newest = next(tested, 0)
 
@@ -46,37 +42,45 @@ class Recorder:
         """Returns what to announce."""
         with self._store.writing() as db:
             monitors.note_run(db, self._monitor, self._settings, config=config)
-            return [
-                *budgets.open_budgets(db, self._monitor),
-                *(self._outgrown(db) if self._sees_growth else ()),
-            ]
+            self._note_source(db)
+            self._supersede(db)
+            return budgets.open_budgets(db, self._monitor)
 
-    def _outgrown(self, db: Connection) -> list[str]:
-        """Tell people, once, of each result that speaks for only a part of its window."""
-        news, name = [], self._monitor.name
-        redrawn = {item.subject for item in self._plan.items if item.charges}
-        for window, subject in zip(self._windows, self._inputs.subjects, strict=True):
-            rows = self._plan.claimed.get(subject.key or "")
-            if rows is not None and window.rows >= OUTGROWN * rows and subject not in redrawn:
-                drawn = draws.newest_drawn(db, name, subject.key)
-                if drawn and draws.add_remark(db, drawn.id, f"{_OUTGROWN} {_RERUN}"):
-                    notice = Notice(status=OUTDATED, window=window.label, details=(_OUTGROWN, _RERUN))
-                    alarms.post(db, self._monitor, notice)
-                    news.append(f"{window.label}: {_OUTGROWN}")
-        return news
+    def _note_source(self, db: Connection) -> None:
+        sources.register(db, self._inputs.table.location)
+        if sources.last_read(db, self._monitor.name) not in ("", self._source):
+            # The other source's drift may not hide this one's, and a quiet window here is no recovery there.
+            alarms.end(db, self._monitor, ["drift"], tell=False)
+        sources.set_last_read(db, self._monitor.name, self._source)
+
+    def _supersede(self, db: Connection) -> None:
+        """Mark the verdicts whose windows have changed. A frame replaces only those that it is tested for."""
+        changes, planned = self._plan.changes, {item.index for item in self._plan.items}
+        for index, reason in changes.reasons.items():
+            claim = self._plan.claimed[self._inputs.subjects[index].key or ""]
+            if not claim.superseded and (index in planned or not self._monitor.data.frame):
+                draws.supersede(db, claim.draw, reason)
+                reserves.give_up(db, [claim.draw])
+        if changes.seen:
+            window_files.save(db, self._monitor.name, self._source, changes.seen)
 
     def charge(self, item: Item, rows: int, kind: EntryKind = "audit") -> tuple[int, Grant]:
         """Claim a draw and pay for it, or raise `OverBudget`. The grant leaves only after the commit."""
         name, subject, settings = self._monitor.name, item.subject, self._settings.digest
-        reference = self._inputs.reference.words(item.index)
+        reference, again = self._inputs.reference.words(item.index), subject.key in self._plan.claimed
+        read = {
+            "source": self._source,
+            "of_frame": bool(self._monitor.data.frame),
+            "files": self._inputs.file_digests.get(item.index or 0),
+        }
         with self._store.writing() as db:
-            # Without --rerun this is the first attempt, and the store refuses a second claim to it.
-            attempt = 1 + (draws.attempts(db, name, subject.key) if self._plan.rerun else 0)
-            draw = draws.claim(db, name, subject.key, attempt, rows, settings)
+            # The store refuses this attempt if another run has claimed it since the plan was made.
+            attempt = 1 + self._plan.attempts.get(subject.key, 0)
+            draw = draws.claim(db, name, subject.key, attempt, rows, settings, **read)
             grant = self._store.ledger.charge(
                 db,
                 item.charges,
-                "rerun" if attempt > 1 and kind == "audit" else kind,
+                "rerun" if again and kind == "audit" else kind,
                 monitor=name,
                 window_label=subject.label,
                 draw=draw,
@@ -207,30 +211,30 @@ class Recorder:
                 functools.cache(functools.partial(self._settings.changed_since, db)),
                 self._left(db),
             )
-            stored = (draws.newest_drawn(db, self._monitor.name, item.subject.key) for item in items)
+            stored = (draws.drawn(db, self._plan.claimed[item.subject.key or ""].draw) for item in items)
             return [self._replayed(*pair, changed, left) for pair in zip(items, stored, strict=True)]
 
     def _replayed(
-        self, item: Item, drawn: Drawn | None, changed_since: Callable[[str], list[str]], left: float | None
+        self, item: Item, drawn: Drawn, changed_since: Callable[[str], list[str]], left: float | None
     ) -> Result:
-        if drawn is None or item.index is None:
-            raise Fault("A result that was to be replayed is no longer in the store.")
         changed = changed_since(drawn.settings)
-        notes, rows = list(drawn.result.notes), self._windows[item.index].rows
+        notes, rows = list(drawn.result.notes), self._windows[item.index or 0].rows
         if later := [each for each in self._inputs.acceptances if each.at > drawn.result.audited_at]:
             changed = [key for key in changed if not key.startswith("reference.")]
             if drawn.result.status is Status.DRIFT:
                 notes.append(later[-1].remark)
-        if drawn.result.dataset != self._monitor.dataset:
-            notes.append(
-                f"This result was drawn for the dataset {drawn.result.dataset}, not {self._monitor.dataset}. "
-                "If this is other data, give the monitor a name of its own."
-            )
         if changed:
             notes.append(f"The settings have changed since this result was drawn: {', '.join(changed)}.")
-        if resized := self._sees_growth and drawn.rows != rows:
+        # Two noised counts of one window differ, whether or not its rows do.
+        if resized := not self._monitor.data.hide_membership and drawn.rows != rows:
             notes.append("The window's row count has changed since this result was drawn.")
-        if changed or resized:
+        files = self._plan.claimed[item.subject.key or ""].files
+        if unproven := files is None or files != self._inputs.file_digests.get(item.index or 0):
+            notes.append(
+                f"This result was drawn on {drawn.result.audited_at:%Y-%m-%d %H:%M} UTC. dpw cannot see "
+                "whether the window's values have changed since."
+            )
+        if changed or resized or unproven:
             notes.append(_RERUN)
         return drawn.result.model_copy(update={"replayed": True, "notes": notes, "budget_left": left})
 
@@ -251,12 +255,12 @@ class Recorder:
     def _recording(self) -> Iterator[Connection]:
         """For `_result` and `_save`. What they need of the store is read once, for any number of results."""
         with self._store.writing() as db:
-            before = self._drift = drifts.standing(db, self._monitor.name)
+            before = self._drift = drifts.standing(db, self._monitor.name, self._source)
             self._budget_left = self._left(db)
             yield db
             # Even "none" is saved once, or each reading of it would search the monitor's results.
             if self._drift is not before or not self._drift_saved:
-                drifts.save(db, self._monitor.name, self._drift)
+                drifts.save(db, self._monitor.name, self._source, self._drift)
         self._drift_saved = True
 
     def _left(self, db: Connection) -> float | None:
@@ -269,6 +273,7 @@ class Recorder:
         fields = outcome_fields(own, look, item.volume, self._inputs.design.volume_alpha)
         # A small window's own note would read as the reason for its block's verdict.
         why = [item.note] if item.note and not fields.get("since") else []
+        why += [item.changed] if item.changed else []
         fields["notes"] = [*why, *fields["notes"], *notes, *self._inputs.caveats(item.index)]
         return Result(
             monitor=self._monitor.name,
@@ -303,7 +308,12 @@ class Recorder:
         disproved = (*alarms.NOT_TESTED, "invalid") if tested else ("invalid",) if look else ()
         ends = [status for status in disproved if status not in standing_still]
         before = after = self._drift if newest else None
-        news, rows = item.unfinished, 0 if item.index is None else max(self._windows[item.index].rows, 0)
+        # That a verdict has lapsed is news, whatever alarm stands.
+        lapsed = bool(item.changed) and not draw and self._said.get(item.subject.key) is None
+        news, rows = (
+            item.unfinished or lapsed,
+            0 if item.index is None else max(self._windows[item.index].rows, 0),
+        )
         score = recovery.score_of(result, rows, self._inputs.design.epsilon)
         if newest and result.status is Status.DRIFT:
             after, news = recovery.with_drift(before, result, score)
@@ -317,7 +327,7 @@ class Recorder:
             ends += [] if after else ["drift"]
         if newest:
             self._drift = after
-        draws.save_result(db, result, item.subject, draw)
+        draws.save_result(db, result, item.subject, draw, self._source)
         self._said.pop(item.subject.key, None)
         self._said[item.subject.key] = None if draw else (result.status, item.note)
         standing = after or before

@@ -49,8 +49,22 @@ def audit_window(
     hooks: Hooks = SILENT,
 ) -> Result:
     """Audit one window, by default the latest complete one."""
-    *_, result = _audit(config, store, AuditRequest(False, window, rerun), True, hooks)
+    *others, result = audit_latest(config, store, window=window, rerun=rerun, hooks=hooks)
+    for other in others:
+        hooks.announce(" ".join([f"{other.window} is {other.status}.", *findings(other), *other.notes]))
     return result
+
+
+def audit_latest(
+    config: Config,
+    store: StoreOrUrl,
+    *,
+    window: str | None = None,
+    rerun: bool = False,
+    hooks: Hooks = SILENT,
+) -> list[Result]:
+    """As `audit_window`, whose result comes last. Before it comes the news of windows that have changed."""
+    return list(_audit(config, store, AuditRequest(False, window, rerun), True, hooks))
 
 
 def backfill(
@@ -122,8 +136,10 @@ class _Audit:
             self._hooks.announce(note)
         refusal = self._learn_sizes(configured, request)
         items = self._plan.items
+        asked = (items if replay else []) if request.every_window else items[-1:]
+        shown = {item.subject for item in asked}
         wanted = [
-            item for item in items if replay or item.action == "stale" or not self._recorder.is_known(item)
+            i for i in items if i.subject in shown or i.action == "stale" or not self._recorder.is_known(i)
         ]
         self._hooks.planned(len(wanted))
         if self._plan.release and not refusal:
@@ -131,9 +147,10 @@ class _Audit:
         if refusal:
             wanted = [_refused(item, refusal) if item.charges else item for item in wanted]
         for item, result in zip(wanted, self._results_of(wanted), strict=True):
-            if not request.every_window and item.subject != items[-1].subject and not result.replayed:
+            if request.every_window or item.changed or item.subject in shown:
+                yield result
+            else:
                 self._hooks.announce(" ".join([f"{result.window} is {result.status}.", *findings(result)]))
-            yield result
         for warning in self._recorder.finish(looked_for_new_data=request.window is None):
             self._hooks.announce(warning)
         if self._plan.unreadable:

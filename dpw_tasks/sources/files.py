@@ -16,7 +16,7 @@ from dpw_tasks.config.data import Format, Storage
 from dpw_tasks.errors import InputError
 from dpw_tasks.sources import s3
 
-Stamp = tuple[Any, ...]  # a file's size, then whatever else changes when it is written
+Stamp = tuple[Any, ...]  # a file's size, its time of writing, then whatever else changes when it is written
 
 
 def local_stamp(path: str) -> Stamp:
@@ -42,6 +42,11 @@ class File:
         return (device, inode) if inode else str(Path(self.path).resolve())  # some mounts number no files
 
     @property
+    def version(self) -> str:
+        """Its time of writing, which unlike its size or ETag says nothing of its cells."""
+        return str(self.stamp[1])
+
+    @property
     def gzipped(self) -> bool:
         return self.format not in ("parquet", "ipc") and self.path.lower().endswith((".gz", ".gzip"))
 
@@ -57,7 +62,7 @@ class File:
         except OSError:
             stamp = None
         # Another machine, such as a Dask worker, numbers the same device differently.
-        if stamp is None or stamp[:2] + stamp[3:] != self.stamp[:2] + self.stamp[3:]:
+        if stamp is None or (*stamp[:2], stamp[-1]) != (*self.stamp[:2], self.stamp[-1]):
             raise InputError(f"{self.path} changed while it was being read. Run again once it is written.")
 
     @contextmanager

@@ -108,7 +108,9 @@ def _reaching(path: str, storage: Storage) -> Iterator[tuple[Any, str]]:
 
 
 def _stamp(entry: dict[str, Any]) -> tuple[Any, ...]:
-    return entry["size"], (entry["e_tag"] or "").strip('"')
+    # A listing may give fractions of a second, and HEAD does not.
+    written = int(entry["last_modified"].timestamp())
+    return entry["size"], written, (entry["e_tag"] or "").strip('"')
 
 
 def listing(path: str, storage: Storage) -> dict[str, tuple[Any, ...]]:

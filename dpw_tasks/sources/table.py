@@ -7,6 +7,7 @@ from dpw_tasks.config import Column, Data, Monitor
 from dpw_tasks.config.columns import stored_columns
 from dpw_tasks.config.data import IN_MEMORY, Format
 from dpw_tasks.errors import InputError, sealed
+from dpw_tasks.sources import s3
 from dpw_tasks.sources.columnar import Columnar
 from dpw_tasks.sources.delimited import Delimited
 from dpw_tasks.sources.delta import Delta
@@ -40,6 +41,14 @@ class Table:
     def where(self) -> str:
         """The table's name in messages."""
         return IN_MEMORY if self.data.frame else self.data.path or self.data.table or "the query's result"
+
+    @property
+    def server(self) -> str:
+        """What tells two tables of one path or query apart: the database, or the S3 endpoint."""
+        if self.data.path is None:
+            return self.sources[0].stored_as
+        storage = storage_of(self.data)
+        return s3.host(storage) if storage else ""
 
     @property
     def origins(self) -> frozenset[str]:

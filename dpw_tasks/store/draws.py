@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import zip_longest
 
-from sqlalchemy import Connection, case, func, insert, select, update
+from sqlalchemy import Connection, Row, case, func, insert, select, update
 
 from dpw_tasks.results import Profile, Result, Status
-from dpw_tasks.store.tables import counts, draws, entries, profiles, results
+from dpw_tasks.store.tables import counts, draws, profiles, results
 
 
 @dataclass(frozen=True)
@@ -22,22 +22,36 @@ class WindowKey:
 
 @dataclass(frozen=True)
 class Drawn:
-    id: int  # of the result
+    draw: int
     result: Result
     rows: int
     settings: str
 
 
 @dataclass(frozen=True)
+class Claim:
+    """The draw that speaks for a window or a release."""
+
+    draw: int
+    rows: int | None  # None: it was paid for, and no result was stored
+    files: str | None  # a digest of the versions of the files that it read
+    superseded: str | None  # why it no longer speaks for the window's rows
+
+
+@dataclass(frozen=True)
 class StoredProfile:
     profile: Profile
     windows: dict[str, int | None]  # the rows of each window that it was made from; unknown in format 0001
-    datasets: frozenset[str]  # that paid for it
 
 
-def claim(db: Connection, monitor: str, subject: str | None, attempt: int, rows: int, settings: str) -> int:
-    """Only one claim can exist for each attempt at a subject: the table's unique key sees to that."""
-    values = {"monitor": monitor, "subject": subject, "attempt": attempt, "settings": settings}
+def claim(
+    db: Connection, monitor: str, subject: str | None, attempt: int, rows: int, settings: str, **read: object
+) -> int:
+    """Only one claim can exist for each attempt at a subject: the table's unique key sees to that.
+
+    `read` says what the draw reads: its `source`, its `files`, and whether it is `of_frame`.
+    """
+    values = {"monitor": monitor, "subject": subject, "attempt": attempt, "settings": settings, **read}
     return db.execute(insert(draws).returning(draws.c.id), {**values, "row_count": rows}).scalar_one()
 
 
@@ -47,46 +61,69 @@ def attempts(db: Connection, monitor: str, subject: str | None) -> int:
     return db.scalar(select(func.max(draws.c.attempt)).filter_by(monitor=monitor, subject=subject)) or 0
 
 
-def claimed(db: Connection, monitor: str) -> dict[str, int | None]:
-    """Each subject that was ever charged for, and the rows of its newest result. None if it has no result."""
+def last_attempts(db: Connection, monitor: str) -> dict[str | None, int]:
+    query = select(draws.c.subject, func.max(draws.c.attempt)).filter_by(monitor=monitor)
+    return {subject: last for subject, last in db.execute(query.group_by(draws.c.subject)) if subject}
+
+
+def claims(db: Connection, monitor: str, source: str, of_frame: bool) -> dict[str, Claim]:
+    """Each subject that was ever charged for. A table and the frames that stand for it have their own."""
     query = (
-        select(draws.c.subject, draws.c.row_count, results.c.id)
+        select(draws.c["id", "subject", "row_count", "files", "superseded"], results.c.id.label("result"))
         .outerjoin(results, results.c.draw == draws.c.id)
-        .where(draws.c.monitor == monitor, draws.c.subject.is_not(None))
+        .where(draws.c.monitor == monitor, draws.c.source == source, draws.c.of_frame == of_frame)
     )
-    found: dict[str, int | None] = {}
-    for subject, rows, result in db.execute(query.order_by(draws.c.attempt)):
-        found[subject] = found.get(subject) if result is None else rows
+    found: dict[str, Claim] = {}
+    for row in db.execute(query.where(draws.c.subject.is_not(None)).order_by(draws.c.attempt)):
+        # A rerun that crashed leaves the verdict before it, unless that was superseded.
+        if row.result or row.subject not in found or found[row.subject].superseded:
+            rows = row.row_count if row.result else None
+            found[row.subject] = Claim(row.id, rows, row.files, row.superseded)
     return found
 
 
-def newest_drawn(db: Connection, monitor: str, subject: str | None) -> Drawn | None:
-    if subject is None:
-        return None
-    query = (
-        select(results.c.id, results.c.body, draws.c.row_count, draws.c.settings)
-        .join(draws, results.c.draw == draws.c.id)
-        .where(draws.c.monitor == monitor, draws.c.subject == subject)
-    )
-    found = db.execute(query.order_by(draws.c.attempt.desc()).limit(1)).first()
-    return None if found is None else Drawn(found.id, Result.model_validate(found.body), *found[2:])
+def supersede(db: Connection, draw: int, reason: str) -> None:
+    """The window's rows are no longer those of this draw, or of any before it."""
+    own = db.execute(select(draws.c["monitor", "source", "subject", "of_frame"]).filter_by(id=draw)).one()
+    db.execute(update(draws).filter_by(**own._mapping, superseded=None).values(superseded=reason))
 
 
-def last_notes(db: Connection, monitor: str) -> dict[str | None, tuple[str, str | None] | None]:
+_DRAWN = select(draws.c["id", "subject", "row_count", "settings"], results.c.body).join_from(draws, results)
+
+
+def _drawn(row: Row) -> Drawn:
+    return Drawn(row.id, Result.model_validate(row.body), row.row_count, row.settings)
+
+
+def drawn(db: Connection, draw: int) -> Drawn:
+    return _drawn(db.execute(_DRAWN.where(draws.c.id == draw)).one())
+
+
+def standing(db: Connection, monitor: str, source: str) -> dict[str, Drawn]:
+    """The newest verdict of each window of one source, by the window's key, unless its rows have changed."""
+    query = _DRAWN.where(draws.c.monitor == monitor, draws.c.source == source, draws.c.superseded.is_(None))
+    newest = {row.subject: row for row in db.execute(query.order_by(draws.c.id)) if row.subject}
+    return {key: _drawn(row) for key, row in newest.items()}
+
+
+def last_notes(db: Connection, monitor: str, source: str) -> dict[str | None, tuple[str, str | None] | None]:
     """For each subject, its newest result's status and first note, which says why it was not tested.
 
     None if it was. The subject of the newest result of all comes last.
     """
     query = select(results.c.subject, case((results.c.draw.is_(None), results.c.body)))
     said: dict[str | None, tuple[str, str | None] | None] = {}
-    for subject, body in db.execute(query.where(results.c.monitor == monitor).order_by(results.c.id)):
+    for subject, body in db.execute(query.filter_by(monitor=monitor, source=source).order_by(results.c.id)):
         said.pop(subject, None)
         said[subject] = body and (body["status"], next(iter(body["notes"]), None))
     return said
 
 
-def save_result(db: Connection, result: Result, subject: WindowKey, draw: int | None) -> None:
+def save_result(
+    db: Connection, result: Result, subject: WindowKey, draw: int | None, source: str = ""
+) -> None:
     values = {
+        "source": source,
         "monitor": result.monitor,
         "subject": subject.key,
         "window_label": result.window,
@@ -107,9 +144,9 @@ def add_remark(db: Connection, result: int, remark: str) -> bool:
     return remark not in remarks
 
 
-def drifted(db: Connection, monitor: str, since: datetime | None) -> list[int]:
+def drifted(db: Connection, monitor: str, source: str, since: datetime | None) -> list[int]:
     """The ids of the results that are drifts."""
-    query = select(results.c.id).filter_by(monitor=monitor, status=Status.DRIFT.value)
+    query = select(results.c.id).filter_by(monitor=monitor, source=source, status=Status.DRIFT.value)
     return list(db.scalars(query.where(results.c.audited_at > since) if since else query))
 
 
@@ -118,13 +155,14 @@ def save_profile(db: Connection, draw: int, profile: Profile, windows: dict[str,
     db.execute(insert(profiles).values(draw=draw, body=profile.model_dump(mode="json"), **facts))
 
 
-def released(db: Connection, monitor: str, subject: str) -> StoredProfile | None:
-    found = db.execute(select(profiles).join(draws).filter_by(monitor=monitor, subject=subject)).first()
+def released(db: Connection, monitor: str, subject: str, source: str | None) -> StoredProfile | None:
+    """With no `source`, whichever source the monitor was reading when it made the release."""
+    query = select(profiles).join(draws).filter_by(monitor=monitor, subject=subject)
+    found = db.execute(query if source is None else query.filter_by(source=source)).first()
     if found is None:
         return None
     windows = dict(zip_longest(found.windows, found.row_counts or []))
-    datasets = frozenset(db.scalars(select(entries.c.dataset).filter_by(draw=found.draw)))
-    return StoredProfile(Profile.model_validate(found.body), windows, datasets)
+    return StoredProfile(Profile.model_validate(found.body), windows)
 
 
 def save_counts(db: Connection, draw: int, noised: Mapping[str, tuple[int, float]]) -> None:

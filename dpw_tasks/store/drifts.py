@@ -28,15 +28,15 @@ class StandingDrift(Released):
     quiet: tuple[QuietWindow, ...] = ()  # since the last drift
 
 
-def standing(db: Connection, monitor: str) -> StandingDrift | None:
-    found = db.execute(select(drifts.c.body).filter_by(monitor=monitor)).first()
+def standing(db: Connection, monitor: str, source: str) -> StandingDrift | None:
+    found = db.execute(select(drifts.c.body).filter_by(monitor=monitor, source=source)).first()
     if found:
         return found.body and StandingDrift.model_validate(found.body)
     # Before format 0002, results had no readings, and a drift stood until the next `ok`.
     verdicts = select(results.c.body).where(
         results.c.monitor == monitor, results.c.status.in_([Status.OK.value, Status.DRIFT.value])
     )
-    body = db.scalar(verdicts.order_by(results.c.id.desc()).limit(1))
+    body = db.scalar(verdicts.filter_by(source=source).order_by(results.c.id.desc()).limit(1))
     if not body or "readings" in body or body["status"] == Status.OK:
         return None
     last = Result.model_validate(body)
@@ -53,6 +53,7 @@ def standing(db: Connection, monitor: str) -> StandingDrift | None:
     )
 
 
-def save(db: Connection, monitor: str, drift: StandingDrift | None) -> None:
-    db.execute(delete(drifts).filter_by(monitor=monitor))
-    db.execute(insert(drifts), {"monitor": monitor, "body": drift and drift.model_dump(mode="json")})
+def save(db: Connection, monitor: str, source: str, drift: StandingDrift | None) -> None:
+    key = {"monitor": monitor, "source": source}
+    db.execute(delete(drifts).filter_by(**key))
+    db.execute(insert(drifts), {**key, "body": drift and drift.model_dump(mode="json")})

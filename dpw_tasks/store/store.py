@@ -9,7 +9,7 @@ from sqlalchemy import URL, ColumnElement, Row, Select, select, union
 
 from dpw_tasks.labels import label_order
 from dpw_tasks.results import Result, Status
-from dpw_tasks.store import drifts, ledger, tables
+from dpw_tasks.store import drifts, ledger, sources, tables
 from dpw_tasks.store.address import resolve
 from dpw_tasks.store.database import Database
 from dpw_tasks.store.drifts import StandingDrift
@@ -17,6 +17,8 @@ from dpw_tasks.store.views import Budget, Entry, MonitorState
 from dpw_tasks.windows import label_pattern
 
 _PAGE = 500
+_SUPERSEDED = "The window's rows changed after this result was drawn, so it no longer stands."
+_ELSEWHERE = "This result is of another source than the one that the monitor last read."
 
 
 class Store(Database):
@@ -81,10 +83,18 @@ class Store(Database):
         return self._results_by_id(ids[::-1])
 
     def _results_by_id(self, ids: Sequence[int]) -> Iterator[Result]:
-        results = tables.results.c
-        for row in self._pages(select(results.id, results.body, results.remarks), results.id, ids):
-            notes = {"notes": [*row.body["notes"], *row.remarks]} if row.remarks else {}
-            yield Result.model_validate(row.body | notes)
+        results, monitors = tables.results.c, tables.monitors.c
+        query = (
+            select(results["id", "body", "remarks"], tables.draws.c.superseded, tables.draws.c.of_frame)
+            .add_columns((results.source != monitors.source).label("elsewhere"))
+            .outerjoin(tables.draws, tables.draws.c.id == results.draw)
+            .outerjoin(tables.monitors, monitors.name == results.monitor)
+        )
+        for row in self._pages(query, results.id, ids):
+            notes = [*row.body["notes"], *(row.remarks or ())]
+            notes += [_SUPERSEDED] if row.superseded and not row.of_frame else []
+            notes += [_ELSEWHERE] if row.elsewhere else []
+            yield Result.model_validate(row.body | {"notes": notes})
 
     def _pages(self, query: Select, key: ColumnElement[int], ids: Sequence[int]) -> Iterator[Row]:
         """A few at a time, with no transaction open in between, so that a slow reader holds up no audit."""
@@ -97,14 +107,16 @@ class Store(Database):
     def timeline(self, monitor: str, last: int | None = None) -> list[Result]:
         """The result that stands for each window, or the `last` so many, in window order.
 
-        Then `stale`, if it is the newest.
+        They are those of the source that the monitor last read. Then `stale`, if it is the newest.
         """
+        results = tables.results.c
         names = ("id", "subject", "status", "draw", "window_start", "window_label")
-        query = select(*tables.results.c[names]).filter_by(monitor=monitor).order_by(tables.results.c.id)
+        query = select(results[names], tables.draws.c.superseded).outerjoin_from(tables.results, tables.draws)
         with self.reading() as db:
-            rows = db.execute(query).all()
-        # A refused rerun does not hide the verdict that was drawn before it.
-        ranked = sorted(rows, key=lambda row: row.draw is not None)
+            own = query.where(results.monitor == monitor, results.source == sources.last_read(db, monitor))
+            rows = db.execute(own.order_by(results.id)).all()
+        # A refusal hides the verdict that was drawn before it only if the window's rows have changed.
+        ranked = sorted(rows, key=lambda row: row.draw is not None and not row.superseded)
         standing = {row.subject or row.id: row for row in ranked if row.status != Status.STALE}
         stale = [row for row in rows[-1:] if row.status == Status.STALE]
         ordered = sorted(standing.values(), key=window_order)[-last if last else 0 :]
@@ -116,7 +128,7 @@ class Store(Database):
     def standing_drift(self, monitor: str) -> StandingDrift | None:
         """The drift that no evidence has yet ended, and nobody has accepted."""
         with self.reading() as db:
-            return drifts.standing(db, monitor)
+            return drifts.standing(db, monitor, sources.last_read(db, monitor))
 
     def columns(self, monitor: str | None = None) -> list[str]:
         """Every column that was ever audited."""

@@ -19,11 +19,12 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
 )
 
 from dpw_tasks.store.amounts import as_text
 
-FORMAT = "0002"  # the newest migration
+FORMAT = "0003"  # the newest migration
 VERSION_TABLE = "dpw_version"
 
 
@@ -90,6 +91,25 @@ monitors = Table(
     Column("last_run_at", Instant, nullable=False),
     Column("failure", Words),  # why the last run failed, if it did
     Column("config", Words),  # the file that it last ran from
+    Column("source", Text, nullable=False, server_default=""),  # that it last read
+)
+
+# Where each source is kept, or was before it moved. See `store.sources`.
+sources = Table(
+    "dpw_sources",
+    metadata,
+    Column("place", Text, primary_key=True),
+    Column("server", Text, primary_key=True),  # empty until the place is first read by this format
+    Column("source", Text, nullable=False),
+    Column("linked", Boolean, nullable=False),
+)
+
+window_files = Table(
+    "dpw_window_files",
+    metadata,
+    Column("monitor", Words, primary_key=True),
+    Column("source", Text, primary_key=True),
+    Column("body", JSON, nullable=False),
 )
 
 datasets = Table(
@@ -112,6 +132,10 @@ draws = Table(
     Column("attempt", Integer, nullable=False),
     Column("row_count", BigInteger, nullable=False),
     Column("settings", ForeignKey(settings.c.digest), nullable=False),
+    Column("source", Text, nullable=False, server_default=""),
+    Column("of_frame", Boolean, nullable=False, server_default=false()),
+    Column("files", Text),  # a digest of the versions of the files that it read
+    Column("superseded", Text),  # why it no longer speaks for the window's rows
     UniqueConstraint("monitor", "subject", "attempt"),
 )
 
@@ -151,6 +175,7 @@ results = Table(
     Column("draw", ForeignKey(draws.c.id), unique=True),  # absent when no noise was drawn
     Column("body", JSON, nullable=False),
     Column("remarks", JSON(none_as_null=True)),  # what became known later; a body is never rewritten
+    Column("source", Text, nullable=False, server_default=""),
     Index(None, "monitor", "subject"),
 )
 
@@ -204,6 +229,7 @@ drifts = Table(
     "dpw_drifts",
     metadata,
     Column("monitor", Words, primary_key=True),
+    Column("source", Text, primary_key=True),
     Column("body", JSON(none_as_null=True)),  # absent when no drift stands
 )
 

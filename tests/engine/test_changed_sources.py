@@ -148,13 +148,11 @@ def test_a_window_is_public_only_in_the_table_where_that_was_said(sqlite_site, r
     assert sqlite_site.heard("another dataset or source" if real else "treated as private")
 
 
-def test_a_name_that_is_used_again_on_another_dataset_says_whose_result_and_profile_it_has(sqlite_site):
+def test_a_name_that_is_used_again_on_another_dataset_has_a_result_and_a_release_of_its_own(sqlite_site):
     sqlite_site.write(0, 0)
-    reference = {"window": "w0", "release": {"epsilon": 1}}
-    sqlite_site.run(config := sqlite_site.monitor(reference=reference))
-    assert sqlite_site.run(config).notes == [] and not sqlite_site.heard("released from")
-    (note,) = sqlite_site.run(sqlite_site.monitor(reference=reference, dataset="e")).notes
-    assert "drawn for the dataset d, not e" in note and sqlite_site.heard("from the dataset d, not e")
+    for dataset in "de":
+        config = sqlite_site.monitor(reference={"window": "w0", "release": {"epsilon": 2}}, dataset=dataset)
+        assert not sqlite_site.run(config).replayed and sqlite_site.spent(dataset) == 2
 
 
 def test_a_link_carries_an_acceptance_over(sqlite_site):

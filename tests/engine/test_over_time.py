@@ -221,19 +221,6 @@ def test_a_lag_steps_over_a_stray_saturday(sqlite_site):
     assert (monday.status, monday.reference) == ("drift", f"window {day(4)}")
 
 
-def test_a_window_that_outgrows_its_result_is_told_of_once(sqlite_site, receiver):
-    config = sqlite_site.monitor(alerts=[{"url": receiver.url}])
-    keep(sqlite_site, table([0, 0]).head(1_650))
-    sqlite_site.backfill(config)
-    sqlite_site.write(0, 0)
-    for _ in range(2):
-        assert sqlite_site.backfill(config, replay=False) == []
-    (message,) = receiver.messages
-    assert all(
-        "gained many rows" in text for text in (message["message"], *sqlite_site.store.history()[0].notes)
-    )
-
-
 def test_old_alarms_are_shown_as_accepted(sqlite_site):
     sqlite_site.write(0, DRIFT, DRIFT)
     sqlite_site.backfill(config := sqlite_site.monitor())

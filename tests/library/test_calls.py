@@ -46,13 +46,10 @@ def test_a_result_is_the_one_that_the_command_replays(config, store):
 
 
 @pytest.mark.parametrize("form", [lambda f: f, pl.DataFrame.lazy, lambda f: pd.DataFrame(f.to_dict())])
-def test_a_frame_is_charged_and_alerted_and_then_replayed_from_its_file(
-    config, mapping, frame, store, receiver, form
-):
+def test_a_frame_is_charged_and_alerted(config, mapping, frame, store, receiver, form):
     results = backfill(mapping | {"alerts": [{"url": receiver.url}]}, data=form(frame), store=store.url)
     assert [(result.window, result.status) for result in results] == [("w2", "ok"), ("w3", "drift")]
     assert receiver.titles == ["dpw shop: 2 results: 1 ok, 1 drift"]
-    assert [result.replayed for result in backfill(config)] == [True, True]
     assert store.budgets()[0].spent == 1
 
 

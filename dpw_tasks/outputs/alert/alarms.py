@@ -11,13 +11,13 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from dpw_tasks.config import Monitor
 from dpw_tasks.config.operations import Alert
-from dpw_tasks.outputs.alert.notice import BUDGET, FAILED, OUTDATED, RESUMED, Notice
+from dpw_tasks.outputs.alert.notice import BUDGET, FAILED, RESUMED, Notice
 from dpw_tasks.store.tables import alarms, outbox
 
 # The alarms that any tested window ends. A drift takes more: see `recovery`.
 NOT_TESTED = (FAILED, "stale", "insufficient", "refused")
 # A target that wants the status on the right also hears the news on the left.
-_FOLLOWS = {BUDGET: "refused", OUTDATED: "drift"}
+_FOLLOWS = {BUDGET: "refused"}
 
 
 def post(
@@ -36,7 +36,7 @@ def post(
     for target, alert in enumerate(monitor.alerts):
         ended = _end(db, monitor, target, ends) if newest else ()
         new, news = False, _wants(alert, notice.status)
-        if news and notice.status not in ("ok", OUTDATED):
+        if news and notice.status != "ok":
             new, news = _raise(db, monitor, target, notice, newest, urgent)
         own = notice.model_copy(update={"ended": ended, "new": new})
         _queue(db, monitor, target, own, quiet=not (news or ended))

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dpw_tasks.outputs.alert.notice import BUDGET, FAILED, OUTDATED, RESUMED, TEST, Notice
+from dpw_tasks.outputs.alert.notice import BUDGET, FAILED, RESUMED, TEST, Notice
 from dpw_tasks.results import Status
 from dpw_tasks.wording import OK_CAVEAT, counted
 
@@ -20,7 +20,6 @@ _MEANINGS = {
     "refused": "nothing was tested",
     "insufficient": "too few rows to say",
     "stale": "new data has not arrived",
-    OUTDATED: "the window has gained many rows since it was tested",
     FAILED: "the run failed",
     BUDGET: "runs will soon be refused",
     RESUMED: "runs are back to normal",

@@ -12,7 +12,6 @@ from dpw_tasks.wording import findings
 FAILED = "failed"
 BUDGET = "budget"  # near its end
 RESUMED = "resumed"  # a run ended an alarm without a new result
-OUTDATED = "outdated"  # a window has gained many rows since it was tested
 TEST = "test"
 
 

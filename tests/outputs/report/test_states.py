@@ -134,7 +134,7 @@ def test_an_ok_does_not_hide_a_drift_that_the_alerts_still_hold_to(site, look):
     alarm = result("m", "w1", "drift", [change("age")], margin=3)
     add_monitor(site.store, "m", [alarm, result("m", "w2")])
     with site.store.writing() as db:
-        drifts.save(db, "m", drifts.StandingDrift(first_window="w1", raised_at=alarm.audited_at))
+        drifts.save(db, "m", "", drifts.StandingDrift(first_window="w1", raised_at=alarm.audited_at))
     page = look()
     assert states(page) == ["Drift not yet over"]
     assert f"In w1: {change('age').summary}" in page.inner_text(".state")
