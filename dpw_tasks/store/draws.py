@@ -69,7 +69,7 @@ def last_attempts(db: Connection, monitor: str) -> dict[str | None, int]:
 def claims(db: Connection, monitor: str, source: str, of_frame: bool) -> dict[str, Claim]:
     """Each subject that was ever charged for. A table and the frames that stand for it have their own."""
     query = (
-        select(draws.c["id", "subject", "row_count", "files", "superseded"], results.c.id.label("result"))
+        select(*draws.c["id", "subject", "row_count", "files", "superseded"], results.c.id.label("result"))
         .outerjoin(results, results.c.draw == draws.c.id)
         .where(draws.c.monitor == monitor, draws.c.source == source, draws.c.of_frame == of_frame)
     )
@@ -84,11 +84,11 @@ def claims(db: Connection, monitor: str, source: str, of_frame: bool) -> dict[st
 
 def supersede(db: Connection, draw: int, reason: str) -> None:
     """The window's rows are no longer those of this draw, or of any before it."""
-    own = db.execute(select(draws.c["monitor", "source", "subject", "of_frame"]).filter_by(id=draw)).one()
+    own = db.execute(select(*draws.c["monitor", "source", "subject", "of_frame"]).filter_by(id=draw)).one()
     db.execute(update(draws).filter_by(**own._mapping, superseded=None).values(superseded=reason))
 
 
-_DRAWN = select(draws.c["id", "subject", "row_count", "settings"], results.c.body).join_from(draws, results)
+_DRAWN = select(*draws.c["id", "subject", "row_count", "settings"], results.c.body).join_from(draws, results)
 
 
 def _drawn(row: Row) -> Drawn:

@@ -85,7 +85,7 @@ class Store(Database):
     def _results_by_id(self, ids: Sequence[int]) -> Iterator[Result]:
         results, monitors = tables.results.c, tables.monitors.c
         query = (
-            select(results["id", "body", "remarks"], tables.draws.c.superseded, tables.draws.c.of_frame)
+            select(*results["id", "body", "remarks"], tables.draws.c.superseded, tables.draws.c.of_frame)
             .add_columns((results.source != monitors.source).label("elsewhere"))
             .outerjoin(tables.draws, tables.draws.c.id == results.draw)
             .outerjoin(tables.monitors, monitors.name == results.monitor)
@@ -111,7 +111,9 @@ class Store(Database):
         """
         results = tables.results.c
         names = ("id", "subject", "status", "draw", "window_start", "window_label")
-        query = select(results[names], tables.draws.c.superseded).outerjoin_from(tables.results, tables.draws)
+        query = select(*results[names], tables.draws.c.superseded).outerjoin_from(
+            tables.results, tables.draws
+        )
         with self.reading() as db:
             own = query.where(results.monitor == monitor, results.source == sources.last_read(db, monitor))
             rows = db.execute(own.order_by(results.id)).all()
