@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from dpw_tasks.config import TestSettings
+from dpw_tasks.config.base import Epsilon
 from dpw_tasks.config.columns import Columns, expectations_of
 from dpw_tasks.config.loading import describe_problems
 from dpw_tasks.counting.shuffle import count_rows
@@ -96,6 +97,7 @@ def goodness_of_fit_test(
 
 
 class _Arguments(TestSettings):
+    epsilon: Epsilon  # no budget stands behind these calls, so there is none to pace
     columns: Columns
 
 

@@ -102,7 +102,8 @@ def reveal(secret: SecretStr) -> str:
 Duration = Annotated[
     timedelta, BeforeValidator(_duration), WithJsonSchema({"type": "string", "pattern": r"^\d+ ?[smhdw]$"})
 ]
-Epsilon = Annotated[Decimal, Field(ge=Decimal("0.000001"), le=1_000_000)]
+LEAST_EPSILON = Decimal("0.000001")
+Epsilon = Annotated[Decimal, Field(ge=LEAST_EPSILON, le=1_000_000)]
 Location = Annotated[str, Field(min_length=1), AfterValidator(beside_config)]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
 # A name that the store keeps. An accent typed another way must not open a second budget.

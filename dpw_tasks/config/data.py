@@ -37,6 +37,8 @@ class WindowSettings(Section):
     """How long after its end a window counts as complete."""
     format: DateFormat | None = None
     """How dates are written, such as %d/%m/%Y, epoch_ms or excel. ISO dates need none."""
+    immutable: bool = False
+    """Declares that a row never changes window, though it may be deleted. dpw cannot check that."""
 
     @property
     def timed(self) -> bool:
@@ -162,6 +164,10 @@ class Data(Section):
     def folder(self) -> Path:
         """Where a database file's relative path begins: beside the config."""
         return self._folder
+
+    @property
+    def immutable(self) -> bool:
+        return bool(self.window and self.window.immutable)
 
     @property
     def frame(self) -> HeldFrame | None:

@@ -1,7 +1,7 @@
 """A whole monitor."""
 
 from decimal import Decimal
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -21,7 +21,17 @@ class Budget(Section):
     epsilon: Epsilon
     """The cap on what any one row is charged in all. It is stored when the dataset is first used."""
     delta: Delta = Decimal(0)
-    """The cap on delta, which only `dpw init --discover` spends. With 0 the promise is pure."""
+    """The cap on delta. Under pure accounting only `dpw init --discover` spends it."""
+    accounting: Literal["pure", "zcdp"] = "pure"
+    """How charges add up. zcdp needs a delta, and pays for many more audits of the same rows or people."""
+    per: Literal["1mo", "1q", "1y"] | None = None
+    """The cap holds for the rows of each calendar month, quarter or year of data.window.column."""
+
+    @model_validator(mode="after")
+    def _zcdp_has_a_delta(self) -> Self:
+        if self.accounting == "zcdp" and not self.delta:
+            raise ValueError("accounting: zcdp states its cap at a delta. Set delta, such as 1e-6")
+        return self
 
 
 class Volume(Section):

@@ -1,9 +1,9 @@
 """The test's settings."""
 
 from decimal import Decimal
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, TypeAdapter, field_validator, model_validator
 
 from dpw_tasks.config.base import Epsilon, Name, Section
 
@@ -18,8 +18,8 @@ class Sphere(Section):
 class TestSettings(Section):
     __test__ = False  # not a pytest class
 
-    epsilon: Epsilon
-    """The most that one run spends on a row."""
+    epsilon: Epsilon | Literal["auto"]
+    """The most that auditing a window once costs a row. With auto, an even share of the budget."""
     alpha: float = Field(default=0.01, ge=1e-12, le=0.5)
     """The false-alarm rate of one run, over all its columns."""
     cumulative: bool = False
@@ -31,6 +31,24 @@ class TestSettings(Section):
     """minimax: how epsilon and alpha are split over levels."""
     sphere: Sphere | None = None
     """minimax: treat these two columns, in degrees, as points on the globe."""
+
+    _paced: bool = PrivateAttr(default=False)
+
+    @property
+    def is_auto(self) -> bool:
+        """Whether the config says auto, even once that has been worked out."""
+        return self._paced or self.epsilon == "auto"
+
+    def paced_at(self, epsilon: Decimal) -> Self:
+        copy = self.model_copy(update={"epsilon": epsilon})
+        copy._paced = True
+        return copy
+
+    @field_validator("epsilon", mode="before")
+    @classmethod
+    def _number_or_auto(cls, epsilon: Any) -> Any:
+        """The union alone would report each mistake twice."""
+        return epsilon if epsilon == "auto" else TypeAdapter(Epsilon).validate_python(epsilon)
 
     @model_validator(mode="after")
     def _minimax_keys(self) -> Self:

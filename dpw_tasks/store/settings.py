@@ -40,8 +40,8 @@ class Settings:
             by_alias=True,
             exclude_defaults=True,
             include={"data", "columns", "segments", "volume", "reference", "test"},
-            # A list of labels grows with the table, and decides nothing within a window.
-            exclude={"data": {"url": True, "storage": True, "window": {"labels"}}},
+            # A list of labels grows with the table, and like `immutable` decides nothing within a window.
+            exclude={"data": {"url": True, "storage": True, "window": {"labels", "immutable"}}},
         )
         for section in (self.body["data"], self.body["reference"]):
             if "://" in section.get("path", ""):
@@ -49,6 +49,8 @@ class Settings:
         for column in self.body["columns"].values():  # a field with a serializer keeps its default
             if column.get("categories", ()) is None:
                 del column["categories"]
+        if monitor.test.is_auto:  # its number follows the budget, which is no change of settings
+            self.body["test"]["epsilon"] = "auto"
         self.digest = digest(self.body)
 
     def save(self, db: Connection) -> str:
