@@ -16,7 +16,7 @@ import polars as pl
 from sqlalchemy import select
 
 from dpw_tasks.config import load_monitor
-from dpw_tasks.counting import counting, resize
+from dpw_tasks.counting import local, resize
 from dpw_tasks.counting.windows.windowed import WindowedTable
 from dpw_tasks.engine import Hooks, audit_window, backfill, pooling
 from dpw_tasks.measure import row_counts
@@ -80,7 +80,7 @@ class Added:
                 with (
                     Store.open(f"sqlite:///{folder}/{side}.db") as store,
                     patch.object(mechanisms, "_draw", recorder),
-                    _paired_deals(grown if side else set(), seed),
+                    _paired_partitions(grown if side else set(), seed),
                 ):
                     shown.append(_all_shown(self.monitor(folder), store))
                     (budget,) = store.budgets()
@@ -108,25 +108,28 @@ class Added:
 
 
 @contextmanager
-def _paired_deals(grown, seed):
+def _paired_partitions(grown, seed):
     """The pairing of `counting.resize`: the added row, which comes last, always takes another's place."""
 
     class InOrder:
-        def __init__(self, deck, rng, real=True):
-            self.cards = np.repeat(np.arange(len(deck), dtype=np.int32), deck)
-            if real and deck.sum() in grown and deck[-1]:
-                last_kept = deck[:-1].sum() - 1
-                self.cards[[last_kept, -1]] = self.cards[[-1, last_kept]]
+        def __init__(self, sizes, rng, real=True):
+            self.parts = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+            if real and sizes.sum() in grown and sizes[-1]:
+                last_kept = sizes[:-1].sum() - 1
+                self.parts[[last_kept, -1]] = self.parts[[-1, last_kept]]
 
-        def deal(self, rows):
-            dealt, self.cards = np.split(self.cards, [rows])
-            return dealt
+        def assign(self, rows):
+            assigned, self.parts = np.split(self.parts, [rows])
+            return assigned
 
     with (
-        patch.object(counting, "Shuffler", InOrder),
-        patch.object(resize, "Shuffler", lambda deck, rng: InOrder(deck, rng, real=False)),
-        patch.object(resize, "draw", lambda deck, n, rng: np.diff(np.minimum(deck.cumsum(), n), prepend=0)),
+        patch.object(local, "RandomPartition", InOrder),
+        patch.object(resize, "RandomPartition", lambda sizes, rng: InOrder(sizes, rng, real=False)),
+        patch.object(
+            resize, "hypergeometric", lambda sizes, n, rng: np.diff(np.minimum(sizes.cumsum(), n), prepend=0)
+        ),
         patch("numpy.random.default_rng", lambda *_: np.random.Generator(np.random.PCG64(seed))),
+        patch("secrets.randbits", lambda bits: seed),
         patch.object(pooling, "MOST_WINDOWS", 2),
         patch("secrets.token_hex", lambda: "one reading"),
     ):

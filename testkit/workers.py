@@ -21,7 +21,7 @@ processes.set_forkserver_preload(
         "apprise",
         "dpw_tasks.counting.passes",
         "dpw_tasks.counting.windows.windowed",
-        "dpw_tasks.counting.counting",
+        "dpw_tasks.counting.local",
         "dpw_tasks.privacy.mechanisms",
         "filelock",
         "psycopg",

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.detection.measure import counted
 from dpw_tasks.counting.resize import Resizing, kept
-from dpw_tasks.counting.shuffle import Shuffler
+from dpw_tasks.counting.shuffle import RandomPartition
 from dpw_tasks.measure.assess import assess
 from dpw_tasks.measure.profile import release_profile
 from dpw_tasks.noised_rows import COUNT_SHARE, sure_rows
@@ -28,7 +28,7 @@ def _size(design, rows):
 
 def _resized(binning, rows, rng):
     resizing, histogram = Resizing.of(binning, rows.size, rng), binning.new_histogram()
-    histogram.add(*kept(rows, Shuffler(resizing.deck, rng).deal(rows.size), binning), rng)
+    histogram.add(*kept(rows, RandomPartition(resizing.part_sizes, rng).assign(rows.size), binning), rng)
     resizing.pad(histogram, rng)
     return histogram
 

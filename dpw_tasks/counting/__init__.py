@@ -1,1 +1,1 @@
-"""Clip rows to cells, deal them into blocks, and count. Everything made here is private."""
+"""Place rows in windows, bin their values, and count. Everything made here is private."""

@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
 from importlib.util import find_spec
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from dpw_tasks.config.operations import Dask
-from dpw_tasks.counting.counting import HistogramRequest
+from dpw_tasks.counting.counter import Advance, HistogramRequest
 from dpw_tasks.counting.histogram import Histogram
 from dpw_tasks.counting.shard_tasks import ShardTask, count_shard, shard_tasks
 from dpw_tasks.counting.windows.windowed import WindowedTable
@@ -34,8 +34,8 @@ class Cluster:
         self._client = client
 
     @sealed
-    def count_shards(
-        self, windowed: WindowedTable, requests: Sequence[HistogramRequest], advance: Callable[[int], None]
+    def count(
+        self, windowed: WindowedTable, requests: Sequence[HistogramRequest], advance: Advance
     ) -> list[Histogram]:
         """A histogram for each request. Each task's counts are merged once, however often it was run."""
         histograms = [request.binning.new_histogram() for request in requests]

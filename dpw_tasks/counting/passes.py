@@ -1,18 +1,16 @@
 """Plan the passes over the files: every histogram that a run needs, in as few passes as memory allows."""
 
-from collections import Counter
+import collections
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
-import polars as pl
-
 from dpw_tasks.config.operations import Dask
-from dpw_tasks.counting.counting import HistogramRequest, count_shards
+from dpw_tasks.counting.counter import Advance, Counter, HistogramRequest
 from dpw_tasks.counting.histogram import Binning, Histogram
-from dpw_tasks.counting.resize import Resizing
+from dpw_tasks.counting.local import LocalCounter
+from dpw_tasks.counting.resize import Resizing, secret_generator
 from dpw_tasks.counting.windows.windowed import WindowedTable
 from dpw_tasks.errors import Fault, InputError
 
@@ -148,7 +146,7 @@ def _count(
         if progress:
             progress(rows_read, rows_to_read)
 
-    uses_left = Counter(job for needed in needs for job in needed)
+    uses_left = collections.Counter(job for needed in needs for job in needed)
     histograms: dict[_Job, Histogram] = {}
     for position, needed in enumerate(needs):
         if position in passes:
@@ -160,49 +158,47 @@ def _count(
                 histograms.pop(job, None)
 
 
-def _one_pass(
-    jobs: Sequence[_Job], dask: Dask | None, advance: Callable[[int], None]
-) -> dict[_Job, Histogram]:
-    histograms: dict[_Job, Histogram] = {}
-    rng = np.random.default_rng()
-    with ExitStack() as stack:
-        count = _count_here
-        if dask:
-            from dpw_tasks.counting.cluster import connect
+@contextmanager
+def _counter(dask: Dask | None) -> Iterator[Counter]:
+    if dask:
+        from dpw_tasks.counting.cluster import connect
 
-            count = stack.enter_context(connect(dask)).count_shards
+        with connect(dask) as cluster:
+            yield cluster
+    else:
+        yield LocalCounter(HISTOGRAM_BYTES)
+
+
+def _one_pass(jobs: Sequence[_Job], dask: Dask | None, advance: Advance) -> dict[_Job, Histogram]:
+    histograms: dict[_Job, Histogram] = {}
+    with _counter(dask) as counter:
         for windowed in dict.fromkeys(job.sample.windowed for job in jobs):
             own = [job for job in jobs if job.sample.windowed is windowed]
-            resized = {job: _resizing(job, rng) for job in own if windowed.hides_membership}
-            requests = [
-                HistogramRequest(
-                    job.binning, job.sample.windows, resized[job].deck if resized else job.binning.slices
-                )
-                for job in own
-            ]
-            try:
-                histograms.update(zip(own, count(windowed, requests, advance), strict=True))
-            except (InputError, Fault):
-                windowed.verify_unchanged()  # a file replaced in mid-read fails in many ways: name the cause
-                raise
-            windowed.verify_unchanged()
-            for job, resizing in resized.items():
-                resizing.pad(histograms[job], rng)
+            histograms.update(zip(own, _count_table(counter, windowed, own, advance), strict=True))
     return histograms
 
 
-def _resizing(job: _Job, rng: np.random.Generator) -> Resizing:
-    exact = job.sample.windowed.exact_rows
-    return Resizing.of(job.binning, sum(exact[window] for window in job.sample.windows), rng)
-
-
-def _count_here(
-    windowed: WindowedTable, requests: Sequence[HistogramRequest], advance: Callable[[int], None]
+def _count_table(
+    counter: Counter, windowed: WindowedTable, jobs: Sequence[_Job], advance: Advance
 ) -> list[Histogram]:
-    threads = pl.thread_pool_size()  # follows the container's quota, and POLARS_MAX_THREADS
-    copies = max(
-        1, min(threads, HISTOGRAM_BYTES // max(1, sum(request.binning.nbytes for request in requests)))
-    )
-    wanted = {window for request in requests for window in request.windows}
-    shards = [shard for shard in windowed.shards if shard.rows_in(wanted)]
-    return count_shards(shards, requests, threads=threads, copies=copies, advance=advance)
+    resized = {job: _resizing(job) for job in jobs if windowed.hides_membership}
+    requests = [
+        HistogramRequest(
+            job.binning, job.sample.windows, resized[job].part_sizes if resized else job.binning.slices
+        )
+        for job in jobs
+    ]
+    try:
+        histograms = counter.count(windowed, requests, advance)
+    except (InputError, Fault):
+        windowed.verify_unchanged()  # a file replaced in mid-read fails in many ways: name the cause
+        raise
+    windowed.verify_unchanged()
+    for resizing, histogram in zip(resized.values(), histograms, strict=False):
+        resizing.pad(histogram, secret_generator())
+    return histograms
+
+
+def _resizing(job: _Job) -> Resizing:
+    exact = job.sample.windowed.exact_rows
+    return Resizing.of(job.binning, sum(exact[window] for window in job.sample.windows), secret_generator())

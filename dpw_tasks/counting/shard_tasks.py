@@ -12,9 +12,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from cryptography.fernet import Fernet
 
-from dpw_tasks.counting.counting import HistogramRequest, count_shards
+from dpw_tasks.counting.counter import HistogramRequest
 from dpw_tasks.counting.histogram import Histogram
-from dpw_tasks.counting.shuffle import draw
+from dpw_tasks.counting.local import count_shards
+from dpw_tasks.counting.shuffle import hypergeometric
 from dpw_tasks.counting.windows.shards import Shard
 from dpw_tasks.counting.windows.windowed import WindowedTable
 from dpw_tasks.errors import Fault, InputError
@@ -22,7 +23,7 @@ from dpw_tasks.errors import Fault, InputError
 
 @dataclass(frozen=True, repr=False)
 class ShardTask:
-    """One shard, with its share of each request's deck."""
+    """One shard, with its share of each request's parts."""
 
     shard: Shard
     requests: dict[int, HistogramRequest]  # by position in the pass
@@ -40,11 +41,11 @@ class ShardTask:
 def shard_tasks(windowed: WindowedTable, requests: Sequence[HistogramRequest]) -> Iterator[ShardTask]:
     """A task for each shard that holds wanted rows.
 
-    Each draws its cards from what is left of the sample's deck, so the deal is one uniform shuffle. Shares
+    Each draws its places from those that are left in the sample's parts, so the partition is uniform. Shares
     in proportion would not be: on sorted shards they make blocks too alike, and false alarms follow.
     """
-    rng = np.random.default_rng()
-    decks = [request.deck.astype(np.int64) for request in requests]
+    generators = [request.generator() for request in requests]
+    undrawn = [request.part_sizes.astype(np.int64) for request in requests]
     askers: dict[int, list[int]] = {}  # the requests that want each window
     for position, request in enumerate(requests):
         for window in request.windows:
@@ -55,9 +56,9 @@ def shard_tasks(windowed: WindowedTable, requests: Sequence[HistogramRequest]) -
             shares.update(dict.fromkeys(askers.get(window, ()), rows))
         parts = {}
         for position, share in shares.items():
-            cards = draw(decks[position], share, rng)
-            decks[position] -= cards
-            parts[position] = replace(requests[position], deck=cards)
+            drawn = hypergeometric(undrawn[position], share, generators[position])
+            undrawn[position] -= drawn
+            parts[position] = replace(requests[position], part_sizes=drawn)
         if parts:
             yield ShardTask(shard, parts, shard.rows_in(askers.keys()), Fernet.generate_key())
 

@@ -1,8 +1,8 @@
-"""Deal a sample's rows into slices, as one uniform shuffle, however the rows arrive.
+"""Split a sample's rows into parts of given sizes, uniformly at random, however the rows arrive.
 
-Think of a deck with one card a row, each naming a slice. Drawing cards without replacement for each shard,
-and from those for each batch, and shuffling them, gives every order of the deck the same chance. The deal
-sees only how many rows there are, so neither a row's value nor its place can steer it.
+Each shard takes a hypergeometric share of the places that are left in each part, each batch takes such a
+share of its shard's, and a batch's places are shuffled. So every partition has the same chance. Only the
+number of rows is looked at, so neither a row's value nor its position can steer it.
 """
 
 import numpy as np
@@ -13,69 +13,69 @@ from dpw_tasks.counting.histogram import Binning, Histogram
 from dpw_tasks.errors import sealed
 from dpw_tasks.sources.rows import Rows
 
-# Cards drawn at a time: enough to repay the cost of a draw when a batch has few rows of a window.
+# Places drawn at a time: enough to repay the cost of a draw when a batch has few rows of a window.
 _FEWEST_DRAWN = 8192
 
 
-def draw(deck: NDArray[np.int64], cards: int, rng: np.random.Generator) -> NDArray[np.int64]:
-    """How many of each kind are among `cards` drawn without replacement: the multivariate hypergeometric.
+def hypergeometric(sizes: NDArray[np.int64], drawn: int, rng: np.random.Generator) -> NDArray[np.int64]:
+    """How many items of each part are among `drawn` taken without replacement.
 
-    NumPy's own refuses a deck of 10^9. Here each card is taken, or put back, independently with the chance
-    that would reach the right number on average, until it is reached. No step tells one card from another,
+    NumPy's own refuses a total of 10^9. Here each item is taken, or put back, independently with the chance
+    that would reach the right number on average, until it is reached. No step tells one item from another,
     so all sets of that size are equally likely. Each step leaves about the square root of the gap.
     """
-    if not 0 <= cards <= deck.sum():
-        raise ValueError("cannot draw more cards than the deck holds")
-    taken = np.zeros_like(deck)
-    while short := cards - taken.sum():
-        source = deck - taken if short > 0 else taken
+    if not 0 <= drawn <= sizes.sum():
+        raise ValueError("cannot draw more items than the parts hold")
+    taken = np.zeros_like(sizes)
+    while short := drawn - taken.sum():
+        source = sizes - taken if short > 0 else taken
         taken += np.sign(short) * rng.binomial(source, abs(short) / source.sum())
     return taken
 
 
 @compiled()
-def _shuffled(kinds: NDArray[np.int64], uniform: NDArray[np.float64]) -> NDArray[np.int32]:
-    """`kinds[k]` cards of each kind k, in an inside-out Fisher-Yates shuffle."""
-    cards = np.empty(len(uniform), np.int32)
+def _shuffled(sizes: NDArray[np.int64], uniform: NDArray[np.float64]) -> NDArray[np.int32]:
+    """Each part's number, as often as its size, in an inside-out Fisher-Yates shuffle."""
+    parts = np.empty(len(uniform), np.int32)
     filled = 0
-    for kind in range(len(kinds)):
-        for _ in range(kinds[kind]):
+    for part in range(len(sizes)):
+        for _ in range(sizes[part]):
             place = np.uint64(np.int64(uniform[filled] * (filled + 1)))
-            cards[filled] = cards[place]
-            cards[place] = kind
+            parts[filled] = parts[place]
+            parts[place] = part
             filled += 1
-    return cards
+    return parts
 
 
-class Shuffler:
-    """Hands out a shuffled deck, holding only a batch's worth of it at a time."""
+class RandomPartition:
+    """Assigns rows to parts as they come, and holds only a batch's worth of places at a time."""
 
-    def __init__(self, deck: NDArray[np.int64], rng: np.random.Generator) -> None:
-        self._deck = deck.astype(np.int64)
+    def __init__(self, sizes: NDArray[np.int64], rng: np.random.Generator) -> None:
+        self._undrawn = sizes.astype(np.int64)
         self._rng = rng
-        self._hand = np.empty(0, np.int32)
+        self._drawn = np.empty(0, np.int32)
 
-    def deal(self, rows: int) -> NDArray[np.int32]:
-        """The slices of the next `rows` rows."""
-        short = rows - len(self._hand)
+    def assign(self, rows: int) -> NDArray[np.int32]:
+        """The parts of the next `rows` rows."""
+        short = rows - len(self._drawn)
         if short > 0:
-            cards = max(short, min(_FEWEST_DRAWN, int(self._deck.sum())))
-            self._hand = np.concatenate([self._hand, self._draw(cards)])
-        # The copy lets a large batch's cards be freed.
-        dealt, self._hand = self._hand[:rows], self._hand[rows:].copy()
-        return dealt
+            places = max(short, min(_FEWEST_DRAWN, int(self._undrawn.sum())))
+            self._drawn = np.concatenate([self._drawn, self._draw(places)])
+        # The copy lets a large batch's places be freed.
+        assigned, self._drawn = self._drawn[:rows], self._drawn[rows:].copy()
+        return assigned
 
-    def _draw(self, cards: int) -> NDArray[np.int32]:
-        kinds = draw(self._deck, cards, self._rng)
-        self._deck -= kinds
-        if len(kinds) == 1:
-            return np.zeros(cards, np.int32)
-        return _shuffled(kinds, self._rng.random(cards))
+    def _draw(self, places: int) -> NDArray[np.int32]:
+        sizes = hypergeometric(self._undrawn, places, self._rng)
+        self._undrawn -= sizes
+        if len(sizes) == 1:
+            return np.zeros(places, np.int32)
+        return _shuffled(sizes, self._rng.random(places))
 
 
 @sealed
 def count_rows(binning: Binning, rows: Rows, rng: np.random.Generator) -> Histogram:
-    """Deal and count a whole sample that is in memory."""
+    """Count a whole sample that is in memory."""
     histogram = binning.new_histogram()
-    histogram.add(rows, Shuffler(binning.slices, rng).deal(rows.size), rng)
+    histogram.add(rows, RandomPartition(binning.slices, rng).assign(rows.size), rng)
     return histogram

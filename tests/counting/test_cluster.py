@@ -21,7 +21,7 @@ from scipy import stats
 from dpw_tasks.config.operations import Dask
 from dpw_tasks.counting import cluster as clusters
 from dpw_tasks.counting.cluster import LOOPBACK, connect
-from dpw_tasks.counting.counting import HistogramRequest
+from dpw_tasks.counting.counter import HistogramRequest
 from dpw_tasks.counting.grid import MISSING_CELL
 from dpw_tasks.counting.passes import Pair, Sample, count_pairs
 from dpw_tasks.counting.shard_tasks import count_shard, shard_tasks

@@ -7,8 +7,9 @@ import polars as pl
 import pytest
 
 from dpw_tasks.counting import passes, readers
-from dpw_tasks.counting.counting import HistogramRequest, count_shards
+from dpw_tasks.counting.counter import HistogramRequest
 from dpw_tasks.counting.histogram import Histogram
+from dpw_tasks.counting.local import count_shards
 from dpw_tasks.counting.passes import Pair, Sample, count_for_profile, count_pairs
 from dpw_tasks.counting.windows.shards import Shard
 from dpw_tasks.errors import Fault, InputError
@@ -163,14 +164,14 @@ def test_a_file_that_changes_in_mid_pass_gives_an_error_and_no_count(tmp_path, m
         next(count_pairs(design, against_first(samples)))
 
 
-@pytest.mark.parametrize("cards", [999, 1001])
-def test_rows_must_match_their_deck(tmp_path, cards):
+@pytest.mark.parametrize("rows", [999, 1001])
+def test_rows_must_match_their_parts(tmp_path, rows):
     write(table([1000]), tmp_path)
     design, (sample,) = open_samples(tmp_path)
     with pytest.raises(InputError, match="changed"):
         count_shards(
             sample.windowed.shards,
-            [HistogramRequest(design.binning(1000), (0,), np.array([cards]))],
+            [HistogramRequest(design.binning(1000), (0,), np.array([rows]))],
             threads=2,
         )
 

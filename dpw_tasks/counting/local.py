@@ -1,61 +1,48 @@
 """Read shards once, on several threads, and count each row into the histograms that want it."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass
 from queue import LifoQueue
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from dpw_tasks.counting.histogram import Binning, Histogram
+from dpw_tasks.counting.counter import Advance, HistogramRequest, rows_changed
+from dpw_tasks.counting.histogram import Histogram
 from dpw_tasks.counting.readers import Readers
 from dpw_tasks.counting.resize import kept
-from dpw_tasks.counting.shuffle import Shuffler
+from dpw_tasks.counting.shuffle import RandomPartition
 from dpw_tasks.counting.windows.shards import Shard
-from dpw_tasks.errors import InputError, sealed
+from dpw_tasks.counting.windows.windowed import WindowedTable
+from dpw_tasks.errors import sealed
 from dpw_tasks.sources.rows import Rows
 
 _SECONDS_BETWEEN_REPORTS = 0.1
 
 
-@dataclass(frozen=True, repr=False)
-class HistogramRequest:
-    """One histogram to make: of which windows, and with which cards: one for each of their rows."""
+class _Accumulator:
+    """Fills one request. Threads share its partition, and take turns with a few histograms."""
 
-    binning: Binning
-    windows: tuple[int, ...]
-    deck: NDArray[np.int64]
-
-
-def rows_changed() -> InputError:
-    return InputError(
-        "The data changed while it was being read: its rows no longer match their count. "
-        "Run again when it is at rest."
-    )
-
-
-class _Counter:
-    """Fills one request. Threads share its deck, and take turns with a few histograms."""
-
-    def __init__(self, request: HistogramRequest, copies: int) -> None:
+    def __init__(self, request: HistogramRequest, replicas: int) -> None:
         self._binning = request.binning
-        self._rows_due = int(request.deck.sum())
-        self._shuffler = Shuffler(request.deck, np.random.default_rng())
-        self._dealing = threading.Lock()
-        # Last in, first out: a second copy is made only when two threads want one at once.
+        self._rows_due = int(request.part_sizes.sum())
+        self._partition = RandomPartition(request.part_sizes, request.generator())
+        self._assigning = threading.Lock()
+        # Last in, first out: a second replica is made only when two threads want one at once.
         self._free: LifoQueue[Histogram | None] = LifoQueue()
-        for _ in range(copies):
+        for _ in range(replicas):
             self._free.put(None)
 
     def add(self, rows: Rows, rng: np.random.Generator) -> None:
-        with self._dealing:
+        with self._assigning:
             if rows.size > self._rows_due:
                 raise rows_changed()
             self._rows_due -= rows.size
-            slices = self._shuffler.deal(rows.size)
+            slices = self._partition.assign(rows.size)
         histogram = self._free.get()
         try:
             if histogram is None:
@@ -67,8 +54,8 @@ class _Counter:
     def finish(self) -> Histogram:
         if self._rows_due:
             raise rows_changed()
-        copies = [self._free.get() for _ in range(self._free.qsize())]
-        first, *others = [histogram for histogram in copies if histogram is not None] or [
+        replicas = [self._free.get() for _ in range(self._free.qsize())]
+        first, *others = [histogram for histogram in replicas if histogram is not None] or [
             self._binning.new_histogram()
         ]
         for other in others:
@@ -95,20 +82,19 @@ def count_shards(
     requests: Sequence[HistogramRequest],
     *,
     threads: int = 1,
-    copies: int = 1,
-    advance: Callable[[int], None] = lambda rows: None,
+    replicas: int = 1,
+    advance: Advance = lambda rows: None,
 ) -> list[Histogram]:
-    """A histogram for each request, whose deck must hold one card for each of its rows in these shards.
+    """A histogram for each request, whose parts must add up to its rows in these shards.
 
-    Memory is a batch for each thread, and at most `copies` histograms for each request. `advance` hears, on
-    the calling thread, how many more rows have been read.
+    Memory is a batch for each thread, and at most `replicas` histograms for each request.
     """
-    counters = [_Counter(request, copies) for request in requests]
-    counters_of: dict[int, list[_Counter]] = {}
-    for request, counter in zip(requests, counters, strict=True):
+    accumulators = [_Accumulator(request, replicas) for request in requests]
+    accumulators_of: dict[int, list[_Accumulator]] = {}
+    for request, accumulator in zip(requests, accumulators, strict=True):
         for window in request.windows:
-            counters_of.setdefault(window, []).append(counter)
-    readers = Readers(shards, set(counters_of))
+            accumulators_of.setdefault(window, []).append(accumulator)
+    readers = Readers(shards, set(accumulators_of))
     rows_read = [0] * threads
 
     def count_batches(thread: int) -> None:
@@ -116,8 +102,8 @@ def count_shards(
         with closing(readers):  # one thread's error stops the others
             for batch in iter(readers.take, None):
                 for window, rows in _by_window(*batch):
-                    for counter in counters_of[window]:
-                        counter.add(rows, rng)
+                    for accumulator in accumulators_of[window]:
+                        accumulator.add(rows, rng)
                 rows_read[thread] += batch[0].size
 
     with ThreadPoolExecutor(threads, "dpw-count") as pool, closing(readers):
@@ -130,4 +116,19 @@ def count_shards(
             fresh = sum(rows_read) - reported
             reported += fresh
             advance(fresh)
-    return [counter.finish() for counter in counters]
+    return [accumulator.finish() for accumulator in accumulators]
+
+
+@dataclass(frozen=True)
+class LocalCounter:
+    memory: int  # the bytes that the histograms of one pass may take
+
+    def count(
+        self, windowed: WindowedTable, requests: Sequence[HistogramRequest], advance: Advance
+    ) -> list[Histogram]:
+        threads = pl.thread_pool_size()  # follows the container's quota, and POLARS_MAX_THREADS
+        needed = max(1, sum(request.binning.nbytes for request in requests))
+        replicas = max(1, min(threads, self.memory // needed))
+        wanted = {window for request in requests for window in request.windows}
+        shards = [shard for shard in windowed.shards if shard.rows_in(wanted)]
+        return count_shards(shards, requests, threads=threads, replicas=replicas, advance=advance)
