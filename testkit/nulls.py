@@ -6,6 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+from dpw_tasks.config import Column
+from dpw_tasks.privacy.sensitive import Margin
+from dpw_tasks.statistics import tolerance
+from dpw_tasks.statistics.comparison import Comparison, ExactSide, PublicSide, ReleasedSide
 from dpw_tasks.statistics.margins import raw_margins
 from dpw_tasks.statistics.thresholds import chance_of_rejecting
 from testkit.real_tables import table as real_table
@@ -30,6 +34,69 @@ class Null:
         return np.mean(
             [chance_of_rejecting(raw_margins(design, *pair, epsilon / 2, rng)) for pair in counted]
         )
+
+
+@dataclass
+class Counted:
+    """One column with a tolerance, drawn as counts, so that a million rows cost no more than ten."""
+
+    column: dict
+    current: list  # each cell's chance, in the order of `counting.grid`
+    before: list
+    sizes: tuple
+    nodes: list | None = None
+    reference: str = "public"
+    release_noise: float = 6.0  # the scale of the Laplace noise in each released count
+    segments: int = 1  # alike, and of equal size
+
+    def comparisons(self, runs, seed):
+        rng, column = np.random.default_rng(seed), Column(**self.column)
+        nodes = self.nodes and np.array(self.nodes, float)
+        for _ in range(runs):
+            ours, theirs = (
+                1.0 * rng.multinomial(rows // self.segments, np.divide(cells, np.sum(cells)), self.segments)
+                for cells, rows in zip((self.current, self.before), self.sizes, strict=True)
+            )
+            if self.reference == "released":
+                noised = rng.laplace(theirs, self.release_noise)
+                before = ReleasedSide(noised, self.sizes[1], 2 * self.release_noise**2)
+            else:
+                before = {"public": PublicSide, "private": ExactSide}[self.reference](theirs, self.sizes[1])
+            sides = ExactSide(ours, self.sizes[0]), before
+            yield Comparison(column, *sides, nodes, segmented=self.segments > 1, share=1 / self.segments)
+
+    def rate(self, runs, alpha=0.05, epsilon=1.0, seed=0, depth=0.0):
+        """The mean chance of an alarm, as in `Null.rate`."""
+        critical = tolerance.CriticalValue(alpha / self.segments, 2 / epsilon, depth)
+        largest = (tolerance.margins(each, critical).max() for each in self.comparisons(runs, seed))
+        return np.mean([chance_of_rejecting([Margin(margin, 1.0, epsilon / 2)]) for margin in largest])
+
+
+def counted_numbers(values, current, before, allowed, sizes, **keys):
+    """The bounds are the first and last of `values`, and every row lies on one of them."""
+    column = {"bounds": [values[0], values[-1]], "tolerance": allowed}
+    cells = ([0, *chances, 0, 0, 0] for chances in (current, before))
+    return Counted(column, *cells, sizes, [values[0], *values, values[-1]], **keys)
+
+
+def counted_flag(current, before, allowed, sizes, **keys):
+    return counted_numbers([0, 1], [1 - current, current], [1 - before, before], allowed, sizes, **keys)
+
+
+def counted_categories(current, before, allowed, sizes, **keys):
+    column = listed(len(current), tolerance=allowed)["x0"]
+    return Counted(column, [*current, 0, 0, 0], [*before, 0, 0, 0], sizes, **keys)
+
+
+def with_far_rows(share, place):
+    """Chances for `WEIGHTS`: a normal bulk, and a share of rows on one far value."""
+    bulk = stats.norm.pdf(WEIGHTS, 70, 12)
+    return (1 - share) * bulk / bulk.sum() + share * (np.array(WEIGHTS) == place)
+
+
+def counted_outside(current, before, sizes, **keys):
+    cells = ([0, 0.5, 0.5 - share, share, 0, 0] for share in (current, before))
+    return Counted({"bounds": [0, 1], "tolerance": 0.5}, *cells, sizes, [0, 0, 1, 1], **keys)
 
 
 def both(table, sizes=(1000, 1000)):
@@ -119,6 +186,8 @@ ZIPF = 1 / np.arange(1, 201)
 WIDER = 0.1 / np.sqrt(2 / np.pi)  # so much more standard deviation is a W1 of 0.1
 FLAG, INCOME = {"x0": {"bounds": [0, 1], "tolerance": 0.03}}, {"x0": {"bounds": [0, 200], "tolerance": 0.165}}
 WAVY = np.resize([1.1, 0.9], 200)
+WEIGHTS = [0, *range(30, 111, 8), 150, 600, 2500, 10_000]
+MILLION = 10**6, 1000  # the rows of a window, and of its reference
 SEGMENTED = LOOSE | {"site": listed(10, tolerance=0.05)["x0"]}
 
 NULLS = {
@@ -208,4 +277,33 @@ NULLS = {
     "released afresh, at the tolerance": Null(
         LOOSE, apart(normals, shifted(0.1), (20_000, 20_000)), reference="released"
     ),
+    "small reference: 10,000 equal categories": counted_categories(
+        [1] * 10_000, [1] * 10_000, 0.01, (100_000, 5000)
+    ),
+    "small reference: a flag at 0.3%": counted_flag(0.013, 0.003, 0.01, (100_000, 1000)),
+    "small reference: a flag at 0.2%, in segments": counted_flag(
+        0.012, 0.002, 0.01, (10**6, 5000), segments=5
+    ),
+    "small reference: a flag at 0.2%, private": counted_flag(
+        0.012, 0.002, 0.01, MILLION, reference="private"
+    ),
+    "small reference: a flag at 0.2%, released": counted_flag(
+        0.012, 0.002, 0.01, MILLION, reference="released"
+    ),
+    "small reference: a rare category grows by 0.3": counted_categories([698, 302], [998, 2], 0.3, MILLION),
+    "small reference: mostly zeros": counted_numbers(
+        [0, 10, 100, 1000], [9890, 66, 33, 11], [9900, 60, 30, 10], 0.136, MILLION
+    ),
+    "small reference: a far tail": counted_numbers(
+        WEIGHTS, with_far_rows(0.0035, 600), with_far_rows(0.003, 600), 0.265, MILLION
+    ),
+    "small reference: a far tail, released": counted_numbers(
+        WEIGHTS,
+        with_far_rows(0.0055, 10_000),
+        with_far_rows(0.005, 10_000),
+        4.965,
+        MILLION,
+        reference="released",
+    ),
+    "small reference: rows outside the bounds": counted_outside(0.012, 0.002, MILLION),
 }

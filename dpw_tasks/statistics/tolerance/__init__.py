@@ -21,9 +21,9 @@ _ABSENT_SHARE, _OUTSIDE_SHARE = 0.04, 0.03  # of a column's false alarms
 
 
 class Alternative(IntEnum):
-    """The ways in which a column can pass its tolerance."""
+    """How a column can pass its tolerance."""
 
-    UP = 0
+    UP = 0  # the mean of its numbers rose
     DOWN = 1
     SHAPE = 2  # of numbers, or the shares of categories
     FAR = 3  # by values far from the rest

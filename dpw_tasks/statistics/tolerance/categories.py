@@ -18,6 +18,8 @@ from dpw_tasks.statistics.tolerance.means import (
     compared_rows,
     heavy_tailed,
     mean_margins,
+    reference_weight,
+    unseen_past_weight_one,
     variance_step,
 )
 from dpw_tasks.statistics.tolerance.shares import shares_of_both
@@ -31,9 +33,9 @@ def category_margin(comparison: Comparison, critical: CriticalValue) -> NDArray[
     """By segment. Sensitivity 1."""
     present = [side.counts[:, PRESENT] for side in (comparison.current, comparison.reference)]
     cells, tolerance = present[0].shape[1], comparison.column.tolerance or 0
-    each = shares_of_both(comparison, present, 1, critical)
+    each = shares_of_both(comparison, present, 1)
     others = shares_of_both(
-        comparison, [counts.sum(axis=1, keepdims=True) - counts for counts in present], cells - 1, critical
+        comparison, [counts.sum(axis=1, keepdims=True) - counts for counts in present], cells - 1
     )
     # Rows have moved only if one category has gained and the others have lost, or the reverse.
     part = (1 - _ALL_SHARE) / cells
@@ -41,13 +43,14 @@ def category_margin(comparison: Comparison, critical: CriticalValue) -> NDArray[
     return np.maximum(np.minimum(one, rest[::-1]).max(axis=(0, 2)), _all_margin(comparison, *each, critical))
 
 
-def debiased(change: NDArray, variance: NDArray) -> NDArray[np.float64]:
+def debiased(change: NDArray, variance: NDArray, weight: float = 1.0) -> NDArray[np.float64]:
     """The size of a count's change, lowered where chance could explain it: its mean is at most the true size.
 
     A large change is left as it is, so drift in a few categories does not pay for the chance in all.
+    `weight` is that of the heaviest row. A count is small or large in units of that weight.
     """
     size = np.abs(change)
-    return np.minimum(size, _STEEPNESS * (size - mean_absolute(variance)))
+    return np.minimum(size, _STEEPNESS * (size - weight * mean_absolute(variance / weight**2)))
 
 
 def _all_margin(
@@ -64,7 +67,7 @@ def _all_margin(
     2. So the first part, which has a slope of at most L in each D, moves by at most 2 L / 2.
     3. Each cell's variance is k^2 (x + y) / (n m), for counts x and y, plus k^2 times public noise.
     4. In a whole table n, m and k are public. Two variances move, each by d = k^2 / (n m), and
-       `mean_absolute` by at most 2 d, and at most the root of d.
+       `mean_absolute` in units of the weight w by at most 2 d / w, and at most the root of d.
     5. In a segment all of them move, by at most 3 in all. A released reference adds the excess of its shares'
        sum, and (2 m + 1) times its noise. `mean_absolute` has a slope of at most 2.
     """
@@ -73,27 +76,28 @@ def _all_margin(
     change = k * (ours.mean - theirs.mean)
     noise = comparison.reference.noise / m**2
     variances = k**2 * (ours.mean / m + theirs.mean / n + noise)
-    score = (
-        debiased(change, variances).sum(axis=1, keepdims=True) - np.abs(change.sum(axis=1, keepdims=True))
-    ) / 2
+    weight, rate = reference_weight(comparison), critical.rate * _ALL_SHARE
+    moved = debiased(change, variances, weight).sum(axis=1, keepdims=True)
+    score = (moved - np.abs(change.sum(axis=1, keepdims=True))) / 2
 
     def riskiest(side: Means) -> NDArray:
-        """The largest variance of any set's share. One row moves it as it would that of a fixed set."""
+        """The largest variance that any set's share can have. It is no more sensitive than one set's."""
         share = np.minimum(1 - side.mean.max(axis=1, keepdims=True), 0.5)
         return share * (1 - share) / np.maximum(side.rows, 1)
 
     cells, rows = change.shape[1], comparison.current.rows
-    theirs_error = riskiest(theirs) + heavy_tailed(cells * noise / 2, 1 / cells, critical)
+    shift, unseen_error = unseen_past_weight_one(comparison, theirs, rate)
+    theirs_error = riskiest(theirs) + heavy_tailed(cells * noise / 2, 1 / cells, rate) + unseen_error
     if not comparison.segmented:
         step = float(k.item()) ** 2 / (rows * comparison.reference.rows)
-        bias_step = min(2 * step, math.sqrt(step))
+        bias_step = min(2 * step / weight, math.sqrt(step))
     elif comparison.known_reference:
         bias_step = 3 + theirs.mean.sum(axis=1, keepdims=True) + (2 * m + 1) * cells * noise
     else:
         bias_step = 3.0
-    least = _STEEPNESS * (1 + bias_step) + tolerance
+    least = _STEEPNESS * (1 + bias_step) + tolerance  # k is public wherever `shift` is not 0
     sensitivity = least + critical.slope(0.5, least) * _VARIANCE_FACTOR * variance_step(
         comparison, theirs, theirs_error
     )
     variance = _VARIANCE_FACTOR * k**2 * (riskiest(ours) + theirs_error)
-    return critical.margin(score, k * tolerance, variance, sensitivity, _ALL_SHARE, 0.5)[:, 0]
+    return critical.margin(score, k * (tolerance + shift), variance, sensitivity, _ALL_SHARE, 0.5)[:, 0]

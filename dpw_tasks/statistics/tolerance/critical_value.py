@@ -28,24 +28,29 @@ _STEPS_IN_A_NAT = 20
 _NAMING_SCALE = 3  # naming's noise is at least this many times the verdict's
 
 
+def surprise(rate: ArrayLike) -> NDArray[np.float64]:
+    """What Laplace(1) exceeds at this rate, which is taken to be at most 1/4."""
+    return -np.log(2 * np.minimum(rate, 0.25))
+
+
 @functools.cache
-def _quantiles(surprise: float) -> NDArray[np.float64]:
-    """q at each of `_VARIANCES` for b = 1, at the rate exp(-surprise) / 2."""
-    variance, rate = _VARIANCES[1:], math.exp(-surprise) / 2
+def _quantiles(nats: float) -> NDArray[np.float64]:
+    """q at each of `_VARIANCES` for b = 1, at the rate exp(-nats) / 2."""
+    variance, rate = _VARIANCES[1:], math.exp(-nats) / 2
     sd = np.sqrt(variance)
-    low, high = np.zeros_like(sd), surprise + 1 + sd * (2 + math.sqrt(2 * surprise))
+    low, high = np.zeros_like(sd), nats + 1 + sd * (2 + math.sqrt(2 * nats))
     for _ in range(44):
         point = (low + high) / 2
         by_noise = np.exp(variance / 2 - point + log_ndtr(point / sd - sd))
         undone = np.exp(variance / 2 + point + log_ndtr(-point / sd - sd))
         too_low = ndtr(-point / sd) + (by_noise - undone) / 2 > rate
         low, high = np.where(too_low, point, low), np.where(too_low, high, point)
-    return np.append(surprise, high) * _CHORDS
+    return np.append(nats, high) * _CHORDS
 
 
 def quantile(variance: NDArray, scale: ArrayLike, rate: ArrayLike) -> NDArray[np.float64]:
     """At least q(V). `scale` and `rate` are public."""
-    steps = np.ceil(-np.log(2 * np.minimum(np.atleast_1d(rate), 0.25)) * _STEPS_IN_A_NAT)
+    steps = np.ceil(surprise(np.atleast_1d(rate)) * _STEPS_IN_A_NAT)
     table = np.array([_quantiles(step / _STEPS_IN_A_NAT) for step in steps.ravel().tolist()])
     line, scaled = np.arange(steps.size).reshape(steps.shape), variance / np.square(scale)
     place = np.interp(scaled, _VARIANCES, _PLACES)
@@ -61,8 +66,7 @@ class CriticalValue:
 
     rate: float  # of false alarms, over the group
     noise: float  # the scale of the Laplace noise to come, for a sensitivity of 1
-    # How far below zero the margins of a column that has not changed at all must lie, so that naming can
-    # tell it from the one that raised an alarm.
+    # The margins of an unchanged column are kept this far below zero, so that naming seldom picks it.
     depth: float = 0.0
 
     def share(self, part: float) -> "CriticalValue":
@@ -86,19 +90,18 @@ class CriticalValue:
         """The score less what is tolerated and its allowance, over `sensitivity`.
 
         The caller proves that `sensitivity` covers score - t tolerated - s variance, for t of 0 or 1 and
-        every s from 0 to `slope`. `parts` are the scores' shares of the rate. `skew` bounds a score's third
-        moment against the test's direction, over its variance: dividing by an estimated error then overshoots
-        by skew V theta^2 / 3 (Cornish and Fisher), where the tilt theta is at most 1 / b and z / sqrt(V). A
-        skew below 0, down to -0.6, lowers the allowance and leaves it rising.
+        every s from 0 to `slope`. `parts` are the scores' shares of the rate.
+
+        `skew` bounds a score's third moment, against the test's direction, over its variance. Estimating the
+        variance then needs skew V theta^2 / 3 more allowance (Cornish and Fisher). The tilt theta is at most
+        1 / b and at most z / sqrt(V). A skew from -0.6 to 0 lowers the allowance, which still rises with V.
         """
         rate, scale = (
             self.rate * np.asarray(parts),
             np.maximum(_LEAST_SCALE, self.noise * np.asarray(sensitivity)),
         )
-        allowance = quantile(variance, scale, rate)
-        allowance = (
-            allowance + skew * np.minimum(variance / scale**2, -2 * np.log(2 * np.minimum(rate, 0.25))) / 3
-        )
+        for_skew = skew * np.minimum(variance / scale**2, 2 * surprise(rate)) / 3
+        allowance = quantile(variance, scale, rate) + for_skew
         margin = (score - tolerated - allowance) / sensitivity
         if not self.depth:
             return margin

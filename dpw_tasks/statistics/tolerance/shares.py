@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from dpw_tasks.counting.grid import ABOVE_CELL, BELOW_CELL
 from dpw_tasks.statistics.comparison import Comparison, ReleasedSide, Side
 from dpw_tasks.statistics.tolerance.critical_value import CriticalValue
-from dpw_tasks.statistics.tolerance.means import Means, heavy_tailed, mean_margins
+from dpw_tasks.statistics.tolerance.means import Means, mean_margins, rise_margins
 
 _ABSENT_PARTS = np.array([0.8, 0.2])  # missing, invalid
 _ABSENT_DEPTH, _OUTSIDE_DEPTH = 1.5, 1.2
 
 
-def _shares(side: Side, counts: NDArray, cells: int, segmented: bool, critical: CriticalValue) -> Means:
-    """Of the rows in sets of so many cells each."""
+def _shares(side: Side, counts: NDArray, cells: int, segmented: bool) -> Means:
+    """`counts` holds the rows in some sets of cells, by segment and set. Each set has `cells` cells."""
     total = side.counts.sum(axis=1, keepdims=True) if segmented else np.full((1, 1), float(side.rows))
     width = side.counts.shape[1]
     rows = np.where(total > segmented * 4 * math.sqrt(side.noise * width), np.floor(total + 1e-6), 0)
@@ -27,17 +27,13 @@ def _shares(side: Side, counts: NDArray, cells: int, segmented: bool, critical: 
     pulls = cells * (1 - share) ** 2 + (width - cells) * share**2 if segmented else np.full_like(share, cells)
     noise = side.noise * pulls / np.maximum(total, 1) ** 2
     variance = np.minimum(share * (1 - share) + np.sqrt(noise), 0.25)
-    return Means(
-        rows, share, variance, share * (1 - share) * (1 - 2 * share), heavy_tailed(noise, 1 / cells, critical)
-    )
+    return Means(rows, share, variance, share * (1 - share) * (1 - 2 * share), noise, 1 / cells)
 
 
-def shares_of_both(
-    comparison: Comparison, counts: list[NDArray], cells: int, critical: CriticalValue
-) -> tuple[Means, Means]:
+def shares_of_both(comparison: Comparison, counts: list[NDArray], cells: int) -> tuple[Means, Means]:
     return (
-        _shares(comparison.current, counts[0], cells, comparison.segmented, critical),
-        _shares(comparison.reference, counts[1], cells, comparison.segmented, critical),
+        _shares(comparison.current, counts[0], cells, comparison.segmented),
+        _shares(comparison.reference, counts[1], cells, comparison.segmented),
     )
 
 
@@ -47,7 +43,7 @@ def absent_margin(comparison: Comparison, critical: CriticalValue) -> NDArray[np
     allowed = comparison.column.allowed_missing_change
     return mean_margins(
         comparison,
-        *shares_of_both(comparison, absent, 1, critical),
+        *shares_of_both(comparison, absent, 1),
         allowed,
         critical,
         _ABSENT_PARTS,
@@ -61,7 +57,7 @@ def outside_margin(comparison: Comparison, critical: CriticalValue) -> NDArray[n
     It is -inf where there are no such cells: for categories, and in the segments of a released reference.
 
     Sensitivity 1. A row is in one cell, so it adds 0 or 1 to the sum of the two. The share is thus the mean
-    of a public function with values in [0, 1], which is all that `mean_margins` requires.
+    of a public function with values in [0, 1], which is all that `rise_margins` requires.
     """
     nodes, released = comparison.nodes, isinstance(comparison.reference, ReleasedSide)
     # The cell for rows below the bounds has the same value as the first node.
@@ -71,6 +67,5 @@ def outside_margin(comparison: Comparison, critical: CriticalValue) -> NDArray[n
         side.counts[:, [BELOW_CELL, ABOVE_CELL]].sum(axis=1, keepdims=True)
         for side in (comparison.current, comparison.reference)
     ]
-    shares, allowed = shares_of_both(comparison, outside, 2, critical), comparison.column.outside_tolerance
-    grown, _ = mean_margins(comparison, *shares, allowed, critical, 1.0, _OUTSIDE_DEPTH)
-    return grown[:, 0]
+    shares, allowed = shares_of_both(comparison, outside, 2), comparison.column.outside_tolerance
+    return rise_margins(comparison, *shares, allowed, critical, 1.0, _OUTSIDE_DEPTH)[:, 0]
