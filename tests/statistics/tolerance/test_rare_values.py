@@ -9,7 +9,7 @@ from dpw_tasks.privacy.sensitive import Margin
 from dpw_tasks.statistics import tolerance
 from dpw_tasks.statistics.comparison import Comparison, ExactSide, PublicSide
 from dpw_tasks.statistics.thresholds import chance_of_rejecting
-from testkit.nulls import NULLS, WEIGHTS, counted_flag, counted_numbers, with_far_rows
+from testkit.nulls import NULLS, WEIGHTS, counted_numbers, with_far_rows
 
 # A column, its nodes, and its cells when a share of the rows holds the rare value.
 RARE = {
@@ -62,5 +62,6 @@ def test_a_far_tail_counts_against_a_released_reference():
 
 def test_a_flag_that_goes_from_rare_to_5_percent_alarms_against_a_released_reference():
     """It is one of four columns, which share alpha and the release's epsilon of 1."""
-    drifted = counted_flag(0.05, 0.005, 0.02, (5000, 5000), reference="released", release_noise=8)
+    values, now, before = [0, 0.001, 0.002, 0.03, 1], [950, 0, 0, 0, 50], [995, 0, 0, 0, 5]
+    drifted = counted_numbers(values, now, before, 0.02, (5000, 5000), reference="released", release_noise=8)
     assert drifted.rate(100, alpha=0.01 / 4, depth=26) > 0.9
