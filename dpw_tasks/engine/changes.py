@@ -25,7 +25,8 @@ def find_changes(inputs: Inputs, claims: Mapping[str, Claim], before: SeenFiles)
 
     data, windows = inputs.monitor.data, inputs.windowed.windows
     keys = [each.key or "" for each in inputs.subjects]
-    reference = set(inputs.reference.overlap)  # its windows may keep verdicts from before they were accepted
+    # The reference's windows may keep verdicts from before they were accepted.
+    reference = set(() if data.frame else inputs.reference.overlap)
     tested = {
         index: claims[key] for index, key in enumerate(keys) if key in claims and index not in reference
     }
@@ -44,6 +45,18 @@ def find_changes(inputs: Inputs, claims: Mapping[str, Claim], before: SeenFiles)
         elif keys[index] in rewritten:
             reasons[index] = REWRITTEN
     return Changes(reasons, None if seen == before else seen)
+
+
+def unproven(inputs: Inputs, claims: Mapping[str, Claim]) -> list[int]:
+    """The tested windows whose files are not known to be untouched, which is too little for a gate."""
+    found = ((index, claims.get(each.key or "")) for index, each in enumerate(inputs.subjects))
+    return [
+        i for i, claim in found if claim and claim.rows is not None and not is_untouched(inputs, i, claim)
+    ]
+
+
+def is_untouched(inputs: Inputs, index: int, claim: Claim) -> bool:
+    return claim.files is not None and claim.files == inputs.file_digests.get(index)
 
 
 def rewrites(before: SeenFiles, versions: dict[str, list[str]]) -> tuple[set[str], SeenFiles]:

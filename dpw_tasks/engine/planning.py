@@ -9,9 +9,9 @@ from typing import Literal
 
 from dpw_tasks.config import Monitor
 from dpw_tasks.engine import budgets
-from dpw_tasks.engine.changes import Changes, find_changes
+from dpw_tasks.engine.changes import UNPROVEN, Changes, find_changes, unproven
 from dpw_tasks.engine.counts import Count, Counts
-from dpw_tasks.engine.freshness import freshness
+from dpw_tasks.engine.freshness import Freshness, freshness
 from dpw_tasks.engine.hooks import Hooks
 from dpw_tasks.engine.inputs import Inputs, OpenTable, open_inputs, open_with_counts, profile_subject
 from dpw_tasks.engine.volume import VolumeCheck
@@ -36,6 +36,7 @@ class AuditRequest:
     every_window: bool
     window: str | None = None
     rerun: bool = False
+    stopping: frozenset[str] | None = None  # for a gate, the statuses that stop its load
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def make_plan(
         new_source = budgets.new_source_note(db, monitor, inputs.extents, accounts[monitor.dataset])
     changes = find_changes(inputs, claimed, seen)
     plan = Plan(inputs, request.rerun, spent, accounts, claimed, attempts, changes, notes, Counts(inputs))
-    _Planner(plan, new_source).add(request)
+    (_Planner if request.stopping is None else _GatePlanner)(plan, new_source).add(request)
     if new_source and any(item.charges for item in plan.items):
         plan.notes.append(new_source)
     return plan
@@ -110,6 +111,15 @@ def _unfinished(what: str) -> str:
         f"An earlier run was charged for {what} and stopped before it stored anything. That charge stays "
         "spent. `dpw run --rerun` pays for a new draw."
     )
+
+
+def _stale(age: Freshness) -> Item | None:
+    key = WindowKey(digest(["stale", age.newest]), age.newest)
+    return Item("stale", key, note=age.stale) if age.stale else None
+
+
+def _of_no_window(note: str) -> Item:
+    return Item("insufficient", WindowKey(digest(["no window"]), None), note=note)
 
 
 class _Planner:
@@ -141,14 +151,11 @@ class _Planner:
                 )
             return
         age = freshness(self._inputs, complete)
-        stale = age.stale and Item(
-            "stale", WindowKey(digest(["stale", age.newest]), age.newest), note=age.stale
-        )
+        stale = _stale(age)
         if request.every_window and complete:
             self.plan.items = [*self._backlog(), *([stale] if stale else [])]
         elif stale or not complete:
-            nothing = WindowKey(digest(["no window"]), None)
-            self.plan.items = [stale or Item("insufficient", nothing, note="No window is complete yet.")]
+            self.plan.items = [stale or _of_no_window("No window is complete yet.")]
         else:
             self.plan.items = list(self._latest(complete))
         if not request.every_window:  # the latest window has the first call on the budget, and is shown last
@@ -162,7 +169,8 @@ class _Planner:
         auditable = set(self._inputs.auditable())
         for index in range(len(self._windows)):
             yield from self._missing_before(index)
-            if index in self._changed or (index in auditable and (index >= first or self._replays(index))):
+            changed = index in self._changed and index not in self._reference.overlap
+            if changed or (index in auditable and (index >= first or self._replays(index))):
                 yield from self._readable([index])
 
     def _readable(self, indexes: Iterable[int]) -> Iterator[Item]:
@@ -236,7 +244,8 @@ class _Planner:
                     yield Item("insufficient", subject, volume=change, precedes=index)
 
     def _volume_of(self, window: Window, index: int) -> Change | None:
-        return self._volume.change(window, index) if self._volume and self._series.is_due(index) else None
+        due = window.complete and self._series.is_due(index)
+        return self._volume.change(window, index) if self._volume and due else None
 
     def _decide(self, index: int) -> Item:
         item, rerun = Item("draw", self._inputs.subjects[index], index), self.plan.rerun
@@ -346,6 +355,58 @@ class _Planner:
             ledger.rehearse(charges, accounts)
         self.plan.accounts = accounts
         self.plan.counts.add(counts)
+
+
+class _GatePlanner(_Planner):
+    """Every row of a load gets a result, whether or not its window is complete."""
+
+    def add(self, request: AuditRequest) -> None:
+        inputs, plan, stopping = self._inputs, self.plan, request.stopping or ()
+        self._changed = dict.fromkeys(unproven(inputs, plan.claimed), UNPROVEN) | plan.changes.reasons
+        try:
+            named = None if request.window is None else inputs.windowed.index(request.window)
+        except InputError as error:
+            raise WrongWindow(str(error)) from None
+        whole = named is None or self._monitor.data.frame
+        plan.items = [self._decide(index) for index in self._to_test(named, bool(whole))]
+        if not plan.items:
+            plan.items = [_of_no_window("There are no rows to test, apart from any of the reference.")]
+        elif whole and (left_out := self._left_out()):
+            if "insufficient" in stopping:
+                plan.items.insert(0, _of_no_window(left_out))
+            else:
+                plan.notes.append(left_out)
+        if named is None and (stale := _stale(freshness(inputs, list(range(len(self._windows)))))):
+            plan.items.insert(0, stale)
+        if certain := [item for item in plan.items if item.action in stopping and not item.volume]:
+            plan.items, plan.release, plan.counts = certain, None, Counts(inputs)
+
+    def _to_test(self, named: int | None, whole: bool) -> list[int]:
+        """The named window comes last. Rows that the test reads as its reference are not tested."""
+        data, reference = self._monitor.data, self._reference
+        indexes = range(len(self._windows))
+        # A released reference is not read again, so a frame's rows with its label may be any rows.
+        read = set(() if data.frame and reference.profile else reference.overlap)
+        if self._monitor.reference.lag:
+            compared = {each for index in indexes for each in reference.windows_for(index)}
+            read = {index for index in compared if not reference.reaches(index)}
+        first = min(reference.overlap, default=0) if self._inputs.acceptances and not data.frame else 0
+        found = [index for index in indexes[first:] if index not in read]
+        if named is None:
+            return [i for i in found if self._windows[i].complete][-1:] if data.hide_membership else found
+        others = [index for index in found if index != named] if whole and not data.hide_membership else []
+        return others if named in read else [*others, named]
+
+    def _left_out(self) -> str | None:
+        data = self._monitor.data
+        if data.hide_membership and data.window:
+            return (
+                "With hide_membership, dpw may not check that every row lies in the one window that it "
+                "tests. Gate with a monitor that has no data.window, or allow `insufficient`."
+            )
+        if self._inputs.windowed.unplaced_rows or any(window.left_out for window in self._windows):
+            return "Some rows are left out of every window by data.window or data.unit, so they are untested."
+        return None
 
 
 def _fits(charges: tuple[Charge, ...], accounts: dict[str, Account]) -> bool:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection
 
 from dpw_tasks.engine import budgets
+from dpw_tasks.engine.changes import is_untouched
 from dpw_tasks.engine.counts import Count
 from dpw_tasks.engine.outcome import PooledLook, outcome_fields
 from dpw_tasks.engine.planning import Item, Plan
@@ -228,8 +229,8 @@ class Recorder:
         # Two noised counts of one window differ, whether or not its rows do.
         if resized := not self._monitor.data.hide_membership and drawn.rows != rows:
             notes.append("The window's row count has changed since this result was drawn.")
-        files = self._plan.claimed[item.subject.key or ""].files
-        if unproven := files is None or files != self._inputs.file_digests.get(item.index or 0):
+        claim = self._plan.claimed[item.subject.key or ""]
+        if unproven := not is_untouched(self._inputs, item.index or 0, claim):
             notes.append(
                 f"This result was drawn on {drawn.result.audited_at:%Y-%m-%d %H:%M} UTC. dpw cannot see "
                 "whether the window's values have changed since."

@@ -67,6 +67,21 @@ def audit_latest(
     return list(_audit(config, store, AuditRequest(False, window, rerun), True, hooks))
 
 
+def audit_load(
+    config: Config,
+    store: StoreOrUrl,
+    stopping: frozenset[str],
+    *,
+    window: str | None = None,
+    hooks: Hooks = SILENT,
+) -> list[Result]:
+    """Results that cover every row of a frame or table, or of the table's `window`. That window's comes last.
+
+    If one of the `stopping` statuses is certain before any test, only such results are given, at no cost.
+    """
+    return list(_audit(config, store, AuditRequest(True, window, stopping=stopping), True, hooks))
+
+
 def backfill(
     config: Config, store: StoreOrUrl, *, replay: bool = True, hooks: Hooks = SILENT
 ) -> Iterator[Result]:

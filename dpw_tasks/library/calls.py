@@ -37,28 +37,23 @@ def audit(
     data: Any = None,
     store: str | None = None,
 ) -> Result:
-    """Audit one window, as `dpw run` does. One that was audited before is replayed, at no cost.
+    """Audit one window, as `dpw run` does. A table's audited window is replayed, at no cost.
 
     Args:
         config: A monitor's YAML file, or a mapping with its keys.
         window: By default the latest complete one.
         rerun: Draw a new result for an audited window, and pay for it again.
-        data: A polars or pandas frame, which stands for `data.path`.
+        data: A polars or pandas frame, which stands for `data.path`. Each call on a frame is a new charge.
         store: The store's URL. By default DPW_STORE, or else SQLite in your data folder.
 
     Raises:
         InputError: The config, the data or the store cannot be used. Nothing was spent on this window.
     """
-    return audit_with(_LOGGING, config, window, rerun, data, store)
 
-
-def audit_with(
-    hooks: Hooks, config: Config, window: Window | None, rerun: bool, data: Any, store: str | None
-) -> Result:
     def run(monitor: Monitor, hooks: Hooks) -> Result:
         return engine.audit_window(monitor, store, window=as_written(window), rerun=rerun, hooks=hooks)
 
-    return _with_monitor(config, data, store, hooks, run)
+    return with_monitor(config, data, store, _LOGGING, run)
 
 
 def backfill(config: Config, *, data: Any = None, store: str | None = None) -> list[Result]:
@@ -70,7 +65,7 @@ def backfill(config: Config, *, data: Any = None, store: str | None = None) -> l
     def run(monitor: Monitor, hooks: Hooks) -> Results:
         return Results(engine.backfill(monitor, store, hooks=hooks))
 
-    return _with_monitor(config, data, store, _LOGGING, run)
+    return with_monitor(config, data, store, _LOGGING, run)
 
 
 def link(config: Config, *, reason: str, data: Any = None, store: str | None = None) -> None:
@@ -79,7 +74,7 @@ def link(config: Config, *, reason: str, data: Any = None, store: str | None = N
     def run(monitor: Monitor, hooks: Hooks) -> str:
         return engine.link_source(monitor, store, reason, hooks=hooks)
 
-    _with_monitor(config, data, store, _LOGGING, run)
+    with_monitor(config, data, store, _LOGGING, run)
 
 
 def history(
@@ -99,7 +94,7 @@ def history(
         return readings_frame(results) if readings else results_frame(results, columns)
 
 
-def _with_monitor(
+def with_monitor(
     config: Config, data: Any, store: str | None, hooks: Hooks, run: Callable[[Monitor, Hooks], T]
 ) -> T:
     """A new error is raised outside the `except`, so it has no context whose frames or text hold a cell."""

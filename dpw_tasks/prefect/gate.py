@@ -1,4 +1,4 @@
-"""A task for the user's own flow, which stops a load when the data has drifted."""
+"""A task for the user's own flow, which stops a load unless all of its rows were tested, and passed."""
 
 from collections.abc import Collection
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 from prefect import get_run_logger, task
 
 from dpw_tasks.engine import Hooks
-from dpw_tasks.errors import InputError
-from dpw_tasks.library.calls import Window, audit_with
+from dpw_tasks.library.calls import Window
+from dpw_tasks.library.gate import stopping_statuses, verdicts_on_load
 from dpw_tasks.library.monitors import Config
 from dpw_tasks.outputs.alert.message import one_line
 from dpw_tasks.prefect.publish import publish
 from dpw_tasks.prefect.steps import KEEPING_NOTHING, run_as_task
-from dpw_tasks.results import Result, Status
+from dpw_tasks.results import Result
 from dpw_tasks.wording import findings, window_name
 
 
@@ -37,23 +37,26 @@ def stop_on_drift(
     data: Any = None,
     store: str | None = None,
     stop_on: Collection[str] = ("drift", "invalid"),
+    allow: Collection[str] = (),
 ) -> Result:
-    """Audit one window as `dpw_tasks.audit` does, and raise `LoadStopped` if its status is in `stop_on`.
+    """Test every row of `data`, or else of the monitor's table, and raise `LoadStopped` unless all pass.
 
-    When the flow is run again, the window is replayed at no cost, and stops the load again.
+    Args:
+        window: The window whose result is returned, by default the last. Without `data`, only it is tested.
+        data: A frame. It is never replayed, so each call charges its rows `test.epsilon`.
+        stop_on: The verdicts that stop the load.
+        allow: Those of `refused`, `insufficient` and `stale` under which rows may load untested.
     """
-    stopping = {stop_on} if isinstance(stop_on, str) else set(stop_on)
-    if not stopping <= set(Status):
-        raise InputError(f"stop_on may hold only {', '.join(Status)}.")
-    logger = get_run_logger()
+    stopping, logger = stopping_statuses(stop_on, allow), get_run_logger()
 
     def announce(text: str) -> None:
         logger.warning("%s", one_line(text))
 
-    result = audit_with(Hooks(step=run_as_task, announce=announce), config, window, False, data, store)
-    publish([result], announce)
-    if result.status in stopping:
-        raise LoadStopped(result)
-    if result.status not in (Status.OK, Status.DRIFT):
-        announce(f"The load goes ahead untested, since stop_on does not hold {result.status}.")
-    return result
+    results = verdicts_on_load(
+        Hooks(step=run_as_task, announce=announce), config, window, data, store, stopping
+    )
+    publish(results, announce)
+    for result in results:
+        if result.status in stopping:
+            raise LoadStopped(result)
+    return results[-1]

@@ -36,5 +36,15 @@ class Delta(Snapshot):
         self._version, self.table_id = table.version(), table.metadata().id
         vars(self)["_scanned"] = pl.scan_delta(table, credential_provider=None)
 
+    def data_files(self, column: str, partitions_only: bool) -> pl.DataFrame:
+        table = self._table()
+        files = pl.DataFrame(table.get_add_actions(flatten=True)) if table.file_uris() else pl.DataFrame()
+        ends = ("partition",) * 2 if partitions_only or f"partition.{column}" in files else ("min", "max")
+        low, high = (f"{end}.{column}" for end in ends)
+        if low not in files or high not in files:
+            return pl.DataFrame(schema=["name", "low", "high"])
+        names = files["path"].str.split("/").list.last()
+        return pl.DataFrame({"name": names, "low": files[low], "high": files[high]})
+
     def scan(self) -> pl.LazyFrame:
         return pl.scan_delta(self._table(), credential_provider=None)

@@ -73,6 +73,27 @@ class Iceberg(Snapshot):
             catalog=NoopCatalog("dpw"),
         )
 
+    def data_files(self, column: str, partitions_only: bool) -> pl.DataFrame:
+        from pyiceberg.conversions import from_bytes
+
+        table, rows = self._table(), []
+        field = table.schema().find_field(column)
+        for task in table.scan().plan_files():
+            parts = table.specs()[task.file.spec_id].fields_by_source_id(field.field_id)
+            ends = [
+                (bounds or {}).get(field.field_id)
+                for bounds in (task.file.lower_bounds, task.file.upper_bounds)
+            ]
+            if None not in ends and (
+                not partitions_only or any(str(part.transform) == "identity" for part in parts)
+            ):
+                # A file of deletes changes the rows of the file that it applies to.
+                name = " ".join(
+                    sorted(each.file_path.rpartition("/")[2] for each in (task.file, *task.delete_files))
+                )
+                rows.append((name, *(from_bytes(field.field_type, end or b"") for end in ends)))
+        return pl.DataFrame(rows, schema=["name", "low", "high"], orient="row")
+
     def scan(self) -> pl.LazyFrame:
         os.environ.setdefault("POLARS_ICEBERG_PLANNER", "pyiceberg")  # or polars advertises its plug-in
         return pl.scan_iceberg(

@@ -54,6 +54,19 @@ class Snapshot(Source):
     def scan(self) -> pl.LazyFrame:
         """The pinned snapshot, on this machine or a worker's."""
 
+    @abstractmethod
+    def data_files(self, column: str, partitions_only: bool) -> pl.DataFrame:
+        """The `name` of each file, and its `low` and `high` value of the column, as far as the log says."""
+
+    def window_files(self) -> pl.DataFrame:
+        """As `data_files`, for the window column. A file's statistics could show who is in the table."""
+        data = self.request.data
+        assert data.window and self.schema
+        dtype = self.types[data.window.column] or pl.String()
+        with self._explained():
+            found = self.data_files(list(self.schema)[self._places[data.window.column]], data.hide_membership)
+            return found.with_columns(pl.col("low", "high").cast(dtype, strict=False))
+
     @cached_property
     def _scanned(self) -> pl.LazyFrame:
         return self.scan()

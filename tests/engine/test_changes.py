@@ -13,7 +13,8 @@ from dpw_tasks.errors import InputError
 from dpw_tasks.outputs.metrics import metrics_text
 from dpw_tasks.store.window_files import SeenFiles
 from testkit.commands import dpw
-from testkit.sites import DRIFT, NORMAL, ROWS, table
+from testkit.kept import iceberg_table
+from testkit.sites import DAILY, DRIFT, NORMAL, ROWS, table
 
 RELEASED = {"window": "w0", "release": {"epsilon": 1}}
 PARTS = {"path": "parts"}
@@ -159,3 +160,28 @@ def test_a_frame_is_never_replayed_and_hides_no_verdict_of_its_table(sqlite_site
     assert audit(config, data=window("w1", 0), **options).status == "ok"
     assert audit(config, data=window("w1", 5), **options).status == "refused"
     assert site.run(config).replayed and shown(site) == [("w1", "ok")]
+
+
+@pytest.mark.parametrize("lake", ["delta", "iceberg"])
+@pytest.mark.parametrize("data", [{}, DAILY], ids=["partitions", "statistics"])
+def test_a_lakehouse_partition_is_tested_again_and_a_whole_overwrite_is_not(sqlite_site, lake, data):
+    site, path, bad = sqlite_site, sqlite_site.folder / lake, table([0, DRIFT, 0]).filter(label="w1")
+    if lake == "delta":
+        table([0, 0, 0]).write_delta(path, delta_write_options={"partition_by": "label"})
+    else:
+        iceberg = iceberg_table(table([0, 0, 0]), site.folder, "label")
+
+    def overwrite(frame, where=None):
+        if lake == "delta":
+            frame.write_delta(path, mode="overwrite", delta_write_options={"predicate": where})
+        else:
+            iceberg.overwrite(frame.to_arrow(), where or "true")
+
+    site.backfill(config := site.monitor(data=data | {"path": lake}, reference=NORMAL))
+    overwrite(table([0, 0, 0]))
+    assert (site.statuses(config), site.spent()) == (["ok"] * 3, 1)
+    overwrite(bad, "label = 'w1'")
+    assert [(result.status, result.replayed) for result in site.backfill(config)][:2] == [
+        ("ok", True),
+        ("drift", False),
+    ]

@@ -11,6 +11,7 @@ from dpw_tasks.counting.windows.placement import NOWHERE
 from dpw_tasks.counting.windows.windowed import WindowedTable
 from dpw_tasks.errors import sealed
 from dpw_tasks.sources.file_source import FileSource
+from dpw_tasks.sources.snapshots import Snapshot
 
 _OWN_SHARE = 0.9  # a few late rows of other windows do not make a file shared
 
@@ -19,7 +20,12 @@ _OWN_SHARE = 0.9  # a few late rows of other windows do not make a file shared
 def own_files(windowed: WindowedTable) -> dict[int, list[str]]:
     """The versions of the files that each window has to itself."""
     found = defaultdict(list)
-    for version, index in _by_folder(windowed) if windowed.hides_membership else _by_rows(windowed):
+    source = windowed.table.sources[0]
+    if isinstance(source, Snapshot):
+        files = _by_log(windowed, source)
+    else:
+        files = _by_folder(windowed) if windowed.hides_membership else _by_rows(windowed)
+    for version, index in files:
         found[index].append(version)
     return {index: sorted(versions) for index, versions in found.items() if index != NOWHERE}
 
@@ -49,6 +55,17 @@ def _by_rows(windowed: WindowedTable) -> Iterator[tuple[str, int]]:
         for index, rows in sizes.most_common(1):
             if rows >= _OWN_SHARE * sizes.total():
                 yield source.file.version, index
+
+
+def _by_log(windowed: WindowedTable, source: Snapshot) -> Iterator[tuple[str, int]]:
+    files, column = source.window_files(), source.request.window_column or ""
+    if files.height:
+        low, high = (
+            windowed.placement.indexes(files[end].to_frame(column), source.decimal) for end in ("low", "high")
+        )
+        for name, first, last in zip(files["name"], low.tolist(), high.tolist(), strict=True):
+            if first == last:
+                yield name, first
 
 
 def _by_folder(windowed: WindowedTable) -> Iterator[tuple[str, int]]:

@@ -42,6 +42,7 @@ class WindowedTable:
     unreadable: dict[int, str]  # the windows with a file that lacks a column, and the words that say so
     exact_rows: tuple[int, ...]
     padding_chance: float = 0.0  # that a sample is given more rows than its windows hold
+    unplaced_rows: int = 0  # in no window, or of no person; always 0 with `hide_membership`
 
     @property
     def hides_membership(self) -> bool:
@@ -234,7 +235,8 @@ def split_into_windows(table: Table, now: datetime | None = None) -> WindowedTab
     }
     earlier = left_out = np.zeros(len(placement.keys), np.int64)
     loaded = _totals(shards, len(placement.keys)).tolist()
-    if data.unit and (placed := sum(loaded)):
+    placed = named = sum(loaded)
+    if data.unit and placed:
         shards, seen, named = _one_row_each(shards, data.unit)
         if named < placed and not data.hide_membership:
             notes.append(_without_a_person(table, placed - named, named))
@@ -261,5 +263,8 @@ def split_into_windows(table: Table, now: datetime | None = None) -> WindowedTab
     # Only a live source needs the windows' edges, and a shard is sent to workers.
     shards = [replace(shard, windows=windows) if shard.source.live else shard for shard in shards]
     windowed = WindowedTable(table, placement, windows, tuple(shards), tuple(notes), unreadable, sizes)
+    if not data.hide_membership:
+        rows = sum(batch_count.rows for batch_count in chain.from_iterable(batch_counts))
+        windowed = replace(windowed, unplaced_rows=rows - named)
     windowed.verify_unchanged()
     return windowed
