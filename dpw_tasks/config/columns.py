@@ -34,6 +34,7 @@ PRESENT = (" present",)
 _RANGES = ("bounds", "tail", "categories")
 _USUAL_RANGES: dict[str, dict[str, Any]] = {
     "agrees": {"categories": (True, False)},
+    "same_side": {"categories": (True, False)},
     "hour": {"bounds": (0, 23)},
     "weekday": {"categories": WEEKDAYS},
 }
@@ -156,7 +157,7 @@ class Column(Section):
         if self.derive is None or self.categories is None:
             return self
         operation, listed = self.derive.operation, self.categories
-        if operation == "agrees":
+        if self.derive.gives_flags:
             fit, wanted = _FLAGS.issuperset(map(str.lower, listed)), "true and false"
         elif operation == "weekday":
             fit, wanted = all(map(weekday_named, listed)), "names of days, or 1 for Monday to 7 for Sunday"

@@ -12,6 +12,7 @@ Use = Literal["numbers", "categories", "times", "text", "anything"]
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _READS: dict[str, Use] = {
     "agrees": "categories",
+    "same_side": "numbers",
     "difference": "numbers",
     "absolute_difference": "numbers",
     "squared_difference": "numbers",
@@ -26,6 +27,8 @@ _OF_ONE = ("length", "hour", "weekday")
 class Derive(Section):
     agrees: tuple[Name, Name] | None = None
     """[prediction, label]: true where the two are equal."""
+    same_side: tuple[Name, Name] | None = None
+    """[a, b]: true where both exceed their centres in `of`, or neither does."""
     difference: tuple[Name, Name] | None = None
     """[a, b]: a - b."""
     absolute_difference: tuple[Name, Name] | None = None
@@ -40,6 +43,8 @@ class Derive(Section):
     """From 1 for Monday to 7 for Sunday, or by name."""
     threshold: float | None = None
     """For `agrees`: the prediction is a score, which says true at this value and above."""
+    of: tuple[float, float] | None = None
+    """For `same_side`: a centre for each column, such as its median."""
     timezone: Zone | None = None
     """The clock that times are read on. By default, that of data.window."""
 
@@ -54,6 +59,10 @@ class Derive(Section):
         if self.threshold is not None:
             return [(names[0], "numbers"), (names[1], "categories")]
         return [(name, _READS[self.operation]) for name in ([names] if isinstance(names, str) else names)]
+
+    @property
+    def gives_flags(self) -> bool:
+        return self.operation in ("agrees", "same_side")
 
     @property
     def reads_times(self) -> bool:
@@ -82,6 +91,10 @@ class Derive(Section):
     def _options_fit(self) -> Self:
         if self.threshold is not None and self.agrees is None:
             raise ValueError(f"threshold applies to agrees, not to {self.operation}")
+        if (self.of is None) != (self.same_side is None):
+            raise ValueError(
+                "same_side and of go together, as in {same_side: [height, weight], of: [168, 75]}"
+            )
         if self.timezone and not self.reads_times:
             raise ValueError(f"timezone applies to times, not to {self.operation}")
         return self

@@ -62,7 +62,7 @@ class BatchReader:
             cells = cells.cast(pl.Int64)
         if not column.categories:
             return Cells(Stored(cells), column, numbers)
-        if column.derive.agrees:
+        if column.derive.gives_flags:
             cells = cells.cast(pl.Boolean)
         elif column.derive.weekday:
             names = dict(enumerate(WEEKDAYS, 1)) | {weekday_named(day): day for day in column.categories}

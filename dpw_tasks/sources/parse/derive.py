@@ -46,10 +46,16 @@ def _agrees(first: Stored, second: Stored, threshold: float | None) -> Values:
     )
 
 
+def _same_side(first: Values, second: Values, centres: tuple[float, float]) -> Values:
+    return np.where(np.isnan(first) | np.isnan(second), np.nan, (first > centres[0]) == (second > centres[1]))
+
+
 def _values(derive: Derive, first: Stored, second: Stored) -> Values:
     match derive.operation:
         case "agrees":
             return _agrees(first, second, derive.threshold)
+        case "same_side" if derive.of:
+            return _same_side(first.numbers.values, second.numbers.values, derive.of)
         case "difference":
             return first.numbers.values - second.numbers.values
         case "absolute_difference":

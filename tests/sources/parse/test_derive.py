@@ -74,6 +74,14 @@ def test_agreement_does_not_depend_on_how_values_are_stored():
     ]
 
 
+def test_same_side_counts_a_centre_as_below():
+    column = {"derive": {"same_side": ["a", "b"], "of": [168, 75]}}
+    found = values(column, a=[170, 168, 170, None, "x"], b=[80, 60, 75, 80, 80])
+    assert found == ["true", "true", "false", MISSING, INVALID]
+    with pytest.raises(ValidationError, match="same_side and of go together"):
+        Column.model_validate({"derive": {"same_side": ["a", "b"]}})
+
+
 def test_times_as_categories_and_in_a_format():
     days = ["01/01/2024", "07/01/2024", "03/01/2024", "2024/13/13"]
     weekday = {"derive": {"weekday": "a"}, "format": "%d/%m/%Y"}
