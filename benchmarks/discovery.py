@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from testkit.discovery import SHAPES, cells_of, discovered, fit, lone_values_written, written_bounds
+from testkit.discovery import SHAPES, discovered, fit, lone_values_written, sample_of, written_bounds
 
 ROWS = 5000
 
@@ -15,7 +15,7 @@ def fits(rows_a_column: int, runs: int) -> dict[str, list[bool]]:
     rng, found = np.random.default_rng(), {name: list[bool]() for name in SHAPES}
     for _ in range(runs):
         table = {name: shape(rng, ROWS) for name, shape in SHAPES.items()}
-        for name, learnt in discovered(cells_of(table), ROWS, rows_a_column * len(table) / ROWS).items():
+        for name, learnt in discovered(sample_of(table), rows_a_column * len(table) / ROWS).items():
             held, width = fit(written_bounds(learnt), table[name]) if learnt.bounds else (0, 0)
             found[name].append(held >= 0.98 and width <= 5)
     return found

@@ -18,21 +18,35 @@ class Sought(Released):
     chosen: bool = False  # the user asked for it, so it is never taken for an identifier
 
     @property
+    def is_text(self) -> bool:
+        return self.coded or self.stored_as == "text"
+
+    @property
     def rows_needed(self) -> int:
         """At epsilon 1."""
-        return _ROWS_FOR_TEXT if self.coded or self.stored_as == "text" else _ROWS_FOR_NUMBERS
+        return _ROWS_FOR_TEXT if self.is_text else _ROWS_FOR_NUMBERS
 
 
 class Learnt(Released):
     """`sparse`: too few values to say what they are. `elusive`: numbers, whose range the noise hid."""
 
-    kind: Literal["numbers", "constant", "categories", "dates", "identifier", "sparse", "elusive"]
-    bounds: tuple[float, float] | None = None
-    spread: float | None = None  # about a standard deviation
+    kind: Literal[
+        "numbers", "constant", "categories", "dates", "identifier", "counter", "nested", "sparse", "elusive"
+    ]
+    bounds: tuple[float, float] | None = None  # a guess, unless the kind is `numbers`
+    spread: float | None = None  # a standard deviation that outliers do not set
+    centre: float | None = None  # a round number near the median
+    above: float = 0.0  # the share of its numbers that exceed the centre
+    varied: bool = False  # whether no one or two values hold nearly all of its rows
     categories: tuple[str, ...] = ()  # the frequent ones
     unlisted: float = 1.0  # the share of all rows that hold another category
     listed: float = 0.0  # and that hold one of these
     error: float = 0.0  # more than the noise in `unlisted` is likely to be
+
+    @property
+    def is_unknown(self) -> bool:
+        """Whether other rows might show more."""
+        return self.kind in ("sparse", "elusive")
 
 
 class Costs(Released):
@@ -40,12 +54,14 @@ class Costs(Released):
 
     epsilon: Decimal
     delta: Decimal
-    release: Decimal
+    release: Decimal  # on a fixed reference
     audit: Decimal
     audits: int | None = None  # with `unit`, how many the cap pays for
 
 
 class Discovery(Released):
     costs: Costs
-    rows: int  # noised, if membership is hidden
+    rows: int  # of the first window; noised, if membership is hidden
     columns: dict[str, Learnt]
+    pairs: tuple[tuple[str, str], ...] = ()  # of related columns, the most related first
+    last: str | None = None  # the last window that it learnt from

@@ -7,7 +7,9 @@ from unittest.mock import patch
 import numpy as np
 import polars as pl
 
-from dpw_tasks.counting.discovery.cells import Cells
+from dpw_tasks.counting.discovery.cells import Piece
+from dpw_tasks.counting.discovery.ranges import round_numbers
+from dpw_tasks.counting.discovery.sample import Sample
 from dpw_tasks.discovered import Sought
 from dpw_tasks.measure.discovery import release_discovery
 from dpw_tasks.privacy import thresholded
@@ -38,13 +40,16 @@ SHAPES = {
 }
 
 
-def cells_of(table):
-    return {name: Cells.of([(pl.Series(column, strict=False), ".")]) for name, column in table.items()}
+def sample_of(table, windows=None, **sought):
+    """A sample of these columns, and what is sought of them. It learns from window 0."""
+    sought = dict.fromkeys(table, Sought(**{"stored_as": "untyped"} | sought))
+    pieces = {name: [Piece(pl.Series(column, strict=False))] for name, column in table.items()}
+    windows = np.zeros(len(next(iter(table.values()))), int) if windows is None else windows
+    return Sample.of(pieces, sought, windows, 0), sought
 
 
-def discovered(columns, rows, epsilon=1, delta=0):
-    sought = dict.fromkeys(columns, Sought(stored_as="untyped"))
-    return release_discovery(columns, sought, rows, Grant(epsilon, delta))
+def discovered(sample, epsilon=1, delta=0):
+    return release_discovery(*sample, Grant(epsilon, delta))[0]
 
 
 def written_bounds(learnt):
@@ -52,10 +57,10 @@ def written_bounds(learnt):
 
 
 def fit(bounds, values):
-    """The share of the values that the bounds hold, and their width over that of the central 98%."""
+    """The share of the values that the bounds hold, and their width over that of the central 99.8%."""
     values = np.asarray(values, float)
     values = values[~np.isnan(values)]
-    central = np.ptp(np.quantile(values, [0.01, 0.99]))
+    central = np.ptp(np.quantile(values, [0.001, 0.999]))
     return np.mean((values >= bounds[0]) & (values <= bounds[1])), central and np.ptp(bounds) / central
 
 
@@ -63,23 +68,26 @@ def lone_values_written(runs, rows=1000):
     """In how many runs a text that one row holds was named, and in how many one far value set a bound."""
     rng, named, reached = np.random.default_rng(), 0, 0
     texts = [*rng.choice(["a", "b", "c"], rows - 1), "lone"]
-    columns = cells_of({"kind": texts, "amount": [*rng.normal(50, 10, rows - 1), 987_654.0]})
+    columns = sample_of({"kind": texts, "amount": [*rng.normal(50, 10, rows - 1), 987_654.0]})
     for _ in range(runs):
-        kind, amount = discovered(columns, rows, delta=0.01).values()
+        kind, amount = discovered(columns, delta=0.01).values()
         named += "lone" in kind.categories
         reached += bool(amount.bounds and amount.bounds[1] > 10_000)
     return named, reached
 
 
-def discovery_loss(table, neighbour, epsilon, seed):
-    """As `privacy_loss`, whose tables may here differ in size. The noised row count is the same for both.
+def discovery_loss(table, neighbour, epsilon, seed, steer=None):
+    """As `privacy_loss`, whose tables may here differ in size.
 
     The threshold's draw has a delta, so tests/privacy/test_thresholded.py audits it, and here it names `a`.
     """
     rows = len(next(iter(table.values())))
-    releases = [partial(discovered, cells_of(each), rows, epsilon, 1e-6) for each in (table, neighbour)]
+    releases = [
+        partial(release_discovery, *sample_of(each), Grant(epsilon, 1e-6), True)
+        for each in (table, neighbour)
+    ]
     with patch.object(thresholded, "laplace_threshold", return_value={"a": rows / 2}):
-        by_site, total = privacy_loss(*releases, {}, seed)
+        by_site, total = privacy_loss(*releases, steer or {}, seed)
     return by_site, total / epsilon
 
 
@@ -91,8 +99,13 @@ def tightest_losses():
         first = 150.0 if seed % 2 else 0.0
         pair = (
             {"serial": [serial, *table["serial"][1:]], "kind": [kind, *table["kind"][1:]]}
-            for serial, kind in ((first, "a"), (400.5, "2024-01-01"))
+            | {name: [x, *np.linspace(0, 1, 299)] for name, x in zip("xyz", sides, strict=True)}
+            for serial, kind, sides in ((first, "a", (1, 1, 0)), (400.5, "2024-01-01", (1, 0, 1)))
         )
-        for site, loss in discovery_loss(*pair, 30, seed)[0].items():
+        # Every column's centre is then 0.5, and all three may be paired.
+        steer = {"pick_or_nothing": np.searchsorted(round_numbers(), 0.5)} if seed == 1 else {}
+        if seed % 3 == 0:
+            pair = table, {name: cells[1:] for name, cells in table.items()}
+        for site, loss in discovery_loss(*pair, 30, seed, steer)[0].items():
             found[site] = max(found[site], loss)
     return found

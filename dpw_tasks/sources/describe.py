@@ -1,12 +1,9 @@
 """A table's column names and types, with no config to say which names to look for."""
 
-from pathlib import Path
-from typing import Any
-
-from pydantic import ValidationError
+from collections.abc import Collection, Sequence
+from itertools import islice
 
 from dpw_tasks.config import Data
-from dpw_tasks.config.loading import describe_problems
 from dpw_tasks.errors import InputError, sealed
 from dpw_tasks.sources import excel
 from dpw_tasks.sources.columnar import schema_of
@@ -15,41 +12,46 @@ from dpw_tasks.sources.files import File
 from dpw_tasks.sources.header import common_keys, header_of
 from dpw_tasks.sources.listing import find_files
 from dpw_tasks.sources.ndjson import objects_in
-from dpw_tasks.sources.parse.cells import Kind, kind_of
-from dpw_tasks.sources.source import ReadRequest
+from dpw_tasks.sources.source import ReadRequest, Schema
 from dpw_tasks.sources.table import open_whole
 
+_RECORDS_READ = 5_000
 
-def _names(file: File, data: Data, title_lines: int) -> list[str]:
-    if file.format == "csv":
-        return header_of((ways[0].fields for ways in first_lines(file, data) if ways), file.path, title_lines)
-    if file.format == "excel":
-        with excel.workbook(file) as book:
-            rows = excel.first_rows(book, excel.sheet_names(book, file, data.sheet)[0])
-        return header_of(rows, file.path, title_lines)
-    _, objects = next(objects_in(file, data.encoding), ([], []))
+
+def _keys(files: Sequence[File], data: Data) -> list[str]:
+    blocks = (objects for file in files for _, objects in objects_in(file, data.encoding))
+    objects = list(islice((record for block in blocks for record in block), _RECORDS_READ))
     if not any(objects):
-        raise InputError(f"{file.path} does not hold one JSON object a line.")
+        raise InputError(f"{files[0].path} does not hold one JSON object a line.")
     return common_keys(objects)
 
 
-@sealed
-def describe_file(path: str | Path, title_lines: int = 0, **settings: Any) -> dict[str, Kind]:
-    """The columns of the first file at `path`. `settings` are keys of `data`, such as encoding and sheet.
+def _header(file: File, data: Data, title_lines: int, known: Collection[str] | None) -> list[str]:
+    if file.format == "csv":
+        lines = (ways[0].fields for ways in first_lines(file, data) if ways)
+        return header_of(lines, file.path, title_lines, known)
+    with excel.workbook(file) as book:
+        rows = excel.first_rows(book, excel.sheet_names(book, file, data.sheet)[0])
+    return header_of(rows, file.path, title_lines, known)
 
-    Text files and spreadsheets declare no types, so their columns are "untyped".
+
+@sealed
+def describe(data: Data, known: Collection[str] | None = (), title_lines: int = 0) -> Schema | None:
+    """The table's columns, by its first file. `known` is as for `header_of`.
+
+    None: only its rows could say, as the keys of JSON do, and `data` hides whether there are any.
     """
-    try:
-        data = Data.model_validate({"path": str(path)} | {k: v for k, v in settings.items() if v is not None})
-    except ValidationError as error:
-        raise InputError(f"These settings have problems:\n{describe_problems(error)}") from None
     if whole := open_whole(ReadRequest(data, (), frozenset())):
-        return {name: kind_of(dtype) if dtype else "untyped" for name, dtype in (whole.schema or {}).items()}
+        return dict(whole.schema or {})
     files = find_files(data).files
     file = next((file for file in files if file.stamp[0]), files[0])
-    kinds: dict[str, Kind]
+    schema: Schema
     if file.format in ("parquet", "ipc"):
-        kinds = {name: kind_of(dtype) for name, dtype in schema_of(file).items()}
+        schema = dict(schema_of(file))
+    elif file.format != "ndjson":
+        schema = dict.fromkeys(_header(file, data, title_lines, known))
+    elif data.hide_membership:
+        return None
     else:
-        kinds = dict.fromkeys(_names(file, data, title_lines), "untyped")
-    return kinds | {name: "untyped" for name in file.partitions if name not in kinds}
+        schema = dict.fromkeys(_keys([each for each in files if each.format == "ndjson"], data))
+    return schema | {name: None for name in file.partitions if name not in schema}

@@ -15,7 +15,8 @@ _PLAIN = re.compile(r"(?!(?i:null|true|false|yes|no|on|off)$)([^\W\d]|\.\.?/|/)[
 IDENTIFIER = "an identifier or free text"
 NAMED_IDENTIFIER = "an identifier, by its name"
 A_DATE = "a date or time, which can serve as data.window"
-_SHARE_TOLERATED = 0.05
+NESTED = "lists, records or bytes that are not text: give each field to watch a column of its own"
+SHARE_TOLERATED = 0.05
 MOST_SEGMENTS = 30
 COARSE, FINE = 3, 12  # the fewest steps between rounded bounds
 
@@ -36,9 +37,12 @@ def scalar(text: str) -> str:
     return yaml.dump(text, default_style='"', allow_unicode=True, width=sys.maxsize).rstrip("\n")
 
 
-def numbers(name: str, low: str = "TODO", high: str = "TODO", tolerance: str = "TODO") -> Entry:
+def numbers(
+    name: str, low: str = "TODO", high: str = "TODO", tolerance: str = "TODO", spike: float | None = None
+) -> Entry:
+    spikes = f", spike_tolerance: {spike}" if spike else ""
     unit = f", measured_in: {unit}" if (unit := names.unit_of(name)) else ""
-    return Entry(name, f"{{bounds: [{low}, {high}], tolerance: {tolerance}{unit}}}")
+    return Entry(name, f"{{bounds: [{low}, {high}], tolerance: {tolerance}{spikes}{unit}}}")
 
 
 def rounded_outward(low: float, high: float, steps: int) -> tuple[Decimal, Decimal]:
@@ -56,10 +60,14 @@ def figure(number: Decimal) -> str:
     return f"{number:f}" if -6 < number.adjusted() < 12 or digits > 8 else f"{number:.{max(digits - 1, 1)}e}"
 
 
-def measured(name: str, low: float, high: float, spread: float, steps: int) -> Entry:
+def measured(
+    name: str, low: float, high: float, spread: float, steps: int, spike: float | None = None
+) -> Entry:
     """Round bounds around these, and a tolerance of a tenth of the spread."""
     tolerance = Decimal(f"{spread / 10:.1g}")
-    return numbers(name, *map(figure, (*rounded_outward(low, high, steps), tolerance)))
+    tolerance *= Decimal("1.5") if spread / 10 > 1.25 * float(tolerance) else 1  # 1.4 is too far from 1
+    first, last = map(figure, rounded_outward(low, high, steps))
+    return numbers(name, first, last, figure(tolerance), spike)
 
 
 def categories(
@@ -67,7 +75,7 @@ def categories(
 ) -> Entry:
     limit = f", max_invalid: {max_invalid}" if max_invalid else ""
     return Entry(
-        name, f"{{categories: {listed}, tolerance: {_SHARE_TOLERATED}{limit}}}", may_segment=may_segment
+        name, f"{{categories: {listed}, tolerance: {SHARE_TOLERATED}{limit}}}", may_segment=may_segment
     )
 
 
@@ -75,7 +83,9 @@ def from_type(name: str, kind: Kind) -> Entry:
     if kind == "time":
         return Entry(name, left_out=A_DATE)
     if kind == "other":
-        return Entry(name, left_out="neither numbers nor categories")
+        return Entry(
+            name, left_out="lists, records or durations: give each field to watch a column of its own"
+        )
     if kind == "boolean":
         return categories(name, "[true, false]")
     if kind == "text" or names.is_code(name) or names.is_site(name):

@@ -16,7 +16,7 @@ from dpw_tasks.sources.parse.times import parse_times
 
 _ROWS_A_WINDOW = 1000
 _MOST_LABELS = 100
-_DAYS = {"1h": 1 / 24, "1d": 1, "1w": 7, "1mo": 30.4, "1q": 91.3, "1y": 365.2}
+DAYS = {"1h": 1 / 24, "1d": 1, "1w": 7, "1mo": 30.4, "1q": 91.3, "1y": 365.2}
 _EPOCHS = {"epoch_s": 1e9, "epoch_ms": 1e12, "epoch_us": 1e15, "epoch_ns": 1e18}  # each is September 2001
 _DAY = r"\d{4}-\d\d-\d\d"
 _PERIODS = {r"[12]\d{3}": "1y", r"\d{4}-(0[1-9]|1[0-2])": "1mo", _DAY: "1d", rf"{_DAY}[T ]\d\d:00.*": "1h"}
@@ -38,12 +38,16 @@ def period_named(label: str) -> str | None:
     return next((every for form, every in _PERIODS.items() if re.fullmatch(form, label)), None)
 
 
-def are_best_as_labels(label: str, labels_in_table: Callable[[], list[str]]) -> bool:
-    """Whether a column whose `label` is like a date holds such labels, and not times or day after day."""
+def are_best_as_labels(label: str | None, labels_in_table: Callable[[], list[str]]) -> bool:
+    """Whether a column holds labels like this one, or any labels, and not times or day after day."""
     try:
         labels = labels_in_table()
     except InputError:  # times make too many labels. Any other fault will show again
         return False
+    if label is None:
+        label = labels[len(labels) // 2] if labels else ""
+        if period_named(label) not in ("1d", "1h"):
+            return not re.match(_DAY, label)
     alike = [each for each in labels if period_named(each) == period_named(label)]
     if len(alike) <= len(labels) / 2 and not (label in labels and period_named(label) == "1y"):
         return False
@@ -65,7 +69,7 @@ def _of_times(times: pl.Series, rows: int, format: str | None = None) -> Length:
     distinct = times.drop_nulls().unique().sort()
     days = (distinct[-1] - distinct[0]) / timedelta(days=1)
     gap = np.median(np.diff(distinct.to_physical())) / 86_400e6 if len(distinct) > 1 else 0
-    sizes = {every: rows * length / (days + length) for every, length in _DAYS.items() if length > 0.9 * gap}
+    sizes = {every: rows * length / (days + length) for every, length in DAYS.items() if length > 0.9 * gap}
     every = next((every for every, size in sizes.items() if size >= _ROWS_A_WINDOW), None)
     advice = (
         f"{every} would give about {sizes[every]:,.0f} rows a window" if every else from_type("time").advice

@@ -6,7 +6,12 @@ from collections.abc import Collection
 _SITES = "clinic|hospital|site|facility|ward|department|region|district|precinct|branch|store|country|school"
 _KINDS = "type|category|status|class|group|gender|sex|race|state|level|plan|channel|source"
 _PEOPLE = "patient|person|user|customer|client|member|subject|employee|student|participant|account"
+_PEOPLE += (
+    "|cust|pat|pt|respondent|visitor|beneficiary|policyholder|claimant|citizen|subscriber|donor|individual"
+)
 _KEYS = "id|uuid|guid|key|pk"
+_NUMBER = "number|num|nbr|no|nr"
+_NUMBERED = "invoice|order|receipt|ticket|transaction|claim|booking|serial|tracking|reference|document|row"
 _PERSONAL = (
     "ssn|mrn|nino|seqn|iban|e ?mail( address)?|phone( number| no)?|ip address|surname|"
     "(first|last|full|user|patient|customer) ?name|"
@@ -46,7 +51,22 @@ def is_code(name: str) -> bool:
 
 def is_personal(name: str) -> bool:
     """It tells one person from another, however few there are."""
-    return _fits(f"(.* )?(({_PEOPLE}) ?({_KEYS})|{_PERSONAL})", name)
+    return _is_persons_id(name) or _fits(f"(.* )?({_PERSONAL})", name)
+
+
+def _is_persons_id(name: str) -> bool:
+    keyed = f"(.* )?({_PEOPLE}) ?({_KEYS}|{_NUMBER}|identifier|ref|code|hash)|({_KEYS}) ({_PEOPLE})"
+    return _fits(f"{keyed}|patient|person|customer|user|client|participant|usubjid|subjid|uid|pid", name)
+
+
+def person_among(columns: Collection[str]) -> str | None:
+    """The column that is most likely to tell one person from another."""
+    return next(filter(_is_persons_id, columns), None) or next(filter(is_personal, columns), None)
+
+
+def is_serial(name: str) -> bool:
+    """It numbers documents or events as they are made."""
+    return _fits(f"(.* )?({_NUMBERED}) ?({_NUMBER})|invoice", name)
 
 
 def is_identifier(name: str) -> bool:

@@ -5,23 +5,32 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
+from zoneinfo import available_timezones
 
 import jinja2
+from pydantic import ValidationError
 
+from dpw_tasks.config import Data
 from dpw_tasks.config.base import fold
+from dpw_tasks.config.defaults import defaults_beside, with_defaults
+from dpw_tasks.config.loading import describe_problems, read_defaults
 from dpw_tasks.errors import InputError
-from dpw_tasks.sources.describe import describe_file
-from dpw_tasks.sources.parse.cells import Kind
+from dpw_tasks.sources.describe import describe
+from dpw_tasks.sources.parse.cells import Kind, kind_of
 from dpw_tasks.starter import names
 from dpw_tasks.starter.entries import Entry, scalar
+from dpw_tasks.starter.origin import Origin
 
+NO_UNIT = "none"
+_VOLUME_TOLERANCE = 0.5
 _MOST_COLUMNS_IN_SEGMENTS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    data: str
+    origin: Origin
     output: Path
+    name: str | None = None  # by default, the file's
     columns: Sequence[str] = ()
     window: str | None = None
     every: str | None = None
@@ -29,23 +38,85 @@ class Request:
     labels: Sequence[str] = ()
     window_format: str | None = None
     unit: str | None = None
+    one_row_each: bool = False  # the user has said that no person has two rows
     hide_membership: bool = False
+    public: bool = False
     dataset: str | None = None
+    history: bool | None = None  # as the reference, or else a fixed one. None: init chooses
     dialect: Mapping[str, str] = field(default_factory=dict)  # keys of the config's `data`, such as encoding
     title_lines: int = 0
-    kinds: Mapping[str, Kind] = field(default_factory=dict)  # of the table's columns, once `described`
+    header: bool = False  # the user has said that a text file's first line holds names
+    # Once `described`:
+    defaults: dict[str, Any] = field(default_factory=dict)  # of the folder, which the monitor will inherit
+    kinds: Mapping[str, Kind] = field(default_factory=dict)  # of the table's columns
+    zone: str | None = None  # that the window column's type names
 
     def described(self) -> Self:
         """With the table's header read, and each column named as it is there."""
         self._require_room()
-        kinds = describe_file(self.data, self.title_lines, **self.dialect)
-        return replace(
-            self,
+        asked = self._with_defaults()
+        typed = [name for name in (asked.window, asked.unit, *asked.columns) if name]
+        schema = describe(asked.table_alone, None if self.header or self.public else typed, self.title_lines)
+        if schema is None and not self.columns:
+            raise InputError(
+                "JSON has no header, and with --hide-membership its rows' keys may not be shown. Name each "
+                "column to watch with --column."
+            )
+        schema = dict.fromkeys(typed) if schema is None else schema
+        kinds: dict[str, Kind] = {
+            name: kind_of(dtype) if dtype else "untyped" for name, dtype in schema.items()
+        }
+        window = asked.window and _as_in_header(asked.window, kinds)
+        zone = getattr(schema.get(window or ""), "time_zone", None)
+        asked = replace(
+            asked,
             kinds=kinds,
-            window=self.window and _as_in_header(self.window, kinds),
-            unit=self.unit and _as_in_header(self.unit, kinds),
+            window=window,
+            zone=zone if zone and zone != "UTC" and zone in available_timezones() else None,
+            unit=asked.unit and _as_in_header(asked.unit, kinds),
             columns=[_as_in_header(name, kinds) for name in self.columns],
         )
+        asked._require_unit()
+        return asked
+
+    def _with_defaults(self) -> Self:
+        """What the folder's defaults say of privacy holds for init too."""
+        if not (file := defaults_beside(self.output)):
+            return self
+        asked = replace(self, defaults=read_defaults(file))
+        hidden = str(asked.default("data", "hide_membership")).lower() in ("true", "yes", "on", "y", "t", "1")
+        return replace(
+            asked,
+            window=self.window or asked.default("data", "window", "column"),
+            every=self.every or asked.default("data", "window", "every"),
+            start=self.start or asked.default("data", "window", "start"),
+            labels=self.labels or asked.default("data", "window", "labels") or (),
+            unit=self.unit or asked.default("data", "unit", "column"),
+            hide_membership=self.hide_membership or hidden,
+            dataset=self.dataset or asked.default("budget", "dataset"),
+        )
+
+    def default(self, *key: str) -> Any:
+        value: Any = self.defaults
+        for step in key:
+            value = value.get(step) if isinstance(value, dict) else None
+        return value
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """The keys of `data` that say where the table is, and how it is written."""
+        own = {**self.origin.keys(self.output.parent), **self.dialect}
+        return dict(with_defaults({"data": own}, self.defaults)["data"])
+
+    @property
+    def table_alone(self) -> Data:
+        """With no windows or people."""
+        keys = {key: value for key, value in self.data.items() if key not in ("window", "unit", "max_age")}
+        try:
+            keys["hide_membership"] = self.hide_membership
+            return Data.model_validate(keys, context={"folder": self.output.absolute().parent})
+        except ValidationError as error:
+            raise InputError(f"These settings have problems:\n{describe_problems(error)}") from None
 
     @property
     def candidates(self) -> list[str]:
@@ -54,11 +125,14 @@ class Request:
             name for name in dict.fromkeys(self.columns or self.kinds) if name not in (self.window, self.unit)
         ]
 
-    @property
-    def path(self) -> str:
-        """As the monitor names it."""
-        kept = "://" in self.data or Path(self.data).is_absolute()
-        return self.data if kept else os.path.relpath(self.data, self.output.parent)
+    def _require_unit(self) -> None:
+        person = names.person_among(self.kinds)
+        if person and not (self.unit or self.one_row_each or self.public):
+            raise InputError(
+                f"The column {person} is named like a person's id. If one person can have several rows, add "
+                f"--unit {person}: otherwise they pay for each row, and their rows cause false alarms. If "
+                f"every row is another person, add --unit {NO_UNIT}."
+            )
 
     def _require_room(self) -> None:
         if os.path.lexists(self.output):
@@ -81,12 +155,13 @@ class Request:
         templates.filters["scalar"] = scalar
         text = templates.get_template("monitor.yaml.jinja").render(
             asked=self,
+            place={**self.origin.keys_to_write(self.output.parent), **self.dialect},
             entries=entries,
             segment=sites[0] if sites and 1 < len(watched) <= _MOST_COLUMNS_IN_SEGMENTS else None,
-            person=next(filter(names.is_personal, self.kinds), None)
+            person=names.person_among(self.kinds)
             or next(filter(names.is_identifier, self.kinds), "person_id"),
             untyped=any(entry.declaration == "TODO" for entry in watched),
-            **{"public": False, "found": None} | facts,
+            **{"found": None, "volume": _VOLUME_TOLERANCE} | facts,
         )
         self._require_room()
         try:

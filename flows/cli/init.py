@@ -1,20 +1,27 @@
 """`dpw init`."""
 
-import re
 import shlex
+from contextlib import suppress
+from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dpw_tasks.errors import InputError
+from dpw_tasks.errors import Fault, InputError
 from flows.cli.budget import amount_of
 from flows.cli.options import DryRunOption, StoreOption
-from flows.terminal.console import announce, say
+from flows.terminal.console import announce, announce_error, say
 
 if TYPE_CHECKING:
     from dpw_tasks.starter import Request
-    from dpw_tasks.starter.discovered import Spend
+    from dpw_tasks.starter.discovered import Spend, Written
+
+
+class Reference(StrEnum):
+    HISTORY = "history"
+    FIXED = "fixed"
 
 
 def _windows(metavar: str, words: str) -> Any:
@@ -26,10 +33,27 @@ def _privacy(metavar: str, words: str) -> Any:
 
 
 def init(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A file, glob or folder, here or under s3://.")],
+    data: Annotated[
+        str,
+        typer.Argument(
+            metavar="DATA",
+            help="A file, glob or folder, here or under s3://. With --table, a database's URL, or '${NAME}'.",
+        ),
+    ],
+    tables: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--table", metavar="TABLE", help="A table of that database. Repeat it for a monitor each."
+        ),
+    ] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="The monitor to write. By default, DATA's name."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The monitor to write, or a folder for it. By default, it is named after its table.",
+        ),
     ] = None,
     window: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The column that says which period a row lies in.")
@@ -49,6 +73,10 @@ def init(
         str | None, typer.Option(metavar="NAME", help="A text file's encoding, if not UTF-8.")
     ] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="An Excel file's sheet.")] = None,
+    header: Annotated[
+        bool,
+        typer.Option("--header", help="Declare that a text file's first line holds names, and is no row."),
+    ] = False,
     title_lines: Annotated[
         int, typer.Option(min=0, metavar="N", help="Lines above the header, not counting blank ones.")
     ] = 0,
@@ -62,6 +90,13 @@ def init(
     window_format: Annotated[
         str | None, _windows("FORMAT", "How dates are written, such as %d/%m/%Y. ISO dates need none.")
     ] = None,
+    reference: Annotated[
+        Reference | None,
+        typer.Option(
+            help="Compare windows with their history, or with a fixed one. By default, init chooses.",
+            rich_help_panel="Windows",
+        ),
+    ] = None,
     hide_membership: Annotated[
         bool,
         typer.Option(
@@ -71,10 +106,12 @@ def init(
         ),
     ] = False,
     unit: Annotated[
-        str | None, _privacy("COLUMN", "Protect each person that it names, not each row.")
+        str | None,
+        _privacy("COLUMN", "Protect each person that it names. With `none`, each row is another person."),
     ] = None,
     discover: Annotated[
-        str | None, _privacy("WINDOW", "Learn the columns from this window, which becomes the reference.")
+        str | None,
+        _privacy("WINDOW", "Learn the columns from this window and the next ones. `auto` picks the start."),
     ] = None,
     epsilon: Annotated[
         str | None, _privacy("E", "What discovery spends. The monitor's audits follow it.")
@@ -95,46 +132,106 @@ def init(
 
     Example: dpw init visits.parquet --window month --discover 2024-01 --epsilon 1 --budget 10
     """
-    from dpw_tasks.starter import Request, write_starter
+    from dpw_tasks.starter import Origin, Request
+    from dpw_tasks.starter.request import NO_UNIT
 
     if discover is None and (epsilon or budget or delta or dry_run):
         raise InputError("--epsilon, --budget, --delta and --dry-run go with --discover WINDOW.")
-    if discover is not None and not (window and epsilon):
-        raise InputError("--discover needs --window, and --epsilon for what it may spend, such as 1.")
+    if discover is not None and not epsilon:
+        raise InputError("--discover needs --epsilon for what it may spend, such as 1.")
     if public and (discover is not None or hide_membership):
         raise InputError(
             "--public reads the rows exactly, so it cannot go with --discover or --hide-membership."
         )
-    asked = Request(
-        data=data,
-        output=output or Path(f"{_table_name(data)}.yaml"),
+    spend = None if discover is None else _spend(discover, str(epsilon), budget, delta)
+    shared = Request(
+        origin=Origin(data),
+        output=Path(),
         columns=columns or (),
         window=window,
         every=every,
         start=start,
         labels=[label.strip() for listed in labels or () for label in listed.split(",")],
         window_format=window_format,
-        unit=unit,
+        unit=None if unit == NO_UNIT else unit,
+        one_row_each=unit == NO_UNIT,
         hide_membership=hide_membership,
+        public=public,
         dataset=dataset,
+        history=None if reference is None else reference is Reference.HISTORY,
         dialect={
             key: value for key, value in (("encoding", encoding), ("sheet", sheet)) if value is not None
         },
         title_lines=title_lines,
-    ).described()
-    if discover is not None:
-        _discover(asked, _spend(discover, str(epsilon), budget, delta), store, dry_run)
-        return
-    write_starter(asked, public)
-    source = "the values of a file that you declared public" if public else "column names and types alone"
-    say(f"Wrote {asked.output}, from {source}.")
-    if len(asked.kinds) == 1:
-        say("It found one column. If that name is really a title, start again with --title-lines.", "yellow")
-    if not hide_membership:
+        header=header,
+    )
+    requests = _requests(shared, list(dict.fromkeys(tables or ())), output)
+    if spend:
+        _discover(requests, spend, store, dry_run)
+    else:
+        _draft(requests, store)
+
+
+def _requests(shared: "Request", tables: list[str], output: Path | None) -> list["Request"]:
+    """One for each table. All of them are checked before any is charged."""
+    from dpw_tasks.starter import Origin
+    from dpw_tasks.starter.naming import free_file
+
+    if not tables and shared.origin.is_a_url:
+        raise InputError("DATA is a database, so name its table with --table.")
+    folder = Path() if output is None else output if output.is_dir() else None
+    if output and len(tables) > 1:
+        if output.suffix in (".yaml", ".yml"):
+            raise InputError("Each --table gets a monitor of its own, so --output must be a folder.")
+        with suppress(OSError):  # the request then says that its folder is absent
+            output.mkdir(parents=True, exist_ok=True)
+        folder = output
+    requests: list[Request] = []
+    for origin in [Origin(shared.origin.data, table) for table in tables] or [shared.origin]:
+        file = free_file(origin, folder, {each.output for each in requests}) if folder else output
+        try:
+            requests.append(replace(shared, origin=origin, output=file or Path()).described())
+        except InputError as error:
+            raise InputError(f"{origin.table}: {error}" if len(tables) > 1 else str(error)) from None
+    return requests
+
+
+def _next_argument(requests: list["Request"]) -> str:
+    """Names the monitors for the next command, once the user has been told what it needs."""
+    from dpw_tasks.starter.origin import URL_VARIABLE
+
+    first = requests[0]
+    if first.origin.holds_a_secret:
+        say(f"No config may hold a password, so set the variable {URL_VARIABLE} to the URL.", "yellow")
+    return shlex.quote(str(first.output if len(requests) == 1 else first.output.parent))
+
+
+def _draft(requests: list["Request"], url: str | None) -> None:
+    from dpw_tasks.starter import write_starter
+    from dpw_tasks.starter.naming import with_free_names
+    from dpw_tasks.store import Store, address
+
+    for asked in requests:
+        if address.exists(url):
+            with Store.open(url) as store, store.reading() as db:
+                asked = replace(asked, name=with_free_names(asked, db).name)
+        write_starter(asked)
+        source = (
+            "the values of a table that you declared public"
+            if asked.public
+            else "column names and types alone"
+        )
+        say(f"Wrote {asked.output}, from {source}.")
+        if len(asked.kinds) == 1:
+            say(
+                "It found one column. If that name is really a title, start again with --title-lines.",
+                "yellow",
+            )
+    if not asked.hide_membership:
         say("Row counts and window labels are public. To hide who is in the table, set data.hide_membership.")
-    if not public:
+    if not asked.public:
         say("With no codebook at hand, --discover fills in the columns privately: see dpw init --help.")
-    say(f"Replace each TODO in it, then run: dpw validate {shlex.quote(str(asked.output))}")
+    say(f"Replace each TODO, then run: dpw validate {_next_argument(requests)}")
 
 
 def _spend(window: str, epsilon: str, cap: str | None, delta: str | None) -> "Spend":
@@ -150,52 +247,66 @@ def _spend(window: str, epsilon: str, cap: str | None, delta: str | None) -> "Sp
     )
 
 
-def _discover(asked: "Request", spend: "Spend", url: str | None, dry_run: bool) -> None:
+def _discover(requests: list["Request"], spend: "Spend", url: str | None, dry_run: bool) -> None:
+    """A table that is refused does not stop the others."""
     from dpw_tasks.engine import Hooks
     from dpw_tasks.starter.discovered import write_discovered
     from dpw_tasks.store import Store
-    from dpw_tasks.store.amounts import as_text
-    from dpw_tasks.wording import counted
 
+    if not all(asked.window for asked in requests):
+        raise InputError("--discover needs --window, for the column that says which period a row lies in.")
+    failed, several = list[str](), len(requests) > 1
     with Store.open(url, announce) as store:
-        try:
-            written = write_discovered(
-                asked, spend, _table_name(asked.data), store, Hooks(announce=say), dry_run
-            )
-        except (
-            InputError
-        ) as error:  # the readers' advice names a key, and there is no config to put it in yet
-            raise InputError(str(error).replace("data.window.format", "--window-format")) from None
-    if written is None:
+        for asked in requests:
+            try:
+                if written := write_discovered(asked, spend, store, Hooks(announce=say), dry_run):
+                    _tell(written)
+            except (InputError, Fault) as error:
+                # The readers' advice names a key, and there is no config to put it in yet.
+                worded = type(error)(str(error).replace("data.window.format", "--window-format"))
+                if not several:
+                    raise worded from None
+                announce_error(worded, asked.output)
+                failed.append(str(asked.origin.table))
+    if dry_run:
         say("This was a dry run: nothing was spent or written.")
-    else:
-        asked, costs = written.asked, written.found.costs
-        left_out = [entry.name for entry in written.entries if entry.left_out]
-        say(f"Wrote {asked.output}, which watches {counted(len(written.entries) - len(left_out), 'column')}.")
-        if left_out:
-            say(f"Left out, each with its reason there: {', '.join(left_out)}.")
-        if written.is_rough:
-            say("With so few rows a column, the bounds are rough and may cut long tails. Review them.")
-        release, audit = as_text(costs.release), as_text(costs.audit)
-        say(f"Its first audit makes window {spend.window} a lasting reference, for epsilon {release}, once.")
-        if costs.audits is None:
-            say(f"Each audit costs its own window's rows epsilon {audit}, so the budget never runs out.")
-        else:
-            say(
-                f"Each audit costs every person epsilon {audit}, so the cap pays for {costs.audits:,} in all."
-            )
     if not asked.hide_membership:
         say(
             "Row counts and window labels are public. A dataset opened with --hide-membership hides them too."
         )
-    elif written and not asked.labels:
-        say(f"Its windows run from {asked.start} to today. If the table has ended, set window.labels.")
-    if written:
+    if not dry_run and len(failed) < len(requests):
         where = " --store URL" * bool(url)
-        say(f"Next: dpw backfill {shlex.quote(str(asked.output))}{where}, and then: dpw report{where}")
+        say(f"Next: dpw backfill {_next_argument(requests)}{where}, and then: dpw report{where}")
+    if failed:
+        announce(f"No monitor was written for {', '.join(failed)}. The reasons are above.", "red")
+        raise typer.Exit(1)
 
 
-def _table_name(data: str) -> str:
-    """The last part of the path that is no pattern, without its endings."""
-    names = (re.split(r"[.*?\[]", part)[0].strip("-_ ") for part in reversed(Path(data).parts))
-    return next((name for name in names if name.strip("/")), "monitor")
+def _tell(written: "Written") -> None:
+    from dpw_tasks.store.amounts import as_text
+    from dpw_tasks.wording import counted
+
+    asked, costs = written.asked, written.found.costs
+    audit = as_text(costs.audit)
+    left_out = [entry.name for entry in written.entries if entry.left_out]
+    say(f"Wrote {asked.output}, which watches {counted(len(written.entries) - len(left_out), 'column')}.")
+    if asked.name != asked.output.stem:
+        say(f"Another table has a monitor {asked.output.stem}, so this one is named {asked.name}.")
+    if left_out:
+        say(f"Left out, each with its reason there: {', '.join(left_out)}.")
+    if written.history:
+        say(
+            "Its reference is the history: each window is compared with what earlier ones make usual. "
+            "For one fixed window instead, use --reference fixed."
+        )
+    else:
+        say(
+            f"Its reference is fixed: the first audit releases window {written.first}, once, for epsilon "
+            f"{as_text(costs.release)}. To learn what is usual instead, use --reference history."
+        )
+    if costs.audits is None:
+        say(f"Each audit costs its own window's rows epsilon {audit}, so the budget never runs out.")
+    else:
+        say(f"Each audit costs every person epsilon {audit}, so the cap pays for {costs.audits:,} in all.")
+    if asked.hide_membership and not asked.labels:
+        say(f"Its windows run from {asked.start} to today. If the table has ended, set window.labels.")

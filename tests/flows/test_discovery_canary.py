@@ -10,7 +10,7 @@ from tests.flows.canary_search import files_holding
 
 FAULTY = [
     "dpw_tasks.counting.discovery.cells.Cells.of",
-    "dpw_tasks.counting.discovery.ranges.range_scores",
+    "dpw_tasks.counting.discovery.ranges.Rings.histogram",
     "dpw_tasks.privacy.thresholded.threshold_measurement",
 ]
 
@@ -22,6 +22,7 @@ def discover(folder, *flags, code=0):
     (out := folder / "out").mkdir()
     store = ("--store", f"sqlite:///{out}/store.db")
     spend = ("--window", "week", "--discover", "w2", "--epsilon", 3, "--budget", 9, "--delta", 0.01)
+    flags = (*flags, "--unit", "none")
     columns = [word for name in ("person", "x", "kind", "note") for word in ("-c", name)]
     printed = dpw("init", folder / "t.csv", "-o", out / "t.yaml", *spend, *columns, *store, *flags, code=code)
     (out / "printed").write_text(printed.output + dpw("budget", "log", "--json", *store).output)

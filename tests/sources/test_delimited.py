@@ -10,9 +10,10 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from dpw_tasks import InputError
+from dpw_tasks.config import Data
 from dpw_tasks.counting.windows import windowed
 from dpw_tasks.sources import delimited, records
-from dpw_tasks.sources.describe import describe_file
+from dpw_tasks.sources.describe import describe
 from dpw_tasks.sources.parse.numbers import parse_numbers
 from testkit.reading import INVALID, LETTER, MISSING, NUMBER, UNLISTED, by_window, read, saved, windowed_of
 
@@ -186,7 +187,7 @@ def test_a_month_in_another_date_format_asks_for_the_format(tmp_path):
 
 def test_a_file_with_no_header_is_refused_without_quoting_it(tmp_path):
     path = saved(tmp_path, "Kinda,987654,xx\nBob,5,b\n")
-    for attempt in (read, describe_file):
+    for attempt in (read, lambda path: describe(Data(path=str(path)))):
         with pytest.raises(InputError, match="header") as refusal:
             attempt(path)
         assert not any(cell in str(refusal.value) for cell in ("Kinda", "987654"))
@@ -208,38 +209,17 @@ def test_names_are_never_patterns(tmp_path):
 
 def test_describe_gives_names_past_a_title(tmp_path):
     path = saved(tmp_path, "Visits in 2024\n\nid;x;kind;\n1;2;a;\n", "year=2024/t.csv")
-    assert describe_file(path, title_lines=1) == dict.fromkeys(["id", "x", "kind", "year"], "untyped")
+    assert describe(Data(path=str(path)), ["x"], title_lines=1) == dict.fromkeys(["id", "x", "kind", "year"])
 
 
 @pytest.mark.parametrize("text", ["diagnosis\nflu\n\nSECRET; treated\n", ",diagnosis\nSECRET,flu\n"])
 def test_describe_never_takes_a_row_for_the_header(tmp_path, text):
-    assert list(describe_file(saved(tmp_path, text))) == ["diagnosis"]
-
-
-@pytest.mark.parametrize(
-    ("text", "title_lines"),
-    [
-        ("diagnosis\nSECRET\nflu\n", 1),
-        ("diagnosis\nSECRET, treated\nflu\ncold\n", 1),
-        ("diagnosis,ward\nSECRET,north\nflu,south\n", 1),
-        ("Title\ndiagnosis,ward\nSECRET,north\nflu,south\n", 2),
-        ("SECRET,1961\nflu,1984\n", 0),
-    ],
-)
-def test_describe_shows_no_row_whatever_is_skipped(tmp_path, text, title_lines):
-    with pytest.raises(InputError, match="not shown") as refusal:
-        describe_file(saved(tmp_path, text), title_lines)
-    assert "SECRET" not in str(refusal.value)
-
-
-def test_a_year_may_name_a_column(tmp_path):
-    path = saved(tmp_path, "country,2019,2020\nChad,1.5,2\nPeru,2001,3\nFiji,4,4\n")
-    assert list(describe_file(path)) == ["country", "2019", "2020"]
+    assert list(describe(Data(path=str(saved(tmp_path, text))), None)) == ["diagnosis"]
 
 
 def test_describe_shows_neither_the_order_nor_the_own_keys_of_an_ndjson_line(tmp_path):
     text = '{"b": 1, "SECRET": 1}\n' + '{"a": 1, "b": 1}\n' * 3
-    assert list(describe_file(saved(tmp_path, text, "t.ndjson"))) == ["a", "b"]
+    assert list(describe(Data(path=str(saved(tmp_path, text, "t.ndjson"))))) == ["a", "b"]
 
 
 @pytest.mark.parametrize(

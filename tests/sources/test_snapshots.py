@@ -10,7 +10,8 @@ import polars as pl
 import pytest
 
 from dpw_tasks import InputError
-from dpw_tasks.sources.describe import describe_file
+from dpw_tasks.config import Data
+from dpw_tasks.sources.describe import describe
 from testkit.kept import iceberg_table, in_delta, in_iceberg
 from testkit.reading import by_window, read, saved, windowed_of
 
@@ -65,7 +66,8 @@ def test_a_file_that_is_cut_short_is_never_passed_over(tmp_path):
 
 @LAKES
 def test_init_sees_the_tables_own_types(tmp_path, keep):
-    assert describe_file(keep(TABLE, tmp_path)["path"]).items() >= {("w", "time"), ("x", "number")}
+    schema = describe(Data(path=str(keep(TABLE, tmp_path)["path"])))
+    assert schema["w"].is_temporal() and schema["x"].is_numeric()
 
 
 @pytest.mark.parametrize(

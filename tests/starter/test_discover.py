@@ -15,7 +15,7 @@ import pytest
 import yaml
 
 from dpw_tasks.config import load_monitor
-from dpw_tasks.counting.discovery.cells import read_cells
+from dpw_tasks.counting.discovery.sample import read_sample
 from dpw_tasks.discovered import Sought
 from dpw_tasks.engine import Hooks
 from dpw_tasks.engine.inputs import open_monitored
@@ -25,7 +25,7 @@ from testkit.monitors import json_lines
 
 ROWS = 3000
 MONTHS = ["2024-01", "2024-02", "2024-03"]
-FIRST = ("--window", "month", "--discover", "2024-01")
+FIRST = ("--window", "month", "--discover", "2024-01", "--reference", "fixed")
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +53,9 @@ def visits(rows=ROWS):
 def init(*flags, data="visits.parquet", epsilon=5, cap=20, code=0):
     if not Path(data).exists():
         getattr(visits(), f"write_{data.partition('.')[2]}")(data)
-    return dpw("init", data, *flags, "--epsilon", epsilon, "--budget", cap, code=code).output
+    return dpw(
+        "init", data, "--unit", "none", *flags, "--epsilon", epsilon, "--budget", cap, code=code
+    ).output
 
 
 def budget():
@@ -70,16 +72,21 @@ def drifts(config="visits.yaml"):
 @pytest.mark.parametrize("data", ["visits.parquet", "visits.csv"])
 def test_three_commands_find_the_drift_and_the_charges_add_up(data):
     printed = init(*FIRST, data=data)
-    assert printed.index("costs each row of window 2024-01 epsilon 5") < printed.index("Wrote")
+    assert printed.index("each row of 3 windows from 2024-01 to 2024-03 epsilon 5") < printed.index("Wrote")
     text = Path("visits.yaml").read_text()
     assert "TODO" not in text and "# Left out: seen (a date" in text and "# hide_membership: true" in text
     assert yaml.safe_load(text)["columns"]["kind"] == {"categories": "any", "tolerance": 0.05}
     assert (budget()["spent"], budget()["delta_cap"]) == (5, 0)
     dpw("report")
     assert "age" in drifts()["2024-03"]
-    assert budget()["spent"] == 10  # one source and one window: 5 + 5 on January's rows, and 5 on the others'
+    assert (
+        budget()["spent"] == 10
+    )  # one source and one window: 5 for discovery, and 5 for the reference or an audit
     dpw("report")
-    assert "Bounds and categories discovered: 2024-01, for epsilon 5" in Path("dpw-report.html").read_text()
+    assert (
+        "Bounds and categories discovered: 2024-01 to 2024-03, for epsilon 5"
+        in Path("dpw-report.html").read_text()
+    )
     assert not any(entry["unfinished"] for entry in json_lines(dpw("budget", "log", "--json").stdout))
 
 
@@ -106,7 +113,7 @@ def test_a_repeat_replays_and_delta_has_a_cap_of_its_own():
     ("flags", "amounts", "cause"),
     [
         (FIRST, {"cap": 4}, "past its cap of 4"),
-        (FIRST, {"epsilon": 0.05}, "too few rows for 2 columns"),
+        (FIRST, {"epsilon": 0.03}, "too few rows to be tested"),
         (FIRST, {"epsilon": "nan"}, "--epsilon"),
         ((*FIRST, "--delta", "0.5"), {}, "--delta"),
         ((*FIRST, "--delta", "1e-16"), {}, "give 2e-13 or more"),
@@ -141,7 +148,7 @@ def test_a_reference_with_few_rows_a_column_gets_more_epsilon_if_the_cap_has_roo
 
 def test_a_table_with_nothing_to_watch_says_that_it_was_charged():
     visits().select("month", note=pl.col("age").cast(pl.String) + "x").write_parquet("visits.parquet")
-    assert "(note: an identifier or free text)" in init(*FIRST, code=1)
+    assert "(note: an identifier or free text" in init(*FIRST, code=1)
     assert budget()["spent"] == 5
 
 
@@ -212,7 +219,7 @@ def test_a_large_window_is_sampled():
     init(*FIRST)
     windowed = open_monitored(load_monitor(Path("visits.yaml")), Hooks()).windowed
     for most, rows in ((100, 100), (ROWS + 1, ROWS)):
-        ages = read_cells(windowed, 2, {"age": Sought(stored_as="number")}, most)["age"].numbers
+        ages = read_sample(windowed, [2], 2, {"age": Sought(stored_as="number")}, most).cells["age"].numbers
         assert len(ages) == rows and 64 < ages.mean() < 76
 
 

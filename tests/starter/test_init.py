@@ -58,7 +58,7 @@ def test_no_private_value_changes_the_starter(tmp_path, ending):
     starters = []
     for cells in (numbers, other):
         WRITERS[ending](pl.DataFrame(cells), tmp_path / f"table.{ending}")
-        printed = dpw("init", f"table.{ending}").output
+        printed = dpw("init", f"table.{ending}", "--header").output
         starters.append((printed, (tmp_path / "table.yaml").read_text()))
         (tmp_path / "table.yaml").unlink()
     assert starters[0] == starters[1]
@@ -67,7 +67,7 @@ def test_no_private_value_changes_the_starter(tmp_path, ending):
 
 def test_declared_types_choose_each_form(tmp_path):
     visits().write_parquet("visits.parquet")
-    dpw("init", "visits.parquet", "--window", "Seen_On")
+    dpw("init", "visits.parquet", "--window", "Seen_On", "--unit", "none")
     starter = written(tmp_path / "visits.yaml")
     assert starter["data"] == {"path": "visits.parquet", "window": {"column": "seen_on", "every": "TODO"}}
     assert starter["columns"] == {
@@ -80,7 +80,7 @@ def test_declared_types_choose_each_form(tmp_path):
 
 def test_loading_says_exactly_what_is_left(tmp_path):
     visits().write_csv("visits.csv")
-    dpw("init", "visits.csv", "-c", "postcode", "-c", "ward")
+    dpw("init", "visits.csv", "-c", "postcode", "-c", "ward", "--unit", "none")
     with pytest.raises(InputError) as raised:
         load_monitor(tmp_path / "visits.yaml")
     left = [
@@ -146,7 +146,7 @@ def test_identifiers_are_told_from_categories_and_amounts(tmp_path):
         "broker": 32,
         "cost": 0,
     }
-    dpw("init", "t.csv", "-o", "unseen.yaml")
+    dpw("init", "t.csv", "-o", "unseen.yaml", "--header", "--unit", "none")
     assert set(written(tmp_path / "unseen.yaml")["columns"]) == {*kept, "serial", "token"} - {"tariff_id"}
 
 
@@ -190,7 +190,10 @@ def test_the_path_is_relative_to_the_monitor_and_the_encoding_is_kept(tmp_path):
     ("arguments", "cause"),
     [
         (["absent.csv"], "No data file was found"),
-        (["visits.csv", "--window", "month"], "There is no column month"),
+        (["visits.csv", "--window", "month", "--header"], "There is no column month"),
+        (["visits.csv", "--window", "month"], "names no column month"),
+        (["visits.csv", "--header"], "add --unit patient_id"),
+        (["sqlite:///visits.db"], "--table"),
         (["visits.csv", "-o", "kept.yaml"], "exists already"),
         (["visits.csv", "-o", "no/folder.yaml"], "cannot be written"),
         (["headless.csv"], "header"),

@@ -1,21 +1,23 @@
-"""Scores for finding where a column's numbers lie, among candidates that no row has a say in.
+"""Where a column's numbers lie, among candidates and cells that no row has a say in.
 
 A candidate that is far from all the rows scores 0, however extreme a value one row holds.
 Test: test_one_row_moves_no_statistic_past_its_sensitivity.
 """
 
 import functools
+import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dpw_tasks.privacy.sensitive import SLACK, Scores
-
-Floats = NDArray[np.float64]
+from dpw_tasks.counting.discovery.cells import Floats
+from dpw_tasks.privacy.sensitive import SLACK, Scores, Sensitive
 
 _GAP_WEIGHT = 0.7  # a point ends the search and a gap does not, so a point is preferred
 _STEPS_IN_A_GAP = 1000
-_SHORT_SIDES = np.array([0, 1 / 64, 1 / 16, 1 / 8, 1 / 4, 0.4, 0.65])  # as shares of the long one
+# Often written for a missing value. Each is counted apart, so that it need not stretch the bounds.
+SENTINELS = np.array([-99999, -9999, -999, -99, 999, 9999, 99999, 999999], float)
 
 
 @functools.cache
@@ -45,35 +47,32 @@ def centre_scores(numbers: Floats, points: Floats) -> Scores:
     return Scores(np.concatenate([depths, _GAP_WEIGHT * (below[1:] - up_to[:-1])]), SLACK)
 
 
-def reaches_from(centre: float) -> Floats:
-    """Pairs of how far a range reaches below the centre, and above. Some end at zero."""
-    # Rows on both sides of zero may have any tiny centre, so its size sets no upper limit.
-    size = round(np.log2(abs(centre))) if centre else -22
-    lengths = 2 ** np.arange(size - 48, max(size + 20, 72), 0.5)
-    upward = np.column_stack([np.outer(lengths, _SHORT_SIDES).ravel(), lengths.repeat(len(_SHORT_SIDES))])
-    pairs = [upward, upward[:, ::-1], np.column_stack([lengths, lengths])]
-    if centre:
-        beyond = lengths[(lengths > abs(centre) / 16) & (lengths < abs(centre) * 2**20)]
-        pairs.append(np.column_stack([np.full(len(beyond), abs(centre)), beyond])[:, :: int(np.sign(centre))])
-    return np.concatenate(pairs)
+@dataclass(frozen=True)
+class Rings:
+    """Cells on either side of a centre, which widen with their distance from it."""
 
+    centre: float
+    cells_a_doubling: int
 
-def range_scores(
-    numbers: Floats, centre: float, reaches: Floats, loss: float, held: tuple[float, float]
-) -> Scores:
-    """How well each range holds the rows outside `held`: twice the width must hold a share `loss` more.
+    @functools.cached_property
+    def edges(self) -> Floats:
+        """How far each cell reaches. One ends at zero, so that a range can end there."""
+        # Rows on both sides of zero may have any tiny centre, so its size sets no upper limit.
+        size = round(math.log2(abs(self.centre))) if self.centre else 0
+        doublings = np.arange(size - 40, max(size + 20, 64), 1 / self.cells_a_doubling)
+        return (abs(self.centre) / 2.0**size or 1) * 2**doublings
 
-    A row in the range counts 1, less `loss` for each doubling from its own distance to the range's width, and
-    never under 0. So a range that is far too wide scores as little as one that is far too narrow.
+    def places(self, numbers: Floats) -> NDArray[np.intp]:
+        """Each number's cell: first those below the centre, outwards, and then those above it."""
+        steps = np.searchsorted(self.edges[:-1], np.abs(numbers - self.centre))
+        return steps + len(self.edges) * (numbers > self.centre)
 
-    Claim: sensitivity 1. A score is a sum over rows, of terms in [0, 1] that each depend on one row alone.
-    """
-    widths, scores = reaches.sum(axis=1), np.zeros(len(reaches))
-    nearest = widths * 2 ** (-1 / loss)
-    sides = centre - numbers[numbers < held[0]][::-1], numbers[numbers > held[1]] - centre
-    for distances, reach in zip(sides, reaches.T, strict=True):
-        doublings = np.append(0, np.cumsum(np.log2(distances[distances <= reach.max()])))
-        last = np.searchsorted(distances, reach, side="right")
-        first = np.minimum(np.searchsorted(distances, nearest), last)
-        scores += (last - first) * (1 - loss * np.log2(widths)) + loss * (doublings[last] - doublings[first])
-    return Scores(scores, SLACK)
+    def histogram(self, numbers: Floats) -> Sensitive:
+        """The rows in each cell, and then those on each sentinel.
+
+        Claim: a row is counted at most once, by its own value. So a changed row moves two counts by 1.
+        """
+        others = numbers[(numbers != self.centre) & np.isfinite(numbers)]
+        cells = np.bincount(self.places(others[~np.isin(others, SENTINELS)]), minlength=2 * len(self.edges))
+        apart = [(others == each).sum() for each in SENTINELS]
+        return Sensitive(np.append(cells, apart), 2, l2=math.sqrt(2) * SLACK)
