@@ -71,12 +71,10 @@ class Plan:
 
     @property
     def skipped(self) -> str:
-        cause = next(iter(self.unreadable.values()))
-        return f"{cause}\nWindows that cannot be audited: {_listed(list(map(str, self.unreadable)))}."
-
-
-def _listed(labels: list[str]) -> str:
-    return ", ".join(labels[:6]) + ", ..." * (len(labels) > 6)
+        labels, cause = list(map(str, self.unreadable)), next(iter(self.unreadable.values()))
+        return (
+            f"{cause}\nWindows that cannot be audited: {', '.join(labels[:6])}{', ...' * (len(labels) > 6)}."
+        )
 
 
 def make_plan(
@@ -144,11 +142,7 @@ class _Planner:
         complete = [index for index, window in enumerate(self._windows) if window.complete]
         if request.window is not None:
             self.plan.items = [self._named(request.window)]
-            if others := [str(self._windows[index].label) for index in self._changed_beside(self.plan.items)]:
-                self.plan.notes.append(
-                    f"These windows have changed since they were tested: {_listed(others)}. "
-                    "`dpw backfill` tests them again."
-                )
+            self._add_changed()
             return
         age = freshness(self._inputs, complete)
         stale = _stale(age)
@@ -158,8 +152,8 @@ class _Planner:
             self.plan.items = [stale or _of_no_window("No window is complete yet.")]
         else:
             self.plan.items = list(self._latest(complete))
-        if not request.every_window:  # the latest window has the first call on the budget, and is shown last
-            self.plan.items[:0] = list(self._readable(self._changed_beside(self.plan.items)))
+        if not request.every_window:
+            self._add_changed()
         with suppress(OverBudget):
             self._rehearse(self.plan.counts.of_windows(age.doubtful))
 
@@ -180,10 +174,11 @@ class _Planner:
             except InputError as error:
                 self.plan.unreadable[self._windows[index].label] = str(error)
 
-    def _changed_beside(self, items: list[Item]) -> list[int]:
-        """The table's changed windows that are not among these. A frame's are tested only when asked for."""
-        others = self._changed.keys() - {item.index for item in items}
-        return [] if self._monitor.data.frame else sorted(others)
+    def _add_changed(self) -> None:
+        """The table's other changed windows. They are shown first, but have the last call on the budget."""
+        if not self._monitor.data.frame:
+            others = self._changed.keys() - {item.index for item in self.plan.items}
+            self.plan.items[:0] = list(self._readable(sorted(others)))
 
     def _latest(self, complete: list[int]) -> Iterator[Item]:
         """The latest window, and those next to it that are missing, which no other run would come to."""

@@ -51,7 +51,7 @@ def audit_window(
     """Audit one window, by default the latest complete one."""
     *others, result = audit_latest(config, store, window=window, rerun=rerun, hooks=hooks)
     for other in others:
-        hooks.announce(" ".join([f"{other.window} is {other.status}.", *findings(other), *other.notes]))
+        hooks.announce(_in_words(other))
     return result
 
 
@@ -63,7 +63,7 @@ def audit_latest(
     rerun: bool = False,
     hooks: Hooks = SILENT,
 ) -> list[Result]:
-    """As `audit_window`, whose result comes last. Before it comes the news of windows that have changed."""
+    """As `audit_window`, whose result comes last. Unless it is named, changed windows' news comes first."""
     return list(_audit(config, store, AuditRequest(False, window, rerun), True, hooks))
 
 
@@ -128,6 +128,10 @@ def _after_charge(error: InputError) -> Fault:
     return Fault(f"{error} What this run was charged stays spent.")
 
 
+def _in_words(result: Result) -> str:
+    return " ".join([f"{result.window} is {result.status}.", *findings(result), *result.notes])
+
+
 def _refused(item: Item, refusal: OverBudget) -> Item:
     return replace(item, action="refused", note=str(refusal), charges=())
 
@@ -162,10 +166,10 @@ class _Audit:
         if refusal:
             wanted = [_refused(item, refusal) if item.charges else item for item in wanted]
         for item, result in zip(wanted, self._results_of(wanted), strict=True):
-            if request.every_window or item.changed or item.subject in shown:
+            if request.every_window or item.subject in shown or (item.changed and request.window is None):
                 yield result
             else:
-                self._hooks.announce(" ".join([f"{result.window} is {result.status}.", *findings(result)]))
+                self._hooks.announce(_in_words(result))
         for warning in self._recorder.finish(looked_for_new_data=request.window is None):
             self._hooks.announce(warning)
         if self._plan.unreadable:

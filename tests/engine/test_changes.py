@@ -11,6 +11,7 @@ from dpw_tasks.engine import link_source
 from dpw_tasks.engine.changes import rewrites
 from dpw_tasks.errors import InputError
 from dpw_tasks.outputs.metrics import metrics_text
+from dpw_tasks.outputs.report.overview import Overview
 from dpw_tasks.store.window_files import SeenFiles
 from testkit.commands import dpw
 from testkit.kept import iceberg_table
@@ -47,6 +48,7 @@ def test_two_tables_under_one_name_share_no_verdict_reference_or_drift(site, rec
     assert (south.status, south.replayed) == ("ok", False) and site.heard("last read another source")
     assert shown(site) == [("w1", "ok")] and site.store.standing_drift("m") is None
     assert ["another source" in " ".join(result.notes) for result in site.store.history()] == [True, False]
+    assert Overview.of(site.store).sections[0].state.kind == "ok"
     assert len(receiver.messages) == 1  # a quiet south is no recovery of north
     spent = site.spent()
     assert run("north").replayed and site.spent() == spent and site.store.standing_drift("m")
@@ -91,6 +93,8 @@ def test_a_window_that_gains_bad_rows_is_no_longer_ok(sqlite_site, receiver, lat
     told = len(receiver.messages)
     pl.concat([table([0, 0, 0]), window(label, 6, late)]).write_parquet(site.folder / "table.parquet")
     dpw("run", config, "--store", site.store.url, code=code)
+    (section,) = Overview.of(site.store).sections
+    assert {each.name: each.result.status for each in section.monitor.windows} == dict(shown(site))
     assert dict(shown(site))[label] == status and "no longer stands" in str(site.store.history())
     assert (b'monitor="m",status="ok"} 1' in metrics_text(site.store)) == (label == "w1")
     assert status in site.statuses(config) and site.spent() == cap
@@ -120,7 +124,7 @@ def test_a_rewritten_partition_is_tested_again_until_the_cap(sqlite_site, hidden
     config = site.monitor(data=PARTS | {"window": labels, "hide_membership": hidden}, cap=2)
     assert site.statuses(config) == ["ok", "ok"]
     write_parts(site, window("w1", DRIFT))
-    assert site.run(config, "w2").replayed and site.heard("changed since they were tested: w1")
+    assert site.run(config, "w2").replayed and site.heard("w1 is drift")
     assert site.statuses(config) == ["drift", "ok"]
     write_parts(site, window("w1", 0))
     assert site.statuses(config) == ["refused", "ok"] and site.spent() == 2

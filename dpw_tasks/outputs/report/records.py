@@ -13,7 +13,7 @@ from dpw_tasks import wording
 from dpw_tasks.outputs.report import text
 from dpw_tasks.outputs.report.settings import Settings
 from dpw_tasks.results import Bar, Change, Explanation, Result, Status
-from dpw_tasks.store import Store, tables
+from dpw_tasks.store import Store, sources, tables
 from dpw_tasks.store.store import window_order
 
 
@@ -56,6 +56,7 @@ class Record:
     result: BriefResult
     settings: Settings | None  # absent when no noise was drawn
     store: Store
+    superseded: bool = False  # the window's rows changed after it was drawn
 
     @property
     def has_verdict(self) -> bool:
@@ -91,8 +92,10 @@ class Window:
 
     @cached_property
     def draws(self) -> list[Record]:
-        """The records that count. A refused rerun does not hide the verdict that was drawn before it."""
-        return [record for record in self.records if record.settings] or self.records[-1:]
+        """The records that count. A refusal hides the verdict before it only if the rows have changed."""
+        return [
+            record for record in self.records if record.settings and not record.superseded
+        ] or self.records[-1:]
 
     @property
     def was_redrawn(self) -> bool:
@@ -117,17 +120,17 @@ class Window:
 
 
 def read_windows(store: Store, monitor: str) -> tuple[list[Window], Record | None]:
-    """The windows in order, and the newest record of all if it says that the next window has not come."""
+    """The last source's windows in order, and its newest record if that says the next window has not come."""
     results, draws = tables.results.c, tables.draws.c
     query = (
         select(*results["id", "subject", "window_label", "window_start", "remarks"], draws.settings)
-        .add_columns(cast(results.body, Text).label("body"))
+        .add_columns(cast(results.body, Text).label("body"), draws.superseded)
         .outerjoin(tables.draws, draws.id == results.draw)
         .where(results.monitor == monitor)
         .order_by(results.id)
     )
     with store.reading() as db:
-        rows = db.execute(query).all()
+        rows = db.execute(query.where(results.source == sources.last_read(db, monitor))).all()
         used = select(tables.settings).where(tables.settings.c.digest.in_({row.settings for row in rows}))
         settings = {row.digest: Settings(row.body) for row in db.execute(used)}
     windows: dict[str | int, list[Record]] = {}
@@ -137,7 +140,7 @@ def read_windows(store: Store, monitor: str) -> tuple[list[Window], Record | Non
         result = BriefResult.model_validate_json(row.body)
         if row.remarks:
             result = result.model_copy(update={"notes": [*result.notes, *row.remarks]})
-        record = Record(row.id, result, settings.get(row.settings), store)
+        record = Record(row.id, result, settings.get(row.settings), store, bool(row.superseded))
         # `stale` carries the label of the last window that came, and is no verdict on that window.
         about_no_window = result.status is Status.STALE or (row.subject and row.window_label is None)
         awaited = record if about_no_window else None
