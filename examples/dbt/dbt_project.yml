@@ -1,0 +1,4 @@
+name: clinic
+profile: clinic
+flags:
+  send_anonymous_usage_stats: false

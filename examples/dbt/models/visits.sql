@@ -1,0 +1,3 @@
+{{ config(materialized="table") }}
+
+select seen_at, age from read_parquet('../visits.parquet')

@@ -1,0 +1,4 @@
+clinic:
+  target: local
+  outputs:
+    local: {type: duckdb, path: warehouse.duckdb}
