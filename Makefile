@@ -10,6 +10,12 @@ demo: .venv/.demo
 test: .venv/.dev
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
+# example-airflow, example-dagster and example-dbt. Each scheduler has an environment of its own.
+example-%:
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/pip install --quiet --editable . --requirement examples/$*/requirements.txt
+	.venv-$*/bin/python examples/try_scheduler.py $*
+
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
