@@ -41,10 +41,15 @@ def iceberg_table(
     return table
 
 
+def in_catalog(folder: Path) -> dict:
+    """The `data` keys that read `iceberg_table`."""
+    return {"path": "iceberg://test/n.t", "catalog": {"uri": f"sqlite:///{folder / 'catalog.db'}"}}
+
+
 def in_iceberg(frame: pl.DataFrame, folder: Path, partition_by: str | None = None) -> dict:
     """After an overwrite."""
     iceberg_table(frame, folder, partition_by).overwrite(frame.to_arrow())
-    return {"path": str(folder / "iceberg")}
+    return in_catalog(folder)
 
 
 def in_duckdb(frame: pl.DataFrame, folder: Path) -> dict:

@@ -5,10 +5,10 @@ import re
 from datetime import datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, Literal, NoReturn, Self
+from typing import Annotated, Any, Literal, NoReturn, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, PrivateAttr, SecretStr, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, SecretStr, field_validator, model_validator
 
 from dpw_tasks.config.base import Duration, Location, Name, Section, Texts, Zone, fold
 from dpw_tasks.config.dates import DateFormat
@@ -94,13 +94,19 @@ class Unit(Section):
 
 
 class Storage(Section):
-    """How to reach an s3:// path. Each key defaults to its usual AWS_ variable, and may use ${NAME}."""
+    """How to reach an object store. Keys default to the usual variables, and may use ${NAME}."""
 
     endpoint: SecretStr | None = None
     region: SecretStr | None = None
     access_key_id: SecretStr | None = None
     secret_access_key: SecretStr | None = None
     session_token: SecretStr | None = None
+    service_account: SecretStr | None = None
+    """Google Cloud Storage: the full path of a key file."""
+    account_name: SecretStr | None = None
+    """Azure: the storage account, with `account_key` or `sas_token`."""
+    account_key: SecretStr | None = None
+    sas_token: SecretStr | None = None
     credentials: Literal["keys", "role", "none"] = "keys"
     """`role` takes them from the machine or pod that dpw runs on. `none` is for a public bucket."""
 
@@ -120,9 +126,14 @@ class HeldFrame:
         raise TypeError("A frame in memory stays in the process that holds it.")
 
 
+def _flag_as_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
 class Data(Section):
     path: Location | None = None
-    """A file, glob, folder, or Delta or Iceberg table, relative to the config, or under s3://."""
+    """A file, glob, folder or Delta table: relative to the config, or under s3://, gs://, az:// or abfss://.
+    Or an Iceberg table, as iceberg://CATALOG/NAMESPACE.TABLE."""
     url: SecretStr | None = None
     """A database: SQLite, PostgreSQL, DuckDB, MySQL, MariaDB, a warehouse, or any other SQLAlchemy URL."""
     table: str | None = None
@@ -153,6 +164,8 @@ class Data(Section):
     sheet: str | None = None
     """Excel: the sheet's name. By default, the one that holds the columns."""
     storage: Storage = Storage()
+    catalog: dict[str, Annotated[SecretStr, BeforeValidator(_flag_as_text)]] = Field(default={})
+    """PyIceberg's properties for the catalog of an iceberg:// path, such as uri. Each may use ${NAME}."""
 
     _folder: Path = PrivateAttr(default=Path())
     _frame: HeldFrame | None = PrivateAttr(default=None)

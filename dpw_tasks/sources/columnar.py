@@ -10,7 +10,7 @@ from typing import Any, Self
 import polars as pl
 
 from dpw_tasks.errors import InputError
-from dpw_tasks.sources import s3
+from dpw_tasks.sources import clouds
 from dpw_tasks.sources.file_source import FileSource, Piece
 from dpw_tasks.sources.files import File
 from dpw_tasks.sources.source import Batch, ReadRequest, Span, batches_of
@@ -40,7 +40,7 @@ def _intact(file: File) -> Iterator[None]:
 
 def _scan_keywords(file: File) -> dict[str, Any]:
     keywords: dict[str, Any] = {"glob": False, "hive_partitioning": False, "credential_provider": None}
-    return keywords | s3.scan_keywords(file.storage) if file.storage else keywords
+    return keywords | clouds.scan_keywords(file.path, file.storage) if file.storage else keywords
 
 
 def _scan(file: File) -> pl.LazyFrame:

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dpw_tasks.config.base import fold
-from dpw_tasks.sources import s3
+from dpw_tasks.sources import clouds
 from dpw_tasks.sources.files import File
 from dpw_tasks.sources.names import absent_from, find_columns, no_such_column
 from dpw_tasks.sources.source import Batch, ReadRequest, Schema, Source, Span
@@ -35,7 +35,9 @@ class FileSource(Source):
     def __init__(self, file: File, request: ReadRequest) -> None:
         super().__init__(request)
         self.file = file
-        self.stored_as = f"{file.format} {s3.host(file.storage)}" if file.storage else file.format
+        self.stored_as = (
+            f"{file.format} {clouds.host(file.path, file.storage)}" if file.storage else file.format
+        )
         self.places: dict[str, int] = {}  # where each column that the file itself holds stands in its header
         folders = {fold(key): value for key, value in file.partitions.items()}
         self._folders = {

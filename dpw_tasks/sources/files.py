@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 from dpw_tasks.config.data import Format, Storage
 from dpw_tasks.errors import InputError
-from dpw_tasks.sources import s3
+from dpw_tasks.sources import buckets
 
 Stamp = tuple[Any, ...]  # a file's size, its time of writing, then whatever else changes when it is written
 
@@ -58,7 +58,7 @@ class File:
 
     def verify_unchanged(self) -> None:
         try:
-            stamp = s3.stamp(self.path, self.storage) if self.storage else local_stamp(self.path)
+            stamp = buckets.stamp(self.path, self.storage) if self.storage else local_stamp(self.path)
         except OSError:
             stamp = None
         # Another machine, such as a Dask worker, numbers the same device differently.
@@ -70,7 +70,7 @@ class File:
         """The file's bytes, unzipped, and recoded to UTF-8."""
         try:
             with ExitStack() as stack:
-                raw = s3.reader(self.path, self.storage) if self.storage else Path(self.path).open("rb")  # noqa: SIM115
+                raw = buckets.reader(self.path, self.storage) if self.storage else Path(self.path).open("rb")  # noqa: SIM115
                 stream: Any = stack.enter_context(raw)
                 if self.gzipped:
                     stream = stack.enter_context(gzip.open(stream))

@@ -1,19 +1,22 @@
 """Lets PyIceberg read manifests as dpw reads any file, so that `data.storage` alone says where to connect."""
 
 import io
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from pyiceberg.io import FileIO, InputFile
 
 from dpw_tasks.config.data import Storage
 from dpw_tasks.sources.files import File
-from dpw_tasks.sources.lakes import plain_path
+from dpw_tasks.sources.lakes import plain_path, storage_for
+
+STORAGE = "dpw.storage"  # the property in which a catalog hands `data.storage` on
 
 
 class _Manifest(InputFile):
-    def __init__(self, location: str, storage: Storage | None) -> None:
+    def __init__(self, location: str, storage: Storage) -> None:
         super().__init__(location)
-        with File(plain_path(location), "parquet", (), storage).open() as stream:
+        path = plain_path(location)
+        with File(path, "parquet", (), storage_for(path, storage)).open() as stream:
             self._content = bytes(stream.read())
 
     def __len__(self) -> int:
@@ -27,9 +30,9 @@ class _Manifest(InputFile):
 
 
 class Manifests(FileIO):
-    def __init__(self, storage: Storage | None) -> None:
+    def __init__(self, properties: dict[str, Any]) -> None:
         super().__init__({})
-        self._storage = storage
+        self._storage = properties[STORAGE]
 
     def new_input(self, location: str) -> InputFile:
         return _Manifest(location, self._storage)

@@ -11,7 +11,7 @@ from dpw_tasks.config.data import Format, Storage
 from dpw_tasks.errors import InputError
 from dpw_tasks.sources import lakes
 from dpw_tasks.sources.files import File, Stamp, local_stamp
-from dpw_tasks.sources.paths import Match, local_matches, s3_matches
+from dpw_tasks.sources.paths import Match, local_matches, remote_matches
 
 _ENDINGS: dict[Format, str] = {
     "csv": ".csv .tsv .tab .psv .txt",
@@ -114,17 +114,10 @@ def _chosen(matches: list[Match], stamps: dict[str, Stamp], data: Data, storage:
     return Listing(files, (note,) * bool(left))
 
 
-def storage_of(data: Data) -> Storage | None:
-    path = data.path or ""
-    if "://" in path and not path.startswith("s3://"):
-        raise InputError("A path is on this machine or under s3://. For a database, use url and query.")
-    return data.storage if "://" in path else None
-
-
 def find_files(data: Data) -> Listing:
-    path, storage = data.path or "", storage_of(data)
-    if storage:
-        matches, stamps = s3_matches(path, storage)
+    path = data.path or ""
+    if storage := lakes.storage_for(path, data.storage):
+        matches, stamps = remote_matches(path, storage)
     else:
         try:
             matches = [m for m in local_matches(path) if m[1] or data.format or _may_be_a_table(m[0])]
@@ -133,7 +126,11 @@ def find_files(data: Data) -> Listing:
         except OSError as error:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
     stored = [name for name, _ in matches if _FORMATS.get(_ending(name)) not in ("csv", "excel", "ipc")]
-    lake = lakes.s3_lake_around(stored, stamps, path, storage) if storage else lakes.local_lake_around(stored)
+    lake = (
+        lakes.remote_lake_around(stored, stamps, path, storage)
+        if storage
+        else lakes.local_lake_around(stored)
+    )
     if lake:
         raise lake.refusal(path)
     return _chosen(matches, stamps, data, storage)

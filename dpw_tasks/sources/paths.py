@@ -1,4 +1,4 @@
-"""What a path, folder or glob names, on this machine or under s3://."""
+"""What a path, folder or glob names, on this machine or in a bucket."""
 
 import glob
 import os
@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from dpw_tasks.config.data import Storage
-from dpw_tasks.sources import s3
+from dpw_tasks.sources import buckets
 from dpw_tasks.sources.files import Stamp
 
 # A file's path, and whether it was named or matched itself, and not only a folder above it.
@@ -75,9 +75,9 @@ def _match(parts: list[str], patterns: list[str]) -> bool | None:
     return max((way for way in ways if way is not None), default=None)
 
 
-def s3_matches(path: str, storage: Storage) -> tuple[list[Match], dict[str, Stamp]]:
+def remote_matches(path: str, storage: Storage) -> tuple[list[Match], dict[str, Stamp]]:
     """The matches, and the stamps of all objects under the part of the path that has no pattern."""
     patterns = path.rstrip("/").split("/")
-    stamps = s3.listing("/".join(takewhile(lambda part: not glob.has_magic(part), patterns)), storage)
+    stamps = buckets.listing("/".join(takewhile(lambda part: not glob.has_magic(part), patterns)), storage)
     ways = ((name, _match(name.split("/"), patterns)) for name in stamps)
     return [(name, way) for name, way in ways if way is not None], stamps

@@ -12,9 +12,8 @@ import polars as pl
 
 from dpw_tasks import limits
 from dpw_tasks.errors import InputError
-from dpw_tasks.sources import s3
-from dpw_tasks.sources.lakes import Lake
-from dpw_tasks.sources.listing import storage_of
+from dpw_tasks.sources import clouds
+from dpw_tasks.sources.lakes import Lake, storage_for
 from dpw_tasks.sources.names import find_columns
 from dpw_tasks.sources.parse.distinct import shared_cell, value_counts
 from dpw_tasks.sources.selection import Selection
@@ -27,15 +26,17 @@ _WINDOW_CELLS = 1 << 20
 class Snapshot(Source):
     live = True  # its files are not promised to come in the same order twice
     table_id: str
+    location: str  # of its files
 
     def __init__(self, lake: Lake, request: ReadRequest) -> None:
         super().__init__(request)
-        self.lake, self.storage = lake, storage_of(request.data)
-        self.stored_as = f"{lake.format} {s3.host(self.storage)}" if self.storage else lake.format
+        self.lake, self.location = lake, lake.root
         self._condition: pl.Expr | None = None
         with self._explained():
             self.pin()
             self.schema = dict(self._scanned.collect_schema())
+        host = self.storage_options and clouds.host(self.location, request.data.storage)
+        self.stored_as = f"{lake.format} {host}" if host else lake.format
         header = list(self.schema)
         self._places = find_columns(header, request.names, lake.root)
         self.types = {name: self.schema[header[place]] for name, place in self._places.items()}
@@ -66,6 +67,11 @@ class Snapshot(Source):
         with self._explained():
             found = self.data_files(list(self.schema)[self._places[data.window.column]], data.hide_membership)
             return found.with_columns(pl.col("low", "high").cast(dtype, strict=False))
+
+    @property
+    def storage_options(self) -> dict[str, str] | None:
+        storage = storage_for(self.location, self.request.data.storage)
+        return clouds.options(self.location, storage) if storage else None
 
     @cached_property
     def _scanned(self) -> pl.LazyFrame:

@@ -7,15 +7,15 @@ from dpw_tasks.config import Column, Data, Monitor
 from dpw_tasks.config.columns import stored_columns
 from dpw_tasks.config.data import IN_MEMORY, Format
 from dpw_tasks.errors import InputError, sealed
-from dpw_tasks.sources import s3
+from dpw_tasks.sources import clouds
 from dpw_tasks.sources.columnar import Columnar
 from dpw_tasks.sources.delimited import Delimited
 from dpw_tasks.sources.delta import Delta
 from dpw_tasks.sources.excel import Excel
 from dpw_tasks.sources.files import File
 from dpw_tasks.sources.iceberg import Iceberg
-from dpw_tasks.sources.lakes import lake_named
-from dpw_tasks.sources.listing import find_files, storage_of
+from dpw_tasks.sources.lakes import IN_CATALOG, lake_named
+from dpw_tasks.sources.listing import find_files
 from dpw_tasks.sources.memory import InMemory
 from dpw_tasks.sources.ndjson import Ndjson, check_keys
 from dpw_tasks.sources.source import ReadRequest, Source, side_by_side
@@ -44,11 +44,13 @@ class Table:
 
     @property
     def server(self) -> str:
-        """What tells two tables of one path or query apart: the database, or the S3 endpoint."""
+        """What tells two tables of one path or query apart: the database, or where the files are kept."""
         if self.data.path is None:
             return self.sources[0].stored_as
-        storage = storage_of(self.data)
-        return s3.host(storage) if storage else ""
+        if self.data.path.startswith(IN_CATALOG) and isinstance(snapshot := self.sources[0], Iceberg):
+            return f"{snapshot.stored_as} {snapshot.location}"
+        remote = "://" in self.data.path and not self.data.frame
+        return clouds.host(self.data.path, self.data.storage) if remote else ""
 
     @property
     def origins(self) -> frozenset[str]:
@@ -70,7 +72,7 @@ def open_whole(request: ReadRequest) -> Source | None:
         from dpw_tasks.sources.sql import open_query
 
         return open_query(request)
-    lake = lake_named(data.path, storage_of(data))
+    lake = lake_named(data.path, data.storage)
     if lake and lake.format == "Hudi":
         raise lake.refusal(data.path)
     return (Delta if lake.format == "Delta" else Iceberg)(lake, request) if lake else None

@@ -41,7 +41,9 @@ class Settings:
             exclude_defaults=True,
             include={"data", "columns", "segments", "volume", "reference", "test"},
             # A list of labels grows with the table, and like `immutable` decides nothing within a window.
-            exclude={"data": {"url": True, "storage": True, "window": {"labels", "immutable"}}},
+            exclude={
+                "data": {"url": True, "storage": True, "catalog": True, "window": {"labels", "immutable"}}
+            },
         )
         for section in (self.body["data"], self.body["reference"]):
             if "://" in section.get("path", ""):

@@ -13,7 +13,7 @@ from deltalake import write_deltalake
 from dpw_tasks import backfill
 from dpw_tasks.store import Store
 from testkit.commands import dpw
-from testkit.kept import QUERY, iceberg_table, in_database, in_duckdb
+from testkit.kept import QUERY, iceberg_table, in_catalog, in_database, in_duckdb
 from testkit.sites import DRIFT, NORMAL, table, write_monitor
 
 HIDDEN = {"hide_membership": True, "window": {"column": "label", "labels": ["w0", "w1", "w2"]}}
@@ -47,7 +47,7 @@ def in_bucket(frame, folder, request):
 
 def in_partitioned_iceberg(frame, folder, request):
     iceberg_table(frame, folder, "label")
-    return {"path": str(folder / "iceberg")}
+    return in_catalog(folder)
 
 
 SOURCES = {

@@ -3,7 +3,6 @@
 import json
 import sqlite3
 from contextlib import closing, suppress
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -115,8 +114,8 @@ def write_cases(folder, alert_url, request):
                 add(f"{name}-failing-query", {2}, data | {"query": QUOTING_QUERIES[name]})
     for name, logs in LAKE_LOGS.items():
         (folder / f"damaged-{name}").mkdir()
-        add(f"{name}-damaged", {2}, data := KEEPERS[name](frame, folder / f"damaged-{name}", request))
-        for log in Path(data["path"]).glob(logs):
+        add(f"{name}-damaged", {2}, KEEPERS[name](frame, folder / f"damaged-{name}", request))
+        for log in (folder / f"damaged-{name}" / name).glob(logs):
             log.write_text(f'{{"add": "{TEXT}", {VALID}')
     frame.write_parquet(folder / "frame.parquet")
 

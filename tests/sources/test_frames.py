@@ -135,12 +135,13 @@ def test_a_gross_drift_in_each_type_is_found_or_refused_by_name(cells, listed, a
     column = (
         {"bounds": [0, 1] if listed is FLAGS else [70, 85]} if as_numbers else {"categories": listed or ["a"]}
     )
-    try:
-        found = two_sample_test(before, after, columns={"x": column | {"tolerance": 0.1}}, epsilon=10)
-    except InputError as error:
-        assert "x holds" in str(error)
-    else:
+    columns = {"x": column | {"tolerance": 0.1}}
+    if listed in (NUMBERS, FLAGS, WORDS) if as_numbers else listed:
+        found = two_sample_test(before, after, columns=columns, epsilon=10)
         assert found.reject or (as_numbers and listed is WORDS)  # words are invalid on both sides
+    else:
+        with pytest.raises(InputError, match="x holds"):
+            two_sample_test(before, after, columns=columns, epsilon=10)
 
 
 @pytest.mark.parametrize(("cell", "kind"), [("w1", object), ("w1", "str"), (1, "Int64")])

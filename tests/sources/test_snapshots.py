@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import shutil
 import sys
 from datetime import UTC, date, datetime
 
@@ -12,7 +11,7 @@ import pytest
 from dpw_tasks import InputError
 from dpw_tasks.config import Data
 from dpw_tasks.sources.describe import describe
-from testkit.kept import iceberg_table, in_delta, in_iceberg
+from testkit.kept import iceberg_table, in_catalog, in_delta, in_iceberg
 from testkit.reading import by_window, read, saved, windowed_of
 
 DAYS = [date(2024, 1, day) for day in (1, 2, 3)]
@@ -23,7 +22,7 @@ LAKES = pytest.mark.parametrize("keep", [in_delta, in_iceberg])
 def test_a_commit_during_the_run_does_not_show(tmp_path):
     table, later = iceberg_table(TABLE, tmp_path), TABLE.with_columns(x=pl.col("x") + 10)
     TABLE.write_delta(tmp_path / "delta")
-    opened = [windowed_of(tmp_path / name) for name in ("iceberg", "delta")]
+    opened = [windowed_of(None, **in_catalog(tmp_path)), windowed_of(tmp_path / "delta")]
     first_metadata = table.metadata_location.removeprefix("file://")
     table.overwrite(later.to_arrow())
     later.write_delta(tmp_path / "delta", mode="overwrite")
@@ -31,7 +30,7 @@ def test_a_commit_during_the_run_does_not_show(tmp_path):
         assert (
             by_window(taken) == by_window(pickle.loads(pickle.dumps(taken))) == {None: TABLE.drop("w").rows()}
         )
-        again = windowed_of(taken.table.data.path)
+        again = windowed_of(taken.table.data.path, catalog=taken.table.data.catalog)
         assert by_window(again) == {None: later.drop("w").rows()}
         assert again.sharing_rows_with(taken.table) == (0,)
     assert read(first_metadata) == TABLE.drop("w").rows()
@@ -66,45 +65,45 @@ def test_a_file_that_is_cut_short_is_never_passed_over(tmp_path):
 
 @LAKES
 def test_init_sees_the_tables_own_types(tmp_path, keep):
-    schema = describe(Data(path=str(keep(TABLE, tmp_path)["path"])))
+    schema = describe(Data(**keep(TABLE, tmp_path)))
     assert schema["w"].is_temporal() and schema["x"].is_numeric()
 
 
+def with_features(folder, features, configuration=()):
+    """A partitioned table, after a commit that sets these. Reader version 2 lists no features."""
+    TABLE.write_delta(folder, delta_write_options={"partition_by": "kind"})
+    actions = map(json.loads, (folder / f"_delta_log/{0:020}.json").read_text().splitlines())
+    metadata = next(action["metaData"] for action in actions if "metaData" in action)
+    metadata["configuration"], schema = dict(configuration), json.loads(metadata["schemaString"])
+    for number, field in enumerate(schema["fields"] if configuration else (), 1):
+        field["metadata"] = {
+            "delta.columnMapping.id": number,
+            "delta.columnMapping.physicalName": field["name"],
+        }
+    protocol = {"minReaderVersion": 2, "minWriterVersion": 5}
+    if features:
+        protocol = {"minReaderVersion": 3, "minWriterVersion": 7}
+        protocol |= {"readerFeatures": features, "writerFeatures": features}
+    commit = {"protocol": protocol}, {"metaData": metadata | {"schemaString": json.dumps(schema)}}
+    saved(folder, "\n".join(map(json.dumps, commit)), f"_delta_log/{1:020}.json")
+    return folder
+
+
 @pytest.mark.parametrize(
-    ("protocol", "named"),
-    [
-        ({"minReaderVersion": 2, "minWriterVersion": 5}, "columnMapping"),
-        (
-            {
-                "minReaderVersion": 3,
-                "minWriterVersion": 7,
-                "readerFeatures": ["typeWidening"],
-                "writerFeatures": ["typeWidening"],
-            },
-            "typeWidening",
-        ),
-    ],
+    "features", [None, ["v2Checkpoint"], ["vacuumProtocolCheck", "deletionVectors"], ["columnMapping"]]
 )
-def test_a_delta_feature_that_would_be_misread_is_named(tmp_path, protocol, named):
-    TABLE.write_delta(tmp_path)
-    saved(tmp_path, json.dumps({"protocol": protocol}), f"_delta_log/{1:020}.json")
+def test_a_delta_feature_that_leaves_the_data_files_alone_is_read(tmp_path, features):
+    taken = windowed_of(with_features(tmp_path, features))
+    assert by_window(taken) == by_window(pickle.loads(pickle.dumps(taken))) == {None: TABLE.drop("w").rows()}
+
+
+@pytest.mark.parametrize(
+    ("features", "configuration", "named"),
+    [(None, {"delta.columnMapping.mode": "name"}, "columnMapping"), (["typeWidening"], {}, "typeWidening")],
+)
+def test_a_delta_feature_that_would_be_misread_is_named(tmp_path, features, configuration, named):
     with pytest.raises(InputError, match=f"uses {named}"):
-        read(tmp_path)
-
-
-def test_an_iceberg_table_in_doubt_is_refused(tmp_path):
-    iceberg_table(TABLE, tmp_path)
-    with pytest.raises(InputError, match="copied or moved"):
-        read(shutil.copytree(tmp_path / "iceberg", tmp_path / "copy"))
-    newest = max((tmp_path / "iceberg" / "metadata").glob("*.json"))
-    metadata = json.loads(newest.read_text())
-    metadata["snapshots"][-1]["summary"]["total-equality-deletes"] = "1"
-    newest.write_text(json.dumps(metadata))
-    with pytest.raises(InputError, match="equality deletes"):
-        read(tmp_path / "iceberg")
-    shutil.copy(newest, newest.with_name(f"{newest.name[:6]}{'0' * 36}.metadata.json"))
-    with pytest.raises(InputError, match="Only its catalog knows"):
-        read(tmp_path / "iceberg")
+        read(with_features(tmp_path, features, configuration))
 
 
 @pytest.mark.parametrize(
