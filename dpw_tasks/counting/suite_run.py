@@ -90,7 +90,8 @@ def _rows(windowed: WindowedTable, wanted: Set[int], expectations: Sequence[Expe
         if batch.cells.height
     ]
     frame = pl.concat(batches, how="vertical_relaxed") if batches else pl.DataFrame(schema=names)
-    reader = BatchReader(frame, table.columns, table.sources[0].decimal, data.missing, data.window)
+    first = table.sources[0]
+    reader = BatchReader(frame, table.columns, first.decimal, data.missing, data.window, first.typed)
     untyped = {name for name, kind in table.kinds if kind == "untyped"}
     textual = {
         name

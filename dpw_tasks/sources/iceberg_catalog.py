@@ -38,9 +38,10 @@ def current_metadata(path: str, data: Data) -> str:
             f"The Iceberg catalog {name} signs in through its cloud's own library, which may use this "
             "machine's identity. To allow that, set data.storage.credentials: role."
         )
-    reader = {"py-io-impl": f"{Manifests.__module__}.{Manifests.__name__}", STORAGE: data.storage}
+    properties |= {"py-io-impl": f"{Manifests.__module__}.{Manifests.__name__}", STORAGE: data.storage}
+    properties |= {"init_catalog_tables": "false"}  # or a SQL catalog would write
     try:
-        with load_catalog(name, **properties | reader | {"init_catalog_tables": "false"}) as catalog:
+        with load_catalog(name, **properties) as catalog:
             return catalog.load_table(table.replace("/", ".")).metadata_location
     except InputError:
         raise

@@ -14,7 +14,7 @@ from dpw_tasks.outputs.metrics import metrics_text
 from dpw_tasks.outputs.report.overview import Overview
 from dpw_tasks.store.window_files import SeenFiles
 from testkit.commands import dpw
-from testkit.kept import iceberg_table
+from testkit.kept import iceberg_table, in_catalog
 from testkit.sites import DAILY, DRIFT, NORMAL, ROWS, table
 
 RELEASED = {"window": "w0", "release": {"epsilon": 1}}
@@ -181,7 +181,8 @@ def test_a_lakehouse_partition_is_tested_again_and_a_whole_overwrite_is_not(sqli
         else:
             iceberg.overwrite(frame.to_arrow(), where or "true")
 
-    site.backfill(config := site.monitor(data=data | {"path": lake}, reference=NORMAL))
+    place = {"path": lake} if lake == "delta" else in_catalog(site.folder)
+    site.backfill(config := site.monitor(data=data | place, reference=NORMAL))
     overwrite(table([0, 0, 0]))
     assert (site.statuses(config), site.spent()) == (["ok"] * 3, 1)
     overwrite(bad, "label = 'w1'")
