@@ -1,7 +1,9 @@
 """Spreadsheets. Every cell is taken as text, so that no column's type is inferred from its cells."""
 
 import io
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +16,28 @@ from dpw_tasks.sources.file_source import FileSource
 from dpw_tasks.sources.files import File
 from dpw_tasks.sources.source import Batch, ReadRequest, Span, driver
 
+# The decoder gives up on a whole sheet at an error that it does not know, such as #SPILL!, or at a date that
+# is millions of years past. So an error is passed to it as text, and such a number without its format.
+_ERROR = re.compile(rb"""(<(?:\w+:)?c\b[^>]*\bt=["'])e(?=["'])""")
+_FAR_BELOW_ZERO = rb"v>-(?:[0-9]{12}|[0-9.]+[eE]\+?[0-9]{2})"
+_FAR_DATE = re.compile(rb""" s=["'][0-9]+["'](?=[^<>]*>(?:<f[^<]*(?:</f>)?)?<""" + _FAR_BELOW_ZERO + rb")")
+
+
+def _decodable(archive: zipfile.ZipFile) -> bytes | None:
+    """The workbook with such cells mended, or None if it has none."""
+    mended = {}
+    for name in archive.namelist():
+        if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+            sheet = archive.read(name)
+            if b't="e"' in sheet or b"t='e'" in sheet or re.search(_FAR_BELOW_ZERO, sheet):
+                mended[name] = _FAR_DATE.sub(b"", _ERROR.sub(rb"\1str", sheet))
+    if not mended:
+        return None
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as copy:
+        for name in archive.namelist():
+            copy.writestr(name, mended.get(name) or archive.read(name))
+    return content.getvalue()
+
 
 @contextmanager
 def workbook(file: File) -> Iterator[Any]:
@@ -21,15 +45,14 @@ def workbook(file: File) -> Iterator[Any]:
     with file.open() as stream:
         content = bytes(stream.read(min(file.stamp[0], limits.WORKBOOK_BYTES) + 1))
     try:
-        size = len(content)
-        if zipfile.is_zipfile(io.BytesIO(content)):
-            size = sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(content)).infolist())
+        archive = zipfile.ZipFile(io.BytesIO(content)) if zipfile.is_zipfile(io.BytesIO(content)) else None
+        size = sum(entry.file_size for entry in archive.infolist()) if archive else len(content)
         if size > limits.WORKBOOK_BYTES:
             raise InputError(
                 f"{file.path} unpacks past the limit of {limits.WORKBOOK_BYTES:,} bytes: save it as CSV."
             )
-        yield fastexcel.read_excel(content)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile):
+        yield fastexcel.read_excel((archive and _decodable(archive)) or content)
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error):
         raise InputError(
             f"Cannot read {file.path} as Excel: it is damaged, locked or of another format."
         ) from None

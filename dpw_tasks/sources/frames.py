@@ -7,7 +7,7 @@ becomes one of kind "other", which the schema check refuses by name.
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
-from decimal import Decimal
+from decimal import Decimal, localcontext
 from types import NoneType
 from typing import Any
 from uuid import UUID
@@ -68,7 +68,8 @@ def _from_pandas(cells: Any, numeric: bool) -> pl.Series:
     import pandas as pd
 
     cells = pd.Series(cells, copy=False)
-    dtype, absent = cells.dtype, np.asarray(cells.isna())
+    with localcontext(traps=[]):  # or a decimal's signalling NaN would raise
+        dtype, absent = cells.dtype, np.asarray(cells.isna())
     if isinstance(dtype, pd.CategoricalDtype):
         values = _from_pandas(dtype.categories, numeric)
         if values.is_empty():  # it keeps its type, which must not turn on whether there is a row

@@ -130,3 +130,11 @@ def test_many_small_files_give_what_one_large_one_does(tmp_path, every):
     )
     assert (parts.windows, parts.notes) == (whole.windows, whole.notes)
     assert by_window(parts, {2}) == by_window(whole, {2})
+
+
+@pytest.mark.parametrize("log", ["_delta_log", "metadata"])
+def test_a_log_that_cannot_be_listed_is_an_error(tmp_path, log):
+    parquet(tmp_path, "part-0.parquet")
+    (tmp_path / log).symlink_to(log)
+    with pytest.raises(InputError, match=f"Cannot read .*{log}"):
+        read(tmp_path)

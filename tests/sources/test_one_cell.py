@@ -4,8 +4,11 @@ import csv
 import io
 import json
 import sqlite3
+import zipfile
 from contextlib import closing
+from decimal import Decimal
 
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
@@ -14,7 +17,7 @@ from hypothesis import strategies as st
 
 from dpw_tasks.sources.frames import rows_from_table
 from dpw_tasks.sources.rows import LONG_ROWS
-from testkit.reading import NUMBER, cells_of, declared, read, saved, windowed_of
+from testkit.reading import INVALID, MISSING, NUMBER, cells_of, declared, read, saved, windowed_of
 
 RULES = [
     {"type": "expect_column_values_to_be_between", "min_value": 2},
@@ -159,3 +162,30 @@ def test_extremes_of_every_parquet_type(tmp_path, cells):
     rows = read(tmp_path / "all.parquet", columns)
     assert len(rows) == 3
     assert rows[2:] == read(tmp_path / "last.parquet", columns)
+
+
+@pytest.mark.parametrize(
+    ("stored", "expected"),
+    [
+        ('t="e"><f>A1:A9</f><v>#SPILL!</v>', MISSING),
+        ('t="e"><v>#N/A</v>', MISSING),
+        ('t="e"><v>#BLOCKED!</v>', INVALID),
+        ("><v>-1E+300</v>", -1e300),
+        ("><f>1</f><v>-999999999999</v>", -999999999999),
+    ],
+)
+def test_a_cell_that_excels_decoder_does_not_know(tmp_path, stored, expected):
+    with xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["x", 1])
+        sheet.write_column(0, 1, ["kind", "a", "b"])
+        sheet.write_number(2, 0, 77, book.add_format({"num_format": "yyyy-mm-dd"}))
+    with zipfile.ZipFile(content) as before, zipfile.ZipFile(tmp_path / "t.xlsx", "w") as after:
+        for name in before.namelist():
+            after.writestr(name, before.read(name).replace(b"><v>77</v>", f" {stored}".encode()))
+    assert read(tmp_path / "t.xlsx") == [(1, "a"), (expected, "b")]
+
+
+def test_a_signalling_nan_in_a_frame():
+    frame = pd.DataFrame({"x": [Decimal(1), Decimal("sNaN")]})
+    assert read("absent.csv", {"x": NUMBER}, frame=frame) == [(1,), (MISSING,)]
