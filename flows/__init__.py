@@ -11,5 +11,7 @@ os.environ.update(
     PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS="false",
     PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
 )
+# pydantic would search every installed package for plugins, which could also record what it validates.
+os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 # OpenBLAS's idle threads spin for a tenth of a second, on cores that reading needs. This is 2**20 cycles.
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")

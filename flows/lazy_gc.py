@@ -6,5 +6,5 @@ Imports make half a million lasting objects, and searching them for cycles would
 import atexit
 import gc
 
-gc.set_threshold(200_000)
+gc.set_threshold(500_000)
 atexit.register(gc.freeze)

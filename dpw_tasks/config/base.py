@@ -26,13 +26,13 @@ from dpw_tasks.errors import InputError
 
 
 class Section(BaseModel):
+    # The text under a key is its description in the JSON Schema.
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
         hide_input_in_errors=True,
-        use_attribute_docstrings=True,
     )
 
     @model_validator(mode="before")

@@ -2,7 +2,6 @@
 
 import threading
 import time
-import urllib.request
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
@@ -32,6 +31,8 @@ class Heartbeat:
             threading.Thread(target=self._call, name="heartbeat", daemon=True).start()
 
     def _call(self) -> None:
+        import urllib.request
+
         try:
             urllib.request.urlopen(self._url, timeout=ANSWER_SECONDS).close()
             self._failing = False
