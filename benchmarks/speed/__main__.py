@@ -15,7 +15,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from benchmarks.speed.cases import AGAINST_READ, SUITES, TARGETS, Case
+from benchmarks.speed.cases import AGAINST_READ, SMALL, SUITES, TARGETS, Case
 from benchmarks.speed.measure import Tools, typical
 from benchmarks.speed.summary import Figures, markdown, targets
 from benchmarks.speed.tables import postgres_server
@@ -66,9 +66,9 @@ def _measure(cases: list[Case], tools: Tools, repeats: int, quick: bool) -> Iter
         tools.load_into_cache(case.table)
         times = 1 if quick and case not in TARGETS else repeats
         turns = [partial(tools.bare_read, case), partial(tools.dpw, case), partial(tools.dpw, tiny)]
-        read, dpw, start_up = typical(turns, times)
+        read, dpw, start_up, *bare_import = typical(turns + [tools.bare_import] * (case == SMALL), times)
         rival = typical([partial(tools.evidently, case)], times)[0] if case.evidently else None
-        figures = Figures(dpw, start_up, read, rival)
+        figures = Figures(dpw, start_up, read, rival, *bare_import)
         print(f"{case.table} {case.label}: {figures}", file=sys.stderr)
         yield case, figures
 

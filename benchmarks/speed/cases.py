@@ -84,6 +84,13 @@ CSV = Case(Table(20 * MILLION, format="csv"))
 UNIT = replace(AGAINST_READ, window="side", unit=True)
 A_YEAR_AT_ONCE = Case(Table(DAYS * 10_000))
 BACKFILL = replace(A_YEAR_AT_ONCE, window="day")
+# Each backfill, the one run that it is measured against, and how many times as long it may take.
+BACKFILLS = [
+    (BACKFILL, A_YEAR_AT_ONCE, 8),
+    (replace(BACKFILL, tolerances=True), replace(A_YEAR_AT_ONCE, tolerances=True), 4),
+]
+YEARS = [case for backfill, at_once, _ in BACKFILLS for case in (at_once, backfill)]
+SMALL = Case(Table(START_UP_ROWS))
 
 
 def _stored(rows: int) -> list[Case]:
@@ -114,8 +121,8 @@ STANDARD = [
     replace(LARGEST, tolerances=True),
     replace(LARGEST, window="side", unit=True),
     replace(AGAINST_READ, workers=2),
-    A_YEAR_AT_ONCE,
-    BACKFILL,
+    SMALL,
+    *YEARS,
     Case(Table(100_000, 100)),
     Case(Table(2 * MILLION, 100)),
     Case(Table(100_000, format="csv")),
@@ -133,5 +140,5 @@ FULL = [
     Case(Table(20 * MILLION, 100)),
     Case(Table(100 * MILLION, format="csv")),
 ]
-TARGETS = [AGAINST_READ, UNIT, CSV, A_YEAR_AT_ONCE, BACKFILL, *STORED_FIFTH, *STORED, LARGEST_DELTA]
-SUITES = {"smoke": SMOKE, "targets": TARGETS, "standard": STANDARD, "full": FULL}
+TARGETS = [AGAINST_READ, UNIT, CSV, SMALL, *YEARS, *STORED_FIFTH, *STORED, LARGEST_DELTA]
+SUITES = {"smoke": SMOKE, "overhead": [SMALL, *YEARS], "targets": TARGETS, "standard": STANDARD, "full": FULL}

@@ -110,6 +110,10 @@ class Tools:
         cost, output = self._script(sys.executable, "bare_read.py", arguments)
         return replace(cost, seconds=float(output.split()[self._cpu]))
 
+    def bare_import(self) -> Cost:
+        program = "import numpy, polars, pydantic, sqlalchemy.orm, scipy.special"
+        return run_process([sys.executable, "-c", program], self._environment, cpu=self._cpu)[0]
+
     def evidently(self, case: Case) -> Cost:
         arguments = [
             [str(file) for file in case.table.files(self._folder)],

@@ -19,6 +19,7 @@ class Figures:
     start_up: Cost
     bare_read: Cost
     evidently: Cost | None
+    bare_import: Cost | None = None
 
     @property
     def times_read(self) -> float:
@@ -80,9 +81,14 @@ def targets(measured: dict[Case, Figures]) -> list[tuple[str, str, bool]]:
             growth = dpw[large].mebibytes / dpw[small].mebibytes
             sizes = f"{_rows(large)} rows against {_rows(small)}"
             times(f"{FORMATS[large.table.format]}'s memory, {sizes}", growth, 1.5)
-    if {cases.BACKFILL, cases.A_YEAR_AT_ONCE} <= dpw.keys():
-        ratio = dpw[cases.BACKFILL].seconds / dpw[cases.A_YEAR_AT_ONCE].seconds
-        times("A backfill of 365 windows, against one run on the same rows", ratio, 8)
+    if (small_run := measured.get(cases.SMALL)) and small_run.bare_import:
+        ratio = small_run.dpw.seconds / small_run.bare_import.seconds
+        times("A small run, against importing NumPy, polars, pydantic, SQLAlchemy and SciPy", ratio, 1.5)
+    for backfill, at_once, most in cases.BACKFILLS:
+        if {backfill, at_once} <= dpw.keys():
+            name = "A backfill of 365 windows" + " with tolerances" * backfill.tolerances
+            ratio = dpw[backfill].seconds / dpw[at_once].seconds
+            times(f"{name}, against one run on the same rows", ratio, most)
     if {cases.LARGEST, cases.TENTH} <= dpw.keys():
         times("100 M rows, against 10 M", dpw[cases.LARGEST].seconds / dpw[cases.TENTH].seconds, 11)
         peak = dpw[cases.LARGEST].mebibytes
