@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-lowest lint
 
 demo: .venv/.demo
 	$(BIN)/dpw demo
@@ -10,10 +10,16 @@ demo: .venv/.demo
 test: .venv/.dev
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
+# The tests again, on the oldest versions that pyproject.toml allows. TESTS may name some of them.
+test-lowest:
+	$(PYTHON) -m venv .venv-lowest
+	.venv-lowest/bin/pip install --quiet --constraint constraints-lowest.txt --editable '.[dev]'
+	PYTHONDONTWRITEBYTECODE= .venv-lowest/bin/pytest -n auto --maxprocesses 4 --dist loadgroup $(TESTS)
+
 # example-airflow, example-dagster and example-dbt. Each scheduler has an environment of its own.
 example-%:
 	$(PYTHON) -m venv .venv-$*
-	.venv-$*/bin/pip install --quiet --editable . --requirement examples/$*/requirements.txt
+	.venv-$*/bin/pip install --quiet --requirement examples/$*/requirements.txt
 	.venv-$*/bin/python examples/try_scheduler.py $*
 
 lint: .venv/.dev

@@ -28,12 +28,23 @@ def requirements():
                 yield group, canonicalize_name(needed.name), needed.specifier
 
 
-def test_each_lower_bound_is_the_pinned_version():
-    pins = (line.split("==") for line in (ROOT / "constraints.txt").read_text().split())
-    pinned = {canonicalize_name(name): Version(version) for name, version in pins}
+def pins(file):
+    lines = re.findall(r"(?m)^([\w.-]+)==(\S+)", (ROOT / file).read_text())
+    return {canonicalize_name(name): Version(version) for name, version in lines}
+
+
+def test_each_lower_bound_of_an_install_is_pinned_for_the_tests_of_the_lowest_versions():
+    lowest = pins("constraints-lowest.txt")
+    for group, name, bounds in requirements():
+        if group not in ("dev", "build", "benchmarks"):
+            floors = [Version(bound.version) for bound in bounds if bound.operator in (">=", "==")]
+            assert floors == [lowest.get(name)], name
+
+
+def test_each_requirement_is_pinned_within_its_bounds():
+    recent = pins("constraints.txt")
     for _, name, bounds in requirements():
-        lowest = [Version(bound.version) for bound in bounds if bound.operator in (">=", "==")]
-        assert lowest == [pinned[name]], name
+        assert recent[name] in bounds, name
 
 
 def test_each_library_that_dpw_imports_is_declared():
