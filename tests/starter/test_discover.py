@@ -28,12 +28,6 @@ MONTHS = ["2024-01", "2024-02", "2024-03"]
 FIRST = ("--window", "month", "--discover", "2024-01", "--reference", "fixed")
 
 
-@pytest.fixture(autouse=True)
-def _in_own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("DPW_STORE", f"sqlite:///{tmp_path}/store.db")
-
-
 def visits(rows=ROWS):
     """Ages are twenty years higher in the last month."""
     rng, month = np.random.default_rng(0), np.arange(3 * rows) // rows

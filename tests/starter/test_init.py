@@ -19,11 +19,6 @@ WRITERS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _in_own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def visits(rows=600):
     return pl.DataFrame(
         {
