@@ -33,7 +33,7 @@ class Learnt(Released):
     kind: Literal[
         "numbers", "constant", "categories", "dates", "identifier", "counter", "nested", "sparse", "elusive"
     ]
-    bounds: tuple[float, float] | None = None  # a guess, unless the kind is `numbers`
+    bounds: tuple[float, float] | None = None  # a guess, for a constant
     spread: float | None = None  # a standard deviation that outliers do not set
     centre: float | None = None  # a round number near the median
     above: float = 0.0  # the share of its numbers that exceed the centre

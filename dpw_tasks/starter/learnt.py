@@ -21,7 +21,6 @@ _LEFT_OUT = {
     "counter": "a serial number, by its values, so it would always drift: --column keeps it",
     "nested": entries.NESTED,
     "sparse": f"empty, or the noise hid what it holds: {_SPEND_MORE}",
-    "elusive": f"numbers, but the noise hid their range: {_SPEND_MORE}",
 }
 
 
@@ -30,6 +29,8 @@ def entry_for(name: str, sought: Sought, found: Discovery, rows_times_epsilon: f
     learnt = found.columns[name]
     if learnt.kind == "categories" or (learnt.kind == "sparse" and sought.is_text):
         return _categories(name, learnt, found, rows_times_epsilon)
+    if learnt.kind == "elusive":
+        return _of_any_size(name, learnt)
     if not (learnt.bounds and learnt.spread):
         return Entry(name, left_out=_LEFT_OUT[learnt.kind])
     spike = _SPIKE_TOLERANCE if learnt.varied else None
@@ -39,6 +40,16 @@ def entry_for(name: str, sought: Sought, found: Discovery, rows_times_epsilon: f
     if names.is_period(name) and not sought.chosen:
         return Entry(name, left_out="one value here, and named like a period, so it changes in later windows")
     return replace(entry, remark="nearly every row holds one value, so the range around it is a guess")
+
+
+def _of_any_size(name: str, learnt: Learnt) -> Entry:
+    """A log scale holds amounts up to a billion. A few rows among zeros move its mean only a little."""
+    tolerance = 0.03 if learnt.centre == 0 else 0.1
+    return Entry(
+        name,
+        f"{{transform: log1p, bounds: [0, 21], tolerance: {tolerance}}}",
+        remark="the noise hid its range, so this watches its size alone: declare bounds to see more",
+    )
 
 
 def _categories(name: str, learnt: Learnt, found: Discovery, rows_times_epsilon: float) -> Entry:

@@ -7,6 +7,7 @@ fail less than once in 10,000 runs. `python -m benchmarks.discovery` measures th
 import json
 from datetime import date, datetime, timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -85,6 +86,12 @@ def test_a_column_that_was_not_collected_at_first_is_learnt_from_later_rows_whic
     assert json.loads(dpw("budget", "--json").stdout)["spent"] == 30
     Path("t.yaml").unlink()
     assert discover({"w": w, "x": x, "late": x})[0] == monitor  # replayed, with both looks
+
+
+def test_numbers_whose_range_the_noise_hides_are_still_watched():
+    with patch("dpw_tasks.measure.discovery.numbers.read_histogram", return_value=None):
+        monitor, _ = discover({"w": labels(2), "x": np.arange(2 * ROWS) % 9 * np.repeat([1, 100], ROWS)})
+    assert monitor.columns["x"].transform == "log1p" and drifted() == {"w1": ["x"]}
 
 
 def test_days_are_cut_in_the_zone_of_the_column():

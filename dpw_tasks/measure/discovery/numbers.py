@@ -65,10 +65,9 @@ def find_bounds(cells: Cells, centre: Centre, grant: Grant) -> Learnt:
     found = read_histogram(noised.values, math.sqrt(noised.variance / 2), rings, centre.rows)
     if found is None:
         at, room = centre.value, abs(centre.value) / 10
-        bounds, spread = ((at - room, at + room), room / 5) if at else ((0, 1), 0.2)
-        if centre.others > centre.rows / 5:
-            return Learnt(kind="elusive")
-        return Learnt(kind="constant" if centre.seems_constant else "elusive", bounds=bounds, spread=spread)
+        if not centre.seems_constant:
+            return Learnt(kind="elusive", centre=at)
+        return Learnt(kind="constant", bounds=(at - room, at + room or 1), spread=(room or 1) / 5)
     return Learnt(kind="dates") if _are_times(found) else found
 
 
