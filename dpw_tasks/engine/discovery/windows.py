@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-# In multiples of the rows that the columns need: enough for good bounds, and as many as still help.
-_ENOUGH, _AMPLE = 2.5, 25
+# In multiples of the rows that the columns need: enough to work, enough for good bounds, and all that helps.
+_ENOUGH, _GOOD, _AMPLE = 2.5, 6, 25
 _A_WEEK, _MOST_FOR_AMPLE = 7, 28  # windows
 _TO_SHOW_A_COUNTER = 3
 
@@ -25,13 +25,11 @@ def _to_hold(rows: float, sizes: Sequence[int]) -> int:
 def first_look(later: Sequence[int], sizes: Sequence[int], needed: float, history: bool) -> Look:
     """`later` are the windows from the first one on, and `sizes` their rows.
 
-    A fault in a window that is learnt from would stretch the bounds. So it goes past what is enough only
-    for a history, which must suit every weekday, and only in the first quarter of the table.
+    A fault in a window that is learnt from would stretch the bounds. So it reads more than is enough only
+    within the first quarter of the table. A history's bounds must last, and suit every weekday.
     """
-    count = _to_hold(_ENOUGH * needed, sizes)
-    if history:
-        ample = max(_to_hold(_AMPLE * needed, sizes), _A_WEEK)
-        count = max(count, min(ample, _MOST_FOR_AMPLE, len(later) // 4))
+    wanted = max(_to_hold(_AMPLE * needed, sizes), _A_WEEK) if history else _to_hold(_GOOD * needed, sizes)
+    count = max(_to_hold(_ENOUGH * needed, sizes), min(wanted, _MOST_FOR_AMPLE, len(later) // 4))
     return Look(later[:count], later[: max(count, _TO_SHOW_A_COUNTER)])
 
 
