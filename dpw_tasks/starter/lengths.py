@@ -46,8 +46,9 @@ def are_best_as_labels(label: str | None, labels_in_table: Callable[[], list[str
         return False
     if label is None:
         label = labels[len(labels) // 2] if labels else ""
-        if period_named(label) not in ("1d", "1h"):
-            return not re.match(_DAY, label)
+        if period_named(label) != "1d":
+            is_time = not parse_times(pl.Series([label]), None)["time"].null_count()
+            return period_named(label) in ("1y", "1mo") or not is_time
     alike = [each for each in labels if period_named(each) == period_named(label)]
     if len(alike) <= len(labels) / 2 and not (label in labels and period_named(label) == "1y"):
         return False

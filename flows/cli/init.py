@@ -260,7 +260,7 @@ def _discover(requests: list["Request"], spend: "Spend", url: str | None, dry_ru
         for asked in requests:
             try:
                 if written := write_discovered(asked, spend, store, Hooks(announce=say), dry_run):
-                    _tell(written)
+                    _tell(written, briefly=several)
             except (InputError, Fault) as error:
                 # The readers' advice names a key, and there is no config to put it in yet.
                 worded = type(error)(str(error).replace("data.window.format", "--window-format"))
@@ -282,18 +282,22 @@ def _discover(requests: list["Request"], spend: "Spend", url: str | None, dry_ru
         raise typer.Exit(1)
 
 
-def _tell(written: "Written") -> None:
+def _tell(written: "Written", briefly: bool) -> None:
     from dpw_tasks.store.amounts import as_text
     from dpw_tasks.wording import counted
 
     asked, costs = written.asked, written.found.costs
     audit = as_text(costs.audit)
     left_out = [entry.name for entry in written.entries if entry.left_out]
-    say(f"Wrote {asked.output}, which watches {counted(len(written.entries) - len(left_out), 'column')}.")
+    watched = counted(len(written.entries) - len(left_out), "column")
+    against = " against their history" if written.history else f" against window {written.first}"
+    say(f"Wrote {asked.output}, which watches {watched}{against * briefly}.")
     if asked.name != asked.output.stem:
         say(f"Another table has a monitor {asked.output.stem}, so this one is named {asked.name}.")
     if left_out:
         say(f"Left out, each with its reason there: {', '.join(left_out)}.")
+    if briefly:
+        return
     if written.history:
         say(
             "Its reference is the history: each window is compared with what earlier ones make usual. "

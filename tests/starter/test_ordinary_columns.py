@@ -93,6 +93,18 @@ def test_numbers_whose_range_the_noise_hides_are_still_watched():
     assert monitor.columns["x"].transform == "log1p" and drifted() == {"w1": ["x"]}
 
 
+@pytest.mark.parametrize(("data", "listed"), [("t.ndjson", ("Minor", "None")), ("t.csv", ("Minor",))])
+def test_none_is_a_category_where_a_source_has_nulls_and_missing_among_numbers(data, listed):
+    table = {"w": labels(1), "harm": ["None", "Minor"] * 1000, "x": ["None", "1.5", "2", "7"] * 500}
+    columns = discover(table, "--delta", "1e-6", data=data)[0].columns
+    assert columns["harm"].categories == listed and columns["x"].bounds
+
+
+def test_auto_reads_dates_that_are_written_as_text():
+    table = {"w": days(9, 60).dt.strftime("%d %b %Y"), "x": np.arange(540) % 7}
+    assert discover(table, data="t.csv", first="auto")[0].data.window.every == "1d"
+
+
 def test_days_are_cut_in_the_zone_of_the_column():
     times = pl.datetime_range(datetime(2024, 1, 1), datetime(2024, 1, 4), "1m", eager=True)
     table = {"w": times.dt.replace_time_zone("Australia/Sydney"), "x": np.arange(len(times)) % 7}

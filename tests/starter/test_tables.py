@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 import yaml
+from sqlalchemy import make_url
 
 from dpw_tasks.config import load_monitor
 from dpw_tasks.counting.discovery.sample import read_sample
@@ -112,6 +113,25 @@ def test_several_tables_go_to_one_report_in_three_commands(url, tmp_path, monkey
     assert yaml.safe_load(Path("monitors/visits.yaml").read_text())["data"]["url"] == url.replace(
         "/w.", "/../w."
     )
+
+
+def test_a_url_with_a_password_is_used_and_kept_nowhere(postgres, monkeypatch):
+    db, url = postgres
+    rows = "select timestamptz '2024-01-01Z' + n * interval '5 min' as w, n % 50 as x"
+    db.execute(f"create table visits as {rows} from generate_series(0, 999) n")
+    parsed = make_url(url)
+    url = parsed.set(password=(password := parsed.password or "hunter2")).render_as_string(
+        hide_password=False
+    )
+    printed = dpw(
+        "init", url, "--table", "visits", *DISCOVER, "--discover", "auto", "--reference", "fixed"
+    ).output
+    assert "set the variable DPW_DATA_URL" in printed
+    assert all(
+        f":{password}@".encode() not in path.read_bytes() for path in Path().iterdir() if path.is_file()
+    )
+    monkeypatch.setenv("DPW_DATA_URL", url)
+    dpw("run", "visits.yaml", "--window", "2024-01-02")
 
 
 def test_one_tables_refusal_stops_no_other():

@@ -49,11 +49,13 @@ class Cells:
     dates: int
     texts: dict[str, int]  # the rows that hold each
     broken: int  # such as nested JSON
+    marks: dict[str, int]  # such as None in a typed source: missing among numbers, and a category among texts
 
     @classmethod
     def of(cls, pieces: Sequence[Piece], coded: bool = False) -> "Cells":
         """With `coded`, numbers are text too."""
         numbers, dates, broken, texts = [np.empty(0)], 0, 0, Counter[str]()
+        marks = Counter[str]()
         for cells, decimal, typed in pieces:
             if cells.is_empty():  # as sampling can leave a batch
                 continue
@@ -63,7 +65,10 @@ class Cells:
             text, tallied = value_counts(trimmed(cells))
             unreadable = text.str.contains(BROKEN, literal=True)
             broken += int(tallied.filter(unreadable).sum())
-            present = ~is_missing(text, typed=typed and coded) & ~unreadable
+            missing = is_missing(text, typed=typed and coded)
+            marked = missing & ~is_missing(text, typed=typed)
+            marks.update(dict(zip(text.filter(marked), tallied.filter(marked), strict=True)))
+            present = ~missing & ~unreadable
             text, rows = text.filter(present), tallied.filter(present).to_numpy()
             values = np.full(len(text), np.nan) if coded else parse_numbers(text, decimal).values
             is_number = ~np.isnan(values) & ~text.str.contains(LIKE_A_CODE).to_numpy()
@@ -74,4 +79,10 @@ class Cells:
             texts.update(dict(zip(text.filter(is_text), rows[is_text].tolist(), strict=True)))
         found = np.concatenate(numbers)
         dated = are_dates(found)
-        return cls(np.sort(found[~np.isnan(found) & ~dated]), dates + int(dated.sum()), dict(texts), broken)
+        return cls(
+            np.sort(found[~np.isnan(found) & ~dated]),
+            dates + int(dated.sum()),
+            dict(texts),
+            broken,
+            dict(marks),
+        )

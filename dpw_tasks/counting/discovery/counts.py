@@ -42,12 +42,12 @@ def not_numbers(cells: Cells) -> Sensitive:
 
 
 def unlisted(cells: Cells, listed: Collection[str]) -> Sensitive:
-    others = sum(rows for text, rows in cells.texts.items() if text not in listed)
+    others = sum(rows for text, rows in (cells.texts | cells.marks).items() if text not in listed)
     return Sensitive(len(cells.numbers) + cells.dates + others, 1)
 
 
 def texts(cells: Cells) -> KeyedCounts:
-    return KeyedCounts(cells.texts)
+    return KeyedCounts(cells.texts | cells.marks)
 
 
 def unlike_a_counter(by_row: Floats, windows: NDArray[np.integer]) -> Sensitive:
