@@ -63,7 +63,8 @@ def plan(
 def _shortfalls(planned: "Forecast") -> list[str]:
     blind = [column.column for column in planned.columns if column.detectable is None]
     short = planned.runs_left is not None and planned.runs_left < (planned.runs_a_year or 1)
-    return [f"No drift would be caught in {', '.join(blind)}."] * bool(blind) + [planned.budget] * short
+    reasons = [f"No drift would be caught in {', '.join(blind)}."] if blind else []
+    return [*reasons, f"Budget: {planned.budget}"] if short else reasons
 
 
 def _print(planned: "Forecast") -> None:

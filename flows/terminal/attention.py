@@ -14,7 +14,7 @@ Concerns = Sequence[tuple[str, Sequence[str]]]  # every monitor's name or file, 
 def failure(error: BaseException) -> str:
     """An error that was made safe to show, in one line. Its whole text has been printed above."""
     first, *rest = [line.strip() for line in str(error).splitlines()]
-    cause = f"{first} {rest[0]}" if rest and first.endswith(":") else first
+    cause = rest[0] if rest and first.endswith(":") else first  # past a heading such as "x has problems:"
     return f"failed: {cause}" if isinstance(error, InputError) else f"failed, by a fault in dpw: {cause}"
 
 
