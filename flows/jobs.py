@@ -74,6 +74,7 @@ class Session:
     store: str | None = field(repr=False)
     watcher: Watcher
     stopping: threading.Event = field(default_factory=threading.Event)
+    monitors: list[Monitor] = field(default_factory=list, repr=False)  # those of its jobs that load
 
 
 def run_job(job: Job, session: Session, run_step: StepRunner = lambda name, window, work: work()) -> Outcome:
@@ -125,7 +126,14 @@ def _hooks(monitor: Monitor, session: Session, run_step: StepRunner, outcome: Ou
         session.watcher.progress(monitor.name, "counting rows", rows_read, rows)
 
     announce, file = session.watcher.announce, outcome.job.config
-    return Hooks(step=step, announce=announce, planned=plan, progress=progress, config_file=file)
+    return Hooks(
+        step=step,
+        announce=announce,
+        planned=plan,
+        progress=progress,
+        config_file=file,
+        peers=session.monitors,
+    )
 
 
 def run_side_by_side(jobs: Sequence[Job], session: Session, run: Callable[[Job], Outcome]) -> list[Outcome]:
@@ -136,7 +144,9 @@ def run_side_by_side(jobs: Sequence[Job], session: Session, run: Callable[[Job],
     """
     queues: dict[str | None, list[Job]] = {}
     for job in jobs:
-        queues.setdefault(_dataset(job), []).append(job)
+        monitor = monitor_of(job)
+        session.monitors.extend([monitor] if monitor else [])
+        queues.setdefault(monitor.dataset if monitor else None, []).append(job)
     if len(queues) <= 1:
         return [run(job) for job in jobs]
 
@@ -154,8 +164,8 @@ def run_side_by_side(jobs: Sequence[Job], session: Session, run: Callable[[Job],
     return [outcomes[job] for job in jobs]
 
 
-def _dataset(job: Job) -> str | None:
+def monitor_of(job: Job) -> Monitor | None:
     try:
-        return load_monitor(job.config).dataset
+        return load_monitor(job.config)
     except InputError:
         return None  # the job reports it

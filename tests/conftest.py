@@ -18,6 +18,7 @@ def _own_folders(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_DATA_HOME", str(home / "data"))
+        patch.setenv("XDG_STATE_HOME", str(home / "state"))
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
         patch.setenv("DPW_STORE", f"sqlite:///{home / 'store.db'}")
         patch.delenv("PREFECT_API_URL", raising=False)

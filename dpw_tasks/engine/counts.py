@@ -81,14 +81,14 @@ class Counts:
         inputs = self.inputs
         for group in self._groups(indexes):
             yield Count(
-                inputs.windowed, group, inputs.pricing.count(group, inputs.design.count_epsilon), False
+                inputs.windowed, group, inputs.pricing.count(group, inputs.design.rows_per_person), False
             )
 
     def _of_reference(self, indexes: Iterable[int]) -> Iterator[Count]:
         inputs = self.inputs
         assert inputs.reference.table
         for group in self._groups(indexes):
-            charges = inputs.pricing.count_reference(group, inputs.design.count_epsilon)
+            charges = inputs.pricing.count_reference(group, inputs.design.rows_per_person)
             yield Count(inputs.reference.table, group, charges, True)
 
     def _groups(self, indexes: Iterable[int]) -> list[tuple[int, ...]]:

@@ -52,7 +52,8 @@ def accept_window(
         raise InputError(f"--release: {error.errors()[0]['msg']}") from None
     tried = monitors.with_reference(monitor, reference)
     with opened(store, hooks) as ready:
-        inputs = with_reference(tried, design_of(tried), open_with_counts(tried, ready, hooks), hooks)
+        table = open_with_counts(tried, ready, hooks)
+    inputs = with_reference(table.settled, design_of(table.settled), table, hooks)
     index = inputs.windowed.index(window)
     chosen, rows = inputs.windowed.windows[index], inputs.windowed.sample_rows([index])
     if rows is not None and rows < inputs.design.minimum_rows:

@@ -1,6 +1,6 @@
 """What a caller hands to an audit: a monitor, a store, and ways to follow it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +29,8 @@ class Hooks:
     """Hears the rows read, and the rows to read."""
     config_file: Path | None = None
     """Where a monitor that is handed over already loaded came from."""
+    peers: Sequence[Monitor] = ()
+    """Monitors that run with this one. `test.epsilon: auto` leaves them their shares."""
 
     def run(self, name: str, window: str | None, work: Callable[[], T]) -> T:
         """Run a step. Its value, which may be private, goes around `step` and not through it."""

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 class OpenTable:
     """A monitor's table, before any reference is chosen."""
 
+    settled: Monitor  # as `budgets.settled` gave it, once, so that all of a run has one epsilon
     windowed: "WindowedTable"
     extents: Extents
     location: Location
@@ -40,6 +41,9 @@ class OpenTable:
     # drawn.
     counts: Mapping[str, tuple[int, float]] = field(default_factory=dict)
     fresh: frozenset[str] = frozenset()
+
+    def settle(self, monitor: Monitor) -> Monitor:
+        return monitor.model_copy(update={"budget": self.settled.budget, "test": self.settled.test})
 
     def count_key(self, monitor: Monitor, of: "WindowedTable", window: Window) -> str:
         """A count holds for one way of reading one table."""
@@ -161,7 +165,7 @@ def design_of(monitor: Monitor) -> "Design":
         raise InputError("reference.dataset: another file needs a dataset of its own, not budget.dataset.")
     pooling.require_support(monitor)
     volume.require_support(monitor)
-    return Design.of(monitor)
+    return Design.of(budgets.as_drawn(monitor))
 
 
 def _windows_of(data: Data, monitor: Monitor, hooks: Hooks, now: datetime) -> "WindowedTable":
@@ -191,9 +195,9 @@ def open_monitored(monitor: Monitor, hooks: Hooks) -> OpenTable:
             reference_data(monitor).model_copy(update={"hide_membership": hidden}), monitor, hooks, now
         )
 
-    extents = Extents(monitor, windowed.windows, windowed.table.origins)
+    extents = Extents(monitor, windowed.windows, windowed.table.origins, windowed.unplaced_rows)
     location = Location.of(monitor.dataset, Settings(monitor).body, windowed.table.server)
-    return OpenTable(windowed, extents, location, now, other)
+    return OpenTable(monitor, windowed, extents, location, now, other)
 
 
 def with_reference(
@@ -233,17 +237,23 @@ def with_reference(
 
 def open_with_counts(monitor: Monitor, store: Store, hooks: Hooks, recount: bool = False) -> OpenTable:
     """The table, with the noised counts of earlier runs. A frame, or unwindowed data, is counted anew."""
-    design_of(monitor)
     with store.reading() as db:
+        monitor = budgets.with_accounting(db, monitor)
+        design_of(monitor)
         budgets.require_promise(db, monitor)
         reuse = monitor.data.hide_membership and monitor.data.window and not (recount or monitor.data.frame)
         counts = draws.noised_counts(db, monitor.name) if reuse else {}
-    return replace(open_monitored(monitor, hooks), counts=counts)
+    table = open_monitored(monitor, hooks)
+    return replace(
+        table, counts=counts, settled=budgets.settled(store, monitor, table.windowed.windows, hooks.peers)
+    )
 
 
 def open_inputs(configured: Monitor, store: Store, hooks: Hooks, table: OpenTable | None = None) -> Inputs:
     """With what the store adds to the config: an accepted reference, or a released one."""
-    design, table = design_of(configured), table or open_with_counts(configured, store, hooks)
+    table = table or open_with_counts(configured, store, hooks)
+    configured = table.settle(configured)
+    design = design_of(configured)
     with store.reading() as db:
         recorded, source = monitors.acceptances_of(db, configured), sources.key_of(db, table.location)
         moved = sources.last_read(db, configured.name) not in ("", source)

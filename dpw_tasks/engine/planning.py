@@ -88,10 +88,10 @@ def make_plan(
     """`earlier` holds accounts as other plans would leave them, to be used in place of the store's."""
     table = table or open_with_counts(configured, store, hooks, recount=request.rerun)
     inputs = open_inputs(configured, store, hooks, table)
-    monitor, accounts = inputs.monitor, budgets.copy_accounts(store, inputs.monitor, earlier)
-    spent = {name: account.spending.spent for name, account in accounts.items()}
+    monitor, accounts = inputs.monitor, budgets.copy_accounts(store, inputs.monitor, earlier, inputs.extents)
+    spent = {name: account.spent for name, account in accounts.items()}
     with store.reading() as db:
-        notes = [*inputs.notes, *budgets.budget_notes(db, monitor, accounts)]
+        notes = [*inputs.notes, *budgets.budget_notes(db, configured, accounts)]
         claimed = draws.claims(db, monitor.name, inputs.source, of_frame=bool(monitor.data.frame))
         attempts = draws.last_attempts(db, monitor.name)
         seen = window_files.last_seen(db, monitor.name, inputs.source)

@@ -49,7 +49,11 @@ def require_support(monitor: Monitor) -> None:
 def terms_of(settings: Settings, charges: Sequence[Charge]) -> str:
     """A reserve is good only while a look would read the rows that were charged, in the same way."""
     extents = [
-        (charge.dataset, charge.extent.model_dump(mode="json", exclude={"rows"})) for charge in charges
+        (
+            charge.dataset,
+            charge.extent.model_dump(mode="json", exclude={"rows", "sizes", "immutable", "periods", "times"}),
+        )
+        for charge in charges
     ]
     return digest([settings.digest, extents])
 

@@ -70,7 +70,7 @@ def cost(
         insufficient=labels("insufficient"),
         refused=labels("refused"),
         datasets=[
-            DatasetCost(dataset=name, cap=after.cap, spent=plan.spent[name], spent_after=after.spending.spent)
+            DatasetCost(dataset=name, cap=after.cap, spent=plan.spent[name], spent_after=after.spent)
             for name, after in plan.accounts.items()
         ],
         notes=[

@@ -45,7 +45,9 @@ class Recorder:
             monitors.note_run(db, self._monitor, self._settings, config=config)
             self._note_source(db)
             self._supersede(db)
-            return budgets.open_budgets(db, self._monitor)
+            news, table = budgets.open_budgets(db, self._monitor), self._inputs.extents.facts
+            self._store.ledger.observe(db, self._monitor.dataset, table, monitor=self._monitor.name)
+        return news
 
     def _note_source(self, db: Connection) -> None:
         sources.register(db, self._inputs.table.location)
@@ -169,8 +171,12 @@ class Recorder:
             self._warn_of_budget(db)
         return result
 
+    def _budget_warnings(self, db: Connection, alarming: bool) -> list[str]:
+        losing_rows = bool(self._plan.accounts[self._monitor.dataset].loss)
+        return budgets.warnings(self._store, db, self._inputs.pricing, losing_rows, alarming)
+
     def _warn_of_budget(self, db: Connection) -> None:
-        for warning in budgets.warnings(db, self._inputs.pricing, alarming=True):
+        for warning in self._budget_warnings(db, alarming=True):
             alarms.post(db, self._monitor, Notice(status=BUDGET, details=(warning,)))
 
     def is_known(self, item: Item) -> bool:
@@ -204,7 +210,7 @@ class Recorder:
             fresh = bool(inputs.table.fresh) and len(self._plan.items) == 1
         else:
             fresh = inputs.is_fresh(inputs.windowed, item.index)
-        return float(inputs.design.count_epsilon) if fresh else 0.0
+        return inputs.pricing.count_epsilon(inputs.design.rows_per_person) if fresh else 0.0
 
     def replay(self, items: Sequence[Item]) -> list[Result]:
         with self._store.reading() as db:
@@ -241,16 +247,16 @@ class Recorder:
 
     def finish(self, looked_for_new_data: bool) -> list[str]:
         """End the alarms that a whole run disproves, and repeat those that are due. Returns warnings."""
-        stale, pricing = any(item.action == "stale" for item in self._plan.items), self._inputs.pricing
+        stale = any(item.action == "stale" for item in self._plan.items)
         with self._store.writing() as db:
             over = {FAILED: not self._plan.unreadable, "stale": looked_for_new_data and not stale}
             alarms.end(db, self._monitor, [status for status, ended in over.items() if ended])
-            if not budgets.warnings(db, pricing, alarming=True):
+            if not self._budget_warnings(db, alarming=True):
                 alarms.end(db, self._monitor, [BUDGET], tell=False)
             elif self._inputs.table.fresh:  # counts alone can drain a budget
                 self._warn_of_budget(db)
             alarms.repeat_due(db, self._monitor)
-            return budgets.warnings(db, pricing, alarming=False) if self.charged else []
+            return self._budget_warnings(db, alarming=False) if self.charged else []
 
     @contextmanager
     def _recording(self) -> Iterator[Connection]:
@@ -266,7 +272,7 @@ class Recorder:
 
     def _left(self, db: Connection) -> float | None:
         balance = ledger.balance(db, self._monitor.dataset)
-        return None if balance is None else float(balance[0] - balance[1])
+        return None if balance is None else max(float(balance[0] - balance[1]), 0.0)
 
     def _result(
         self, item: Item, own: Finding, look: PooledLook | None, spent: float, notes: list[str]

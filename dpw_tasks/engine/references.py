@@ -139,9 +139,7 @@ class OtherFile(FixedReference):
                 "reference.path holds a file of data.path, and with hide_membership dpw cannot say which "
                 "windows that file has rows in. Name those windows as the reference instead."
             )
-        overlap, by = windowed.sharing_rows_with(other.table), windowed.table.data.window
-        # Rows lie in no window if they come before its start, or as the scan's notes say.
-        unplaced = shared and bool((by and by.start) or set(windowed.notes) - set(windowed.table.notes))
+        overlap, unplaced = windowed.sharing_rows_with(other.table), shared and windowed.unplaced_rows > 0
         return cls(settings, table=other, overlap=overlap, unplaced=unplaced)
 
     def windows_for(self, index: int) -> tuple[int, ...]:

@@ -33,9 +33,17 @@ _GAUGES = {
         "The noised share of the window's rows in which the column is missing.",
     ),
     "reading_invalid_ratio": (_COLUMN, "The noised share of the window's rows in which it cannot be read."),
-    "budget_cap_epsilon": (_DATASET, "The most that any one row or person may be charged."),
-    "budget_spent_epsilon": (_DATASET, "What the most-charged row or person has been charged."),
-    "budget_left_epsilon": (_DATASET, "The cap, less what is spent."),
+    "budget_cap_epsilon": (
+        _DATASET,
+        "The most that any one row or person may be charged, in a period if any.",
+    ),
+    "budget_spent_epsilon": (
+        _DATASET,
+        "What the most-charged row or person has been charged, in any period.",
+    ),
+    "budget_left_epsilon": (_DATASET, "The cap, less what is spent in the latest period."),
+    "budget_total_epsilon": (_DATASET, "What is spent over all periods together."),
+    "budget_delta": (_DATASET, "The delta at which these epsilons hold."),
 }
 
 _Sample = tuple[str, tuple[str, ...], float | None]
@@ -68,8 +76,10 @@ def _samples(store: Store) -> Iterator[_Sample]:
         if result := store.latest(state.name):
             yield from _of_result(result, now)
     for budget in store.budgets():
-        for name, amount in (("cap", budget.cap), ("spent", budget.spent), ("left", budget.left)):
-            yield f"budget_{name}_epsilon", (budget.dataset,), float(amount)
+        for name in ("cap", "spent", "left", "total"):
+            yield f"budget_{name}_epsilon", (budget.dataset,), float(getattr(budget, name))
+        delta = budget.delta_cap if budget.accounting == "zcdp" else budget.delta_spent
+        yield "budget_delta", (budget.dataset,), float(delta)
 
 
 class _Collector:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Literal
 
 from dpw_tasks.config import Monitor
+from dpw_tasks.engine.budgets import settled
 from dpw_tasks.engine.hooks import SILENT
 from dpw_tasks.engine.inputs import design_of, open_inputs
 from dpw_tasks.errors import InputError
@@ -17,6 +18,7 @@ from dpw_tasks.results import Released
 from dpw_tasks.statistics.design import Design
 from dpw_tasks.statistics.processes import mapped, spare_cores
 from dpw_tasks.store import Store
+from dpw_tasks.store.terms import Terms
 
 _WORTH_PROCESSES = 6  # columns: a process takes about as long to start as two take to simulate
 
@@ -83,6 +85,8 @@ def forecast(
     if segment_share and not monitor.segments:
         raise InputError("--segment-share needs a monitor with segments.")
     inputs = None if rows else open_inputs(monitor, store, SILENT)
+    monitor = inputs.table.settle(monitor) if inputs else settled(store, monitor)
+    terms = Terms.of(monitor)
     design, release = (
         (inputs.design, inputs.monitor.reference.release)
         if inputs
@@ -94,7 +98,9 @@ def forecast(
     sizes = max(usual - unread_rows(design), 1), against
     known = known_shapes(inputs) if inputs else {}
     trials = {
-        name: Trial(design, name, *sizes, float(release.epsilon) if release else None, known.get(name))
+        name: Trial(
+            design, name, *sizes, float(terms.one_draw(release.epsilon)) if release else None, known.get(name)
+        )
         for name in design.columns
     }
     if design.segments:
@@ -132,7 +138,8 @@ def forecast(
                 column=name,
                 drift=size,
                 rows=(needed := rows_needed(trials[name], size)) and needed + unread_rows(design),
-                epsilon=epsilon_needed(trials[name], size),
+                epsilon=(draw := epsilon_needed(trials[name], size))
+                and float(terms.epsilon(terms.measure.cost(draw))),
             )
             for name, size in drifts.items()
         ],

@@ -3,25 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from fractions import Fraction
 from itertools import islice, takewhile
 from typing import Any
 
 from dpw_tasks.config import Monitor
-from dpw_tasks.engine.budgets import copy_accounts
-from dpw_tasks.engine.charges import Pricing
+from dpw_tasks.engine.budgets import copy_accounts, settled
+from dpw_tasks.engine.charges import Pricing, rereads_reference
 from dpw_tasks.engine.hooks import SILENT
 from dpw_tasks.engine.inputs import OpenTable, design_of
+from dpw_tasks.engine.pacing import audits_in
 from dpw_tasks.engine.planning import AuditRequest, Plan, make_plan
+from dpw_tasks.privacy.definitions import Measure
 from dpw_tasks.store import Store, ledger, monitors
+from dpw_tasks.store.amounts import as_delta
 from dpw_tasks.store.extents import Extents
 from dpw_tasks.store.ledger import Account, OverBudget
+from dpw_tasks.store.settings import Settings
 from dpw_tasks.store.spending import Spending
+from dpw_tasks.store.terms import PERIOD_NAMES, Terms
 from dpw_tasks.windows import Window
 from dpw_tasks.wording import counted
 
 _YEAR = timedelta(days=365.25)
 _MOST_REHEARSED = 2_000
+_REREAD = "A private reference is charged on every use; reference.release pays for it once."
 _MOST_RUNS = 5_000  # that are counted one by one
 
 
@@ -76,7 +81,9 @@ def _runs_and_most(
     reference, unit = monitor.reference, monitor.data.unit
     # After so many windows, a charge has met all the others that it ever will.
     enough = 2 + (reference.lag or 0) + ((unit and unit.max_windows) or 0)
-    count = enough + min(int(monitor.budget.epsilon / monitor.test.epsilon), _MOST_REHEARSED)
+    terms = Terms.of(monitor)
+    amount = terms.amount(monitor.test.epsilon)
+    count = enough + min(terms.limit // amount, _MOST_REHEARSED)
     if plan:
         inputs, accounts = plan.inputs, plan.accounts
         known, origins = inputs.windowed.windows, inputs.windowed.table.origins
@@ -96,12 +103,12 @@ def _runs_and_most(
         accounts = copy_accounts(store, monitor)
         # Earlier charges cannot be placed without the table. They matter where every run adds to them.
         accounts |= {
-            name: Account(each.cap, Spending()) for name, each in accounts.items() if not pricing.drains(name)
+            name: Account(each.terms, Spending())
+            for name, each in accounts.items()
+            if not pricing.drains(name)
         }
     paid = _rehearse(pricing, accounts, range(len(known), len(known) + count), compared, unreleased)
-    more = [
-        each.left // Fraction(monitor.test.epsilon) for name, each in accounts.items() if pricing.drains(name)
-    ]
+    more = [each.left // amount for name, each in accounts.items() if pricing.drains(name)]
     if paid < count:
         return waiting + paid, accounts
     return (waiting + paid + min(more) if more else None), accounts
@@ -116,12 +123,15 @@ def budget_forecast(
     )
     with store.reading() as db:
         monitor = plan.inputs.monitor if plan else monitors.in_force(db, monitor)
+    monitor = settled(store, monitor)
     design_of(monitor)
+    if monitor.budget.per:
+        return _by_period(monitor, monitor.budget.per, copy_accounts(store, monitor)[monitor.dataset])
     runs, accounts = _runs_and_most(monitor, store, plan)
     if runs is None:
         who, shared = "person" if monitor.data.unit else "row", len(accounts) > 1
         charges = " and ".join(
-            f"at most {float(each.spending.spent):g} of {float(each.cap):g}{f' in {name}' * shared}"
+            f"at most {float(each.spent):g} of {float(each.cap):g}{f' in {name}' * shared}"
             for name, each in accounts.items()
         )
         if plan and any(plan.spent.values()):
@@ -133,6 +143,29 @@ def budget_forecast(
     return runs, f"{words}. {_advice(monitor)}"
 
 
+def _by_period(monitor: Monitor, per: str, account: Account) -> tuple[int | None, str]:
+    """What this monitor charges the rows of one period, in which nothing else is spent."""
+    terms, period, who = account.terms, PERIOD_NAMES[per], account.terms.neighbours.protects
+    amount, audits = terms.amount(monitor.test.epsilon), audits_in(per, Settings(monitor).body)
+    if rereads_reference(monitor):
+        runs = max((terms.limit - account.spending.spent) // amount, 0)
+        return runs, f"it pays for about {counted(runs, 'more run')}. {_REREAD}"
+    charges = audits if monitor.data.unit else 1 + bool(monitor.reference.lag)
+    at_delta = f", at a delta of {as_delta(terms.delta_cap)}" * (terms.measure is Measure.ZCDP)
+    if charges * amount > terms.limit and not monitor.test.is_auto:
+        runs = terms.limit // amount if monitor.data.unit else 0
+        return runs, (
+            f"it pays for {runs:,} of the {counted(audits, 'window')} in each {period}. "
+            "With test.epsilon: auto, it pays for them all."
+        )
+    most = terms.epsilon(min(charges * amount, terms.limit))
+    return None, (
+        f"it never runs out. This monitor charges a {who} at most {float(most):g} of {float(terms.cap):g} in "
+        f"each {period} of the data{at_delta}. Over all {period}s, a {who} has been charged "
+        f"{float(terms.epsilon(account.spending.total)):g} so far, and that total has no cap."
+    )
+
+
 def _advice(monitor: Monitor) -> str:
     if monitor.data.window is None:
         return "With no data.window, every run is charged to every row."
@@ -141,8 +174,7 @@ def _advice(monitor: Monitor) -> str:
             "A person's windows add up. With hide_membership, unit.max_windows limits only those of one run."
         )
     if monitor.data.unit and monitor.data.unit.max_windows is None:
-        return "A person's windows add up; unit.max_windows puts an end to that."
-    reference = monitor.reference
-    if not (reference.public or reference.release or reference.lag or reference.distribution):
-        return "A private reference is charged on every use; reference.release pays for it once."
+        return "A person's windows add up. A dataset that is opened with budget.per starts again each period."
+    if rereads_reference(monitor):
+        return _REREAD
     return "The cap is below what this monitor can charge; lower an epsilon, or raise the cap."

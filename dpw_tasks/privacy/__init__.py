@@ -5,4 +5,5 @@
 - `grant`: the right to spend what the ledger charged, and no more.
 - `mechanisms`: OpenDP's samplers, which a grant alone calls.
 - `thresholded`: the one sampler that has a delta, for the names of categories.
+- `conversion`: the epsilon that a rho gives at a delta.
 """

@@ -1,14 +1,20 @@
 """Privacy amounts are exact: fractions in sums, decimal text in the store."""
 
-from decimal import Context, Decimal, Inexact
+from decimal import ROUND_DOWN, Context, Decimal, Inexact
 from fractions import Fraction
 
+ZERO = Fraction(0)
 _EXACT = Context(prec=10_000, traps=[Inexact])
 
 
 def as_decimal(amount: Fraction) -> Decimal:
     """Every amount is a sum of decimals, so the division ends."""
     return _EXACT.divide(amount.numerator, amount.denominator)
+
+
+def rounded(amount: Fraction, digits: int, rounding: str = ROUND_DOWN) -> Decimal:
+    """To so many significant digits."""
+    return Context(prec=digits, rounding=rounding).divide(amount.numerator, amount.denominator)
 
 
 def as_text(amount: Fraction | Decimal) -> str:

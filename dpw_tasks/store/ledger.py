@@ -6,40 +6,36 @@ import getpass
 import os
 import socket
 import threading
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from fractions import Fraction
 from typing import Any, NoReturn
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
-from dpw_tasks.errors import InputError
+from dpw_tasks.errors import Fault, InputError
+from dpw_tasks.privacy.definitions import Measure, Neighbours
 from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.store.amounts import as_delta, as_text
+from dpw_tasks.store import journal, moves
+from dpw_tasks.store.amounts import ZERO, as_delta, as_text
 from dpw_tasks.store.settings import digest, how_read
-from dpw_tasks.store.spending import ZERO, Extent, Spending, TableFacts
-from dpw_tasks.store.tables import datasets, entries, settings
+from dpw_tasks.store.spending import Extent, Spending, TableFacts
+from dpw_tasks.store.tables import datasets, entries, reserves, settings
+from dpw_tasks.store.terms import Terms
 from dpw_tasks.store.views import Budget, EntryKind
 
 
 @dataclass(frozen=True)
 class Charge:
     dataset: str
-    epsilon: Fraction
+    amount: Fraction  # in the dataset's measure: see `Terms.amount`
     extent: Extent
     table: TableFacts = TableFacts()  # noqa: RUF009 (it is frozen)
     delta: Fraction = ZERO
-
-
-@dataclass(frozen=True)
-class Terms:
-    """What a dataset promises. Only its caps can change after it is opened."""
-
-    cap: Fraction
-    protects: str = "row"  # or "person"
-    hides_membership: bool = False
-    delta_cap: Fraction = ZERO
+    measure: Measure = Measure.PURE  # this and `per` are as the run took them to be
+    per: str | None = None
 
 
 class OverBudget(Exception):
@@ -48,32 +44,78 @@ class OverBudget(Exception):
 
 @dataclass
 class Account:
-    cap: Fraction
+    terms: Terms
     spending: Spending
-    delta_cap: Fraction = ZERO
     delta_spent: Fraction = ZERO  # deltas always add up, whichever rows they fell on
+    loss: moves.Loss | None = None  # counted here, and not yet entered in the ledger
+
+    @property
+    def cap(self) -> Fraction:
+        return self.terms.cap
+
+    @property
+    def spent(self) -> Fraction:
+        """As an epsilon, like the cap. What is left is an amount, so that it can be divided."""
+        return self.terms.epsilon(self.spending.spent)
 
     @property
     def left(self) -> Fraction:
-        return self.cap - self.spending.spent
+        """For the most-charged row, in the latest period if there are any."""
+        by_period = self.spending.by_period
+        return max(self.terms.limit - (by_period[max(by_period)] if by_period else self.spending.total), ZERO)
+
+    @property
+    def delta_left(self) -> Fraction:
+        return self.terms.discovery_delta - self.delta_spent
+
+    def left_in(self, period: str, immutable: bool) -> Fraction:
+        return self.terms.limit - self.spending.load(period, immutable)
+
+    def left_for(self, charge: Charge) -> Fraction:
+        """What the rows of this charge have left. A charge of the whole cap makes them the most charged."""
+        extent, limit = self.spending.place(charge.extent, charge.table), self.terms.limit
+        return 2 * limit - self.spending.spent_with(extent, limit)
+
+    def add(self, kind: str, extent: Extent, amount: Fraction, delta: Fraction = ZERO) -> None:
+        if kind == "link":
+            self.spending.link(extent)
+        elif kind == "moved":
+            self.spending.lose_rows(extent)
+        else:
+            self.spending.add(extent, amount)
+        self.delta_spent += delta
 
 
 def price(charges: Sequence[Charge], accounts: dict[str, Account]) -> list[tuple[Extent, Fraction]]:
-    """Where each charge would fall, and its dataset's total after it. Each must be to another dataset."""
+    """Where each charge would fall, and `Spending.spent_with` it. Each must be to another dataset."""
     priced = []
     for charge in charges:
         account = accounts[charge.dataset]
-        extent = account.spending.place(charge.extent, charge.table)
-        spent = account.spending.spent_with(extent, charge.epsilon)
-        if spent > account.cap:
-            raise OverBudget(
-                f"This would bring the budget of {charge.dataset} to {as_text(spent)} spent, past its cap of "
-                f"{as_text(account.cap)}. Nothing was spent. `dpw budget raise` sets a new cap."
+        promised, spending = account.terms, account.spending
+        extent = spending.place(charge.extent, charge.table)
+        if (promised.measure, promised.per) != (charge.measure, charge.per):
+            raise InputError(
+                f"The dataset {charge.dataset} has just been opened with another budget.accounting or "
+                "budget.per. Nothing was spent. Run again."
             )
-        if (delta := account.delta_spent + charge.delta) > account.delta_cap:
+        if promised.per and not extent.periods:
+            raise Fault("A charge names no period of its budget.")
+        spent = spending.spent_with(extent, charge.amount)
+        if spent > promised.limit:
+            period = max(extent.periods, key=spending.periods.load, default=None)
             raise OverBudget(
-                f"This would bring the delta of {charge.dataset} to {as_delta(delta)} spent, past its cap of "
-                f"{as_delta(account.delta_cap)}. Nothing was spent. "
+                f"This would bring the budget of {charge.dataset}{f' for {period}' * bool(period)} to "
+                f"{as_text(promised.epsilon(spent))} spent, past its cap of {as_text(promised.cap)}. "
+                "Nothing was spent. "
+                + f"{moves.ADVICE} " * spending.adds_for_moves(extent)
+                + "`dpw budget raise` sets a new cap."
+            )
+        if charge.delta > account.delta_left:
+            whose = "its cap" if promised.measure is Measure.PURE else "discovery's part of its cap, a total"
+            raise OverBudget(
+                f"This would bring the delta of {charge.dataset} to "
+                f"{as_delta(account.delta_spent + charge.delta)} spent, past {whose} of "
+                f"{as_delta(promised.discovery_delta)}. Nothing was spent. "
                 "`dpw budget raise --delta` sets a new cap."
             )
         priced.append((extent, spent))
@@ -83,8 +125,7 @@ def price(charges: Sequence[Charge], accounts: dict[str, Account]) -> list[tuple
 def rehearse(charges: Sequence[Charge], accounts: dict[str, Account]) -> None:
     """Charge copies of the accounts, by the same rule as the real ones."""
     for charge, (extent, _) in zip(charges, price(charges, accounts), strict=True):
-        accounts[charge.dataset].spending.add(extent, charge.epsilon)
-        accounts[charge.dataset].delta_spent += charge.delta
+        accounts[charge.dataset].add("audit", extent, charge.amount, charge.delta)
 
 
 class Ledger:
@@ -94,37 +135,107 @@ class Ledger:
     """
 
     def __init__(self) -> None:
-        self._summed: dict[str, tuple[int, Spending, Fraction]] = {}
+        self._summed: dict[str, tuple[int, Account]] = {}
         self._guard = threading.Lock()
 
-    def copy_of(
-        self, db: Connection, dataset: str, cap_if_new: Fraction, delta_cap_if_new: Fraction = ZERO
-    ) -> Account:
+    def copy_of(self, db: Connection, dataset: str) -> Account | None:
         with self._guard:
-            stored = copy.deepcopy(self._account(db, dataset))
-        return stored or Account(cap_if_new, Spending(), delta_cap_if_new)
+            return copy.deepcopy(self._account(db, dataset))
+
+    def left(self, db: Connection, dataset: str) -> Fraction:
+        """As `Account.left`, without the copy."""
+        with self._guard:
+            return (self._account(db, dataset) or unknown(dataset)).left
+
+    def observe(self, db: Connection, dataset: str, table: TableFacts, **facts: Any) -> None:
+        """Note the table's row counts. If a charged window has lost rows, enter that."""
+        with self._guard:
+            self._observed(db, dataset, table, facts)
 
     def charge(self, db: Connection, charges: Sequence[Charge], kind: EntryKind, **facts: Any) -> Grant:
         """Add all of the charges, or raise `OverBudget`. Use the grant only once they are committed."""
+        journal.require_current(db)
         with self._guard:
-            accounts = {
-                charge.dataset: self._account(db, charge.dataset) or unknown(charge.dataset)
-                for charge in charges
-            }
+            # Another monitor may have charged the same table, in another state, since this run began.
+            whose = {"monitor": facts.get("monitor")}
+            accounts = {each.dataset: self._observed(db, each.dataset, each.table, whose) for each in charges}
             priced = price(charges, accounts)
+        (measure,) = {account.terms.measure for account in accounts.values()}
         for charge, (extent, spent) in zip(charges, priced, strict=True):
-            where = extent.model_dump(mode="json", exclude_defaults=True)
-            amounts = {"epsilon": charge.epsilon, "delta": charge.delta or None, "spent": spent}
-            add_entry(db, charge.dataset, kind, extent=where, **amounts, **facts)
-        return Grant(min(charge.epsilon for charge in charges), min(charge.delta for charge in charges))
+            promised = accounts[charge.dataset].terms
+            amounts = {
+                "epsilon": promised.epsilon(charge.amount),
+                "rho": charge.amount if measure is Measure.ZCDP else None,
+                "delta": charge.delta or None,
+                "spent": promised.epsilon(spent),
+            }
+            add_entry(db, charge.dataset, kind, extent=extent.stored, **amounts, **facts)
+        return Grant(min(each.amount for each in charges), min(each.delta for each in charges), measure)
+
+    def budget(self, db: Connection, dataset: str, monitors: list[str], behind: bool) -> Budget:
+        account = self.copy_of(db, dataset) or unknown(dataset)
+        promised, spending = account.terms, account.spending
+        periods = {period: promised.epsilon(spent) for period, spent in sorted(spending.by_period.items())}
+        return Budget(
+            dataset=dataset,
+            monitors=monitors,
+            **_columns(promised),
+            spent=account.spent,
+            left=max(promised.cap - next(reversed(periods.values()), account.spent), ZERO),
+            delta_spent=account.delta_spent,
+            rho=spending.spent if promised.measure is Measure.ZCDP else None,
+            periods=periods,
+            total=promised.epsilon(spending.total),
+            immutable=spending.immutable,
+            behind=behind,
+        )
+
+    def reconcile(self, db: Connection, reason: str) -> Counter[str]:
+        """Enter again what this machine has seen and the store has lost. Returns each dataset's charges."""
+        lost, entered = journal.missing(db), Counter[str]()
+        accounts = {name: self.copy_of(db, name) for name in {seen.dataset for seen in lost}}
+        for seen in lost:
+            promised, account = _terms(seen.terms), accounts[seen.dataset]
+            if account is None:
+                open_dataset(db, seen.dataset, promised, seen.entry["monitor"])
+                account = accounts[seen.dataset] = Account(promised, Spending())
+            if (account.terms.measure, account.terms.per) != (promised.measure, promised.per):
+                raise InputError(
+                    f"The dataset {seen.dataset} has been opened again with another budget.accounting or "
+                    "budget.per, so its lost charges cannot be added to it. Nothing was changed."
+                )
+            if seen.dataset not in entered:
+                add_entry(db, seen.dataset, "reconcile", reason=required_reason(reason))
+            amounts = {
+                key: Fraction(seen.entry[key]) for key in ("epsilon", "rho", "delta") if seen.entry[key]
+            }
+            amount, extent = amounts.get("rho", amounts["epsilon"]), Extent(**seen.entry["extent"])
+            account.add(seen.entry["kind"], extent, amount)
+            again = {"made_at": seen.made_at, "spent": account.spent, "reason": "lost, and entered again"}
+            facts: dict[str, Any] = seen.entry | amounts | again
+            entry = add_entry(db, seen.dataset, **facts)
+            moves.recall(db, seen.dataset, extent, seen.entry["window_label"], entry)
+            entered[seen.dataset] += bool(amount)
+        if lost:
+            db.execute(delete(reserves))  # the lost runs may have spent them
+        return entered
+
+    def _observed(self, db: Connection, dataset: str, table: TableFacts, facts: dict[str, Any]) -> Account:
+        account = self._account(db, dataset) or unknown(dataset)
+        if loss := moves.find(db, dataset, table, account.spending):
+            add_entry(db, dataset, "moved", extent=loss.extent.stored, reason=loss.reason, **facts)
+            account = copy.deepcopy(account)
+            account.spending.lose_rows(loss.extent)
+        moves.remember(db, dataset, table, account.spending, afresh=bool(loss))
+        return account
 
     def _account(self, db: Connection, dataset: str) -> Account | None:
         opened = terms(db, dataset)
         if opened is None:
             return None
-        last, spending, delta = self._summed.pop(dataset, (0, Spending(), ZERO))
+        last, account = self._summed.pop(dataset, (0, Account(opened, Spending())))
         newer = (
-            select(*entries.c["id", "kind", "extent", "epsilon", "delta", "settings"])
+            select(*entries.c["id", "kind", "extent", "epsilon", "rho", "delta", "settings"])
             .where(entries.c.dataset == dataset, entries.c.id > last, entries.c.extent.is_not(None))
             .order_by(entries.c.id)
         )
@@ -136,46 +247,60 @@ class Ledger:
 
         for entry in db.execute(newer).all():
             extent, last = Extent.model_validate(entry.extent), entry.id
-            if entry.kind == "link":
-                spending.link(extent)
-                continue
-            spending.add(extent, entry.epsilon)
-            delta += entry.delta or ZERO
+            account.add(entry.kind, extent, entry.rho or entry.epsilon, entry.delta or ZERO)
             if extent.axis and not extent.sources and entry.settings:
-                spending.offer(extent.axis, sourceless(extent.axis, entry.settings))
-        self._summed[dataset] = last, spending, delta
-        return Account(opened.cap, spending, opened.delta_cap, delta)
+                account.spending.offer(extent.axis, sourceless(extent.axis, entry.settings))
+        account.terms = opened
+        self._summed[dataset] = last, account
+        return account
 
 
 def balance(db: Connection, dataset: str) -> tuple[Fraction, Fraction] | None:
-    """The cap, and the most that is spent on any row."""
+    """As epsilons: the cap, and the most that is spent on any row, in the period of the newest charge."""
     newest = select(entries.c.cap, entries.c.spent).filter_by(dataset=dataset).order_by(entries.c.id.desc())
     found = db.execute(newest.limit(1)).first()
     return None if found is None else (found.cap, found.spent)
 
 
 def terms(db: Connection, dataset: str) -> Terms | None:
-    found = db.execute(select(datasets).filter_by(name=dataset)).first()
-    if found is None:
-        return None
-    return Terms(found.cap, found.protects, bool(found.hides_membership), found.delta_cap or ZERO)
+    found = db.execute(select(datasets).filter_by(name=dataset)).mappings().first()
+    return None if found is None else _terms(dict(found))
 
 
-def budget(db: Connection, dataset: str, monitors: list[str]) -> Budget:
-    opened = terms(db, dataset) or unknown(dataset)
-    cap, spent = balance(db, dataset) or unknown(dataset)
-    deltas = select(entries.c.delta).where(entries.c.dataset == dataset, entries.c.delta.is_not(None))
-    amounts = {"spent": spent, "left": cap - spent, "delta_spent": sum(db.scalars(deltas), ZERO)}
-    return Budget(dataset=dataset, monitors=monitors, **asdict(opened), **amounts)
+def _terms(row: dict[str, Any]) -> Terms:
+    neighbours = Neighbours(row["protects"], bool(row["hides_membership"]))
+    delta_cap, measure = Fraction(row["delta_cap"] or 0), Measure(row["accounting"])
+    return Terms(Fraction(row["cap"]), neighbours, delta_cap, measure, row["per"])
+
+
+def _columns(promised: Terms) -> dict[str, Any]:
+    caps = {"cap": promised.cap, "delta_cap": promised.delta_cap, "per": promised.per}
+    return caps | vars(promised.neighbours) | {"accounting": promised.measure.value}
 
 
 def open_dataset(db: Connection, dataset: str, promised: Terms, monitor: str) -> bool:
     """True if it is new. The terms of one that exists stay as they are."""
     if terms(db, dataset):
         return False
-    db.execute(insert(datasets).values(name=dataset, **asdict(promised)))
+    db.execute(insert(datasets).values(name=dataset, **_columns(promised)))
     add_entry(db, dataset, "open", monitor=monitor)
     return True
+
+
+def audits_by_period(db: Connection, dataset: str) -> Counter[tuple[str, str]]:
+    """For each monitor and period, how many windows' audits have read rows of it."""
+    audits = select(*entries.c["monitor", "window_label", "extent"]).filter_by(dataset=dataset, kind="audit")
+    found = {
+        (monitor, period, window)
+        for monitor, window, extent in db.execute(audits.where(entries.c.draw.is_not(None)))
+        for period in extent.get("periods", ())
+    }
+    return Counter((monitor, period) for monitor, period, _ in found)
+
+
+def charged_settings(db: Connection, dataset: str) -> list[dict[str, Any]]:
+    used = select(entries.c.settings).where(entries.c.dataset == dataset, entries.c.draw.is_not(None))
+    return list(db.scalars(select(settings.c.body).where(settings.c.digest.in_(used))))
 
 
 def raise_cap(
@@ -210,7 +335,7 @@ def link(
     db: Connection, dataset: str, sources: tuple[str, ...], axis: str, reason: str, **facts: Any
 ) -> None:
     """Record that these sources hold the table of that axis, with each row in the window that it had."""
-    extent = Extent(sources=sources, axis=axis).model_dump(mode="json", exclude_defaults=True)
+    extent = Extent(sources=sources, axis=axis).stored
     add_entry(db, dataset, "link", extent=extent, reason=required_reason(reason), **facts)
 
 
@@ -223,6 +348,8 @@ def linked_axes(db: Connection, dataset: str) -> set[str]:
 def required_reason(reason: str) -> str:
     if not reason.strip():
         raise InputError("--reason is empty. Say why, for whoever reads the ledger later.")
+    if reason.strip() in ("WHY", "TEXT", "..."):
+        raise InputError(f"--reason {reason} is a placeholder. Say why, for whoever reads the ledger later.")
     return reason
 
 

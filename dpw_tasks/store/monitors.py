@@ -57,6 +57,13 @@ def note_run(
         db.execute(insert(monitors).values(name=monitor.name, **facts))
 
 
+def of_dataset(db: Connection, dataset: str, since: datetime) -> dict[str, dict[str, Any]]:
+    """The settings of each monitor that has run on the dataset since then."""
+    query = select(monitors.c.name, tables.settings.c.body).join(tables.settings)
+    found = db.execute(query.where(monitors.c.dataset == dataset, monitors.c.last_run_at >= since))
+    return {row.name: row.body for row in found}
+
+
 def note_failure(db: Connection, cause: str, *, config: str, name: str | None) -> None:
     """For a config that does not load: the monitor that last ran from that file, or has that name, failed."""
     theirs = (monitors.c.config == config) | (monitors.c.name == name)

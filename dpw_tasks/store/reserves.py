@@ -35,10 +35,10 @@ def keep(db: Connection, draw: int, grant: Grant, terms: str) -> None:
     """Debit all that the grant has left, so that it can be neither drawn on nor kept a second time."""
     before = grant.unspent
     if before:
-        grant.take(grant.left)
+        grant.share(1)
     # Rounded down, since a share of a grant need not be a decimal.
-    if epsilon := Fraction(int((before - grant.unspent) * 10**12), 10**12):
-        db.execute(insert(reserves).values(draw=draw, epsilon=epsilon, terms=terms))
+    if amount := Fraction(int((before - grant.unspent) * 10**12), 10**12):
+        db.execute(insert(reserves).values(draw=draw, epsilon=amount, terms=terms))
 
 
 def unused(db: Connection, monitor: str) -> list[Reserve]:
@@ -57,6 +57,8 @@ def spend(db: Connection, pool: Collection[int], dataset: str, windows: str, **f
     amounts = give_up(db, pool)
     if len(amounts) != len(pool):
         raise Fault("A window of this pool has nothing in reserve, so the pool was not looked at.")
-    reason = f"{windows} together, with epsilon {as_text(round(min(amounts), 3))} that each had left"
+    terms = ledger.terms(db, dataset) or ledger.unknown(dataset)
+    left = as_text(round(terms.epsilon(min(amounts)), 3))
+    reason = f"{windows} together, with epsilon {left} that each had left"
     ledger.add_entry(db, dataset, "pool", reason=reason, **facts)
-    return Grant(min(amounts))
+    return Grant(min(amounts), measure=terms.measure)

@@ -6,15 +6,19 @@ knows nothing, so it assumes that one row is the most charged in all of them: th
 
 import heapq
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
 from pydantic import BaseModel, ConfigDict
 
+from dpw_tasks.store.amounts import ZERO
+from dpw_tasks.store.periods import Periods, Span
 from dpw_tasks.windows import label_meaning, label_pattern
 
-ZERO = Fraction(0)
+Place = str | Span  # of a window: its label, or where it lies on a line
+ALWAYS: Span = (-1e308, 1e308)
 
 
 class Extent(BaseModel):
@@ -31,14 +35,39 @@ class Extent(BaseModel):
     """Of each label."""
     formerly: dict[str, tuple[str, ...]] = {}
     """Charged labels that are gone from the table, and that each of `labels` may be a new spelling of."""
-    spans: tuple[tuple[int | float, int | float], ...] = ()
+    spans: tuple[Span, ...] = ()
     """From the first value up to, and not including, the second. Times are microseconds since 1970."""
     max_windows: int = 1
     """How many of the axis's labels one row or person can lie in."""
     basis: str | None = None
     """With `unit.max_windows`: a digest of the windows and row counts that decided who was kept."""
     cohort: int = 0
-    """Charges in one cohort kept people in the same windows. Cohorts add up."""
+    """The charges of one cohort found each row, or kept each person, in the same windows. Cohorts add up."""
+    immutable: bool = False
+    """The monitor declared that rows never change window."""
+    sizes: tuple[tuple[Place, int], ...] = ()
+    """The rows of its windows, from which a restored store learns them again."""
+    periods: tuple[str, ...] = ()
+    """With `budget.per`: those that its windows touch."""
+    times: tuple[Span, ...] = ()
+    """With `budget.per`: the spans of its windows."""
+
+    @property
+    def stored(self) -> dict[str, object]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """What one reading of a table shows of where its rows are."""
+
+    view: str  # a digest of how the table was cut into windows
+    reading: str  # the same for two readings only if they show the same
+    rows: Mapping[Place, int] | None  # absent when membership is hidden
+    labels: Mapping[str, str]  # by the place, as text
+    left_out: int  # by `window.start` or `window.labels`, at most
+    of_frame: bool
+    last_change: str | None  # the window column, if it is named like the time of a row's last change
 
 
 @dataclass(frozen=True)
@@ -48,6 +77,8 @@ class TableFacts:
     labels: frozenset[str] = frozenset()
     bases: frozenset[str] = frozenset()  # every `Extent.basis` that still describes it
     sourceless: str = ""  # how charges that name no source, as those of format 0001, knew it
+    sources: tuple[str, ...] = ()
+    sizes: Sizes | None = None  # absent if no move could matter
 
 
 class _Spellings:
@@ -85,26 +116,29 @@ class _Labels:
         self.bases: set[str | None] = set()
         self.spellings = _Spellings()
 
-    def peak_with(self, extent: Extent, epsilon: Fraction) -> Fraction:
-        return min(self._total + epsilon, sum(self._heaviest_with(extent, epsilon).values(), ZERO))
+    def peak_with(self, extent: Extent, amount: Fraction) -> Fraction:
+        return min(self._total + amount, sum(self._heaviest_with(extent, amount).values(), ZERO))
 
-    def add(self, extent: Extent, epsilon: Fraction) -> None:
-        self.peak = self.peak_with(extent, epsilon)
-        self._heaviest = list(self._heaviest_with(extent, epsilon))
-        self._loads.update(self._raised(extent, epsilon))
-        self._total += epsilon
+    def add(self, extent: Extent, amount: Fraction) -> None:
+        self.peak = self.peak_with(extent, amount)
+        self._heaviest = list(self._heaviest_with(extent, amount))
+        self._loads.update(self._raised(extent, amount))
+        self._total += amount
         self.bases.add(extent.basis)
         self.spellings.add(extent)
 
-    def _raised(self, extent: Extent, epsilon: Fraction) -> dict[str, Fraction]:
+    def is_charged(self, place: Place) -> bool:
+        return place in self._loads
+
+    def _raised(self, extent: Extent, amount: Fraction) -> dict[str, Fraction]:
         return {
-            label: epsilon
+            label: amount
             + max(self._loads.get(name, ZERO) for name in (label, *extent.formerly.get(label, ())))
             for label in extent.labels or ("",)
         }
 
-    def _heaviest_with(self, extent: Extent, epsilon: Fraction) -> dict[str, Fraction]:
-        loads = {label: self._loads[label] for label in self._heaviest} | self._raised(extent, epsilon)
+    def _heaviest_with(self, extent: Extent, amount: Fraction) -> dict[str, Fraction]:
+        loads = {label: self._loads[label] for label in self._heaviest} | self._raised(extent, amount)
         return dict(heapq.nlargest(self._limit, loads.items(), key=lambda item: item[1]))
 
 
@@ -122,13 +156,18 @@ class _Line:
         self._loads = [ZERO]
         self.peak = ZERO
 
-    def peak_with(self, extent: Extent, epsilon: Fraction) -> Fraction:
-        return max([self.peak, *(self._loads[piece] + epsilon for piece in self._pieces(extent))])
+    def peak_with(self, extent: Extent, amount: Fraction) -> Fraction:
+        return max([self.peak, *(self._loads[piece] + amount for piece in self._pieces(extent))])
 
-    def add(self, extent: Extent, epsilon: Fraction) -> None:
-        self.peak = self.peak_with(extent, epsilon)
+    def add(self, extent: Extent, amount: Fraction) -> None:
+        self.peak = self.peak_with(extent, amount)
         for piece in self._pieces(extent):
-            self._loads[piece] += epsilon
+            self._loads[piece] += amount
+
+    def is_charged(self, place: Place) -> bool:
+        if isinstance(place, str):
+            return False
+        return any(self._loads[bisect_right(self._edges, place[0]) - 1 : bisect_left(self._edges, place[1])])
 
     def _pieces(self, extent: Extent) -> set[int]:
         spans = [_surely_covering(*span) for span in extent.spans]
@@ -151,17 +190,59 @@ class Spending:
         self._groups: dict[tuple[str, bool, int, int], _Labels | _Line] = {}
         self._axes: dict[str, str] = {}  # of each source
         self._sourceless: dict[str, str] = {}  # axes that no source has taken up yet
-        self.spent = ZERO
+        self._cohorts: dict[str, int] = {}  # the newest that was charged, of each axis
+        self._ended: dict[str, int] = {}  # the newest whose windows have lost rows
+        self.periods = Periods()
+        self.immutable = False  # some charge relied on that declaration
+        self.total = ZERO  # over all periods
+        self.by_period: dict[str, Fraction] = {}
 
-    def spent_with(self, extent: Extent, epsilon: Fraction) -> Fraction:
-        """What `spent` would be after this charge."""
+    @property
+    def spent(self) -> Fraction:
+        """What the cap applies to."""
+        return max(self.by_period.values(), default=self.total)
+
+    def spent_with(self, extent: Extent, amount: Fraction) -> Fraction:
+        """The most that a row would have lost after this charge: in all, or in a period of the charge."""
+        total = self._total_with(extent, amount)
+        return max(self._periods_with(extent, amount, total).values(), default=total)
+
+    def _total_with(self, extent: Extent, amount: Fraction) -> Fraction:
         group = self._group(extent)
-        return self.spent - group.peak + group.peak_with(extent, epsilon)
+        return self.total - group.peak + group.peak_with(extent, amount)
 
-    def add(self, extent: Extent, epsilon: Fraction) -> None:
-        self.spent = self.spent_with(extent, epsilon)
-        self._group(extent).add(extent, epsilon)
+    def _periods_with(self, extent: Extent, amount: Fraction, total: Fraction) -> dict[str, Fraction]:
+        return {each: min(total, self.load(each, extent.immutable) + amount) for each in extent.periods}
+
+    def load(self, period: str, immutable: bool) -> Fraction:
+        return self.periods.load(period) + (ZERO if immutable else self.periods.moved_into(period))
+
+    def add(self, extent: Extent, amount: Fraction) -> None:
+        self.total = self._total_with(extent, amount)
+        self.by_period |= self._periods_with(extent, amount, self.total)
+        self._group(extent).add(extent, amount)
+        self.periods.add(extent.times, extent.periods, amount)
+        self._cohorts[extent.axis] = max(extent.cohort, self._cohorts.get(extent.axis, 0))
+        self.immutable |= extent.immutable
         self.link(extent)
+
+    def is_charged(self, axis: str, place: Place | None) -> bool:
+        """Whether rows that left this place, or any, would be charged too little where they are now."""
+        cohort = self._ended.get(axis, -1) + 1
+        groups = (self._groups.get((axis, on_line, 1, cohort)) for on_line in (False, True))
+        if any(group and (group.is_charged(place) if place else group.peak) for group in groups):
+            return True
+        return not isinstance(place, str) and self.periods.charged(place or ALWAYS)
+
+    def lose_rows(self, extent: Extent) -> None:
+        """From now on, the rows of the axis's charged windows may be in any other."""
+        self._ended[extent.axis] = self._cohorts.get(extent.axis, -1)
+        self.periods.lose_rows(extent.times)
+
+    def adds_for_moves(self, extent: Extent) -> bool:
+        """Whether a charge that was placed here costs more than it would had no rows been lost."""
+        moved = extent.axis in self._ended and extent.cohort > 0
+        return not extent.immutable and (moved or any(map(self.periods.moved_into, extent.periods)))
 
     def link(self, extent: Extent) -> None:
         """From now on, charges to the extent's sources lie on its axis."""
@@ -182,7 +263,8 @@ class Spending:
         """The extent as it is stored: with its axis, its cohort and its labels' former spellings."""
         if extent.sources:
             axis = self.axis_of(extent.sources, table) or extent.sources[0]
-            extent = extent.model_copy(update={"axis": axis})
+            cohort = self._cohorts.get(axis, 0) if extent.immutable else self._ended.get(axis, -1) + 1
+            extent = extent.model_copy(update={"axis": axis, "cohort": 0 if extent.basis else cohort})
         extent = self._in_cohort(extent, table.bases)
         if isinstance(group := self._group(extent), _Labels):
             # Labels that stand side by side in the table are disjoint, however alike they are.

@@ -1,15 +1,16 @@
 """Open a store, and read it."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
 from typing import Self
 
-from sqlalchemy import URL, ColumnElement, Row, Select, select, union
+from sqlalchemy import URL, ColumnElement, Connection, Row, Select, select, union
 
 from dpw_tasks.labels import label_order
 from dpw_tasks.results import Result, Status
-from dpw_tasks.store import drifts, ledger, sources, tables
+from dpw_tasks.store import drifts, journal, ledger, sources, tables
 from dpw_tasks.store.address import resolve
 from dpw_tasks.store.database import Database
 from dpw_tasks.store.drifts import StandingDrift
@@ -40,6 +41,22 @@ class Store(Database):
         if created and announce:
             announce(f"Opened a new {store.name}. It knows of no earlier spending.")
         return store
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """Once the transaction is committed, its charges are copied to this machine's journal."""
+        with super().writing() as db:
+            yield db
+            charges = journal.unseen(db) if self._migrated else []
+        journal.add(charges)
+
+    def is_behind(self) -> bool:
+        """Whether it lacks charges that this machine has seen in it."""
+        with self.reading() as db:
+            if not journal.is_behind(db):
+                return False
+        with self.writing() as db:
+            return journal.is_behind(db)
 
     def __enter__(self) -> Self:
         return self
@@ -144,10 +161,13 @@ class Store(Database):
             select(tables.entries.c.dataset, tables.entries.c.monitor),
             select(tables.monitors.c.dataset, tables.monitors.c.name),
         )
+        behind = self.is_behind()
         with self.reading() as db:
             pairs = db.execute(users).all()
             return [
-                ledger.budget(db, name, sorted(user for dataset, user in pairs if dataset == name and user))
+                self.ledger.budget(
+                    db, name, sorted(u for dataset, u in pairs if dataset == name and u), behind
+                )
                 for name in sorted(db.scalars(select(tables.datasets.c.name)))
             ]
 
@@ -170,9 +190,8 @@ class Store(Database):
             ids = db.scalars(wanted.order_by(log.id.desc()).limit(newest)).all()
             settings = {digest: body for digest, body in db.execute(select(tables.settings))}  # noqa: C416
         for row in self._pages(query, log.id, ids[::-1]):
-            yield Entry(
-                **{**row._mapping, "window": row.window_label, "settings": settings.get(row.settings)}
-            )
+            facts = {"window": row.window_label, "settings": settings.get(row.settings)}
+            yield Entry(**{**row._mapping, **facts, "periods": (row.extent or {}).get("periods", [])})
 
     def monitors(self) -> list[MonitorState]:
         query = select(tables.monitors, tables.settings.c.body).join(tables.settings)

@@ -24,7 +24,7 @@ from sqlalchemy import (
 
 from dpw_tasks.store.amounts import as_text
 
-FORMAT = "0003"  # the newest migration
+FORMAT = "0004"  # the newest migration
 VERSION_TABLE = "dpw_version"
 
 
@@ -120,7 +120,24 @@ datasets = Table(
     Column("protects", Text, nullable=False),  # row or person
     Column("hides_membership", Boolean),  # absent before format 0002, as `delta_cap` is
     Column("delta_cap", Amount),
+    Column("accounting", Text, nullable=False, server_default="pure"),
+    Column("per", Text),
 )
+
+# The row counts that the ledger last saw of a table's windows. See `store.moves`.
+window_sizes = Table(
+    "dpw_window_sizes",
+    metadata,
+    Column("dataset", Words, primary_key=True),
+    Column("axis", Text, primary_key=True),
+    Column("view", Text, primary_key=True),
+    Column("reading", Text, nullable=False),
+    Column("sizes", JSON, nullable=False),
+    Column("labels", JSON, nullable=False),
+)
+
+# One row, which every copy of the store shares. See `store.journal`.
+identity = Table("dpw_identity", metadata, Column("id", Text, primary_key=True))
 
 # The right to draw noise once, for one window or one profile: the subject. Data with no window has none.
 draws = Table(
@@ -159,6 +176,7 @@ entries = Table(
     Column("settings", ForeignKey(settings.c.digest)),
     Column("delta", Amount),  # absent when it is 0
     Column("delta_cap", Amount),  # after this entry
+    Column("rho", Amount),  # under zCDP, what was charged. `epsilon` and `spent` are then rounded up from it
     Index(None, "dataset", "id"),
 )
 

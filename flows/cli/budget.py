@@ -1,4 +1,4 @@
-"""`dpw budget`: what is left, every charge, raising a cap, and linking a table that has moved."""
+"""`dpw budget`: what is left, every charge, and the decisions that change a budget."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -98,6 +98,32 @@ def link(
         say("Old windows keep their charges, and new ones do not add to them.")
 
 
+@app.command()
+def reconcile(
+    ctx: typer.Context,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept in the ledger.")],
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """After a store is restored or lost, enter again the charges that this machine has seen and it lacks.
+
+    Example: dpw budget reconcile --reason "Restored from the backup of 3 May"
+    """
+    from dpw_tasks.wording import counted
+
+    with _open(ctx, store) as opened:
+        with opened.writing() as db:
+            entered = opened.ledger.reconcile(db, reason)
+        budgets = [budget for budget in opened.budgets() if budget.dataset in entered]
+    if not entered:
+        announce("The store holds every charge that this machine has seen in it. Nothing was changed.")
+        return
+    for dataset, charges in entered.items():
+        announce(f"Entered {counted(charges, 'lost charge')} to {dataset} again.")
+    announce("Their results are gone, so those windows will be audited, and charged, once more.")
+    _print_budgets(budgets, _wants_json(ctx, as_json))
+
+
 @app.command("raise")
 def raise_cap(
     ctx: typer.Context,
@@ -106,9 +132,7 @@ def raise_cap(
     epsilon: Annotated[
         str | None, typer.Option("--epsilon", "--to", metavar="CAP", help="The new cap, in all.")
     ] = None,
-    delta: Annotated[
-        str | None, typer.Option(metavar="CAP", help="The new cap on delta, which only discovery spends.")
-    ] = None,
+    delta: Annotated[str | None, typer.Option(metavar="CAP", help="The new cap on delta.")] = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -142,6 +166,10 @@ def amount_of(flag: str, written: str, kind: Any) -> Decimal:
 
 
 def _print_budgets(budgets: Sequence["Budget"], as_json: bool) -> None:
+    from dpw_tasks.store import journal
+
+    if any(budget.behind for budget in budgets):
+        announce(journal.BEHIND, "yellow")
     if as_json:
         for budget in budgets:
             print_json(budget)
@@ -154,10 +182,13 @@ def _print_budgets(budgets: Sequence["Budget"], as_json: bool) -> None:
     )
     for budget in budgets:
         amounts = (f"{amount:f}" for amount in (budget.cap, budget.spent, budget.left))
-        table.add_row(*map(plain, (budget.dataset, *amounts, budget.protects, ", ".join(budget.monitors))))
+        each = " and ".join(filter(None, (budget.protects, budget.period)))
+        table.add_row(*map(plain, (budget.dataset, *amounts, each, ", ".join(budget.monitors))))
     out.print(table)
     for budget in budgets:
-        say(f"{budget.dataset} protects {budget.promise}. {budget.purity}")
+        say(budget.statement)
+        if recent := [f"{spent:f} in {period}" for period, spent in budget.periods.items()][-12:]:
+            say(f"It has spent {', '.join(recent)}. What is left is for the last of these.")
     say("spent is the total of the most-charged row or person. Others may have more left.", "dim")
 
 
@@ -176,10 +207,12 @@ def _print_entries(entries: Sequence["Entry"]) -> None:
 def _what(entry: "Entry") -> str:
     from dpw_tasks.store.amounts import as_delta
 
-    kind = "noised count" if entry.kind == "count" else entry.kind
+    kind = {"count": "noised count", "moved": "rows may have moved"}.get(entry.kind, entry.kind)
     lines = (
         " ".join(filter(None, (kind, entry.monitor, entry.window))),
         entry.reason,
+        entry.rho and f"rho {entry.rho:.4g}",
+        entry.periods and f"in {' and '.join(entry.periods)}",
         entry.delta and f"delta {as_delta(entry.delta)}",
         entry.kind in ("open", "raise") and entry.delta_cap and f"delta cap {as_delta(entry.delta_cap)}",
         entry.unfinished and "no result was stored",

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from dpw_tasks.engine import Cost, cost
+from dpw_tasks.engine import Cost, Hooks, cost
 from dpw_tasks.errors import InputError
 from dpw_tasks.store import Store
 from dpw_tasks.store.ledger import Account
 from dpw_tasks.wording import counted
-from flows.jobs import Job
+from flows.jobs import Job, monitor_of
 from flows.terminal.attention import failure, print_attention
 from flows.terminal.console import announce, announce_error, new_table, out, plain, print_json, say
 
@@ -16,6 +16,7 @@ def print_costs(jobs: Sequence[Job], store_url: str | None, as_json: bool, many:
     """Each job is costed as if those before it had run. Returns the exit code."""
     accounts: dict[str, Account] = {}
     code, concerns = 0, []
+    hooks = Hooks(peers=list(filter(None, map(monitor_of, jobs))))
     with Store.open(store_url, announce) as store:
         for job in jobs:
             try:
@@ -25,6 +26,7 @@ def print_costs(jobs: Sequence[Job], store_url: str | None, as_json: bool, many:
                     window=job.window,
                     rerun=job.rerun,
                     every_window=job.every_window,
+                    hooks=hooks,
                     accounts=accounts,
                 )
             except InputError as error:

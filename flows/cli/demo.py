@@ -71,8 +71,11 @@ def _flights_archive() -> Path:
 
 
 def _lay_out_folder(archive: Path) -> None:
+    from dpw_tasks.store import address, journal
+
     FOLDER.mkdir(exist_ok=True)
     STORE.unlink(missing_ok=True)
+    journal.forget(address.resolve(f"sqlite:///{STORE}"))
     package = Path(__file__).parents[1]
     # A wheel carries the configs inside the package. In a checkout they lie beside it.
     configs = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"

@@ -37,9 +37,10 @@ def validate(configs: ConfigsArgument, store: StoreOption = None, as_json: JsonO
             continue
         say(f"{path} is valid.", "green")
         test = monitor.test
+        spent = "an even share of the budget" if test.is_auto else f"epsilon {float(test.epsilon):g}"
         say(
             f"{monitor.name} tests {counted(len(monitor.columns), 'column')} with {test.method}, "
-            f"at epsilon {float(test.epsilon):g} a run and a false-alarm rate of {test.alpha:g}."
+            f"at {spent} a run and a false-alarm rate of {test.alpha:g}."
         )
         for note in notes:
             say(note, "yellow")

@@ -35,7 +35,8 @@ def labelled(*labels):
 def test_a_file_that_is_written_again_with_another_label(sqlite_site, before, after, spent):
     for label in (before, after):
         labelled(label).write_parquet(sqlite_site.folder / "table.parquet")
-        sqlite_site.run(sqlite_site.monitor(reference=NORMAL))
+        window = {"column": "label", "immutable": True}
+        sqlite_site.run(sqlite_site.monitor(data={"window": window}, reference=NORMAL))
     assert sqlite_site.spent() == spent
 
 

@@ -29,7 +29,8 @@ def test_budget_log_and_raise(dpw, sqlite_site):
     sqlite_site.run(sqlite_site.monitor(epsilon=0.7))
     assert dpw("budget", "--json") == [
         {"dataset": "d", "cap": 10, "spent": 0.7, "left": 9.3, "protects": "row", "monitors": ["m"]}
-        | {"hides_membership": False, "delta_cap": 0, "delta_spent": 0}
+        | {"hides_membership": False, "delta_cap": 0, "delta_spent": 0, "accounting": "pure", "rho": None}
+        | {"per": None, "periods": {}, "total": 0.7, "immutable": False, "behind": False}
     ]
     assert "11.3" in dpw("budget", "raise", "d", "--epsilon", "12", "--reason", "[red]yes\x1b[2J")
     opened, charge, raised = dpw("budget", "--json", "log", "d")
@@ -40,7 +41,12 @@ def test_budget_log_and_raise(dpw, sqlite_site):
 
 @pytest.mark.parametrize(
     ("dataset", "cap", "reason", "words"),
-    [("e", 12, "why", "no dataset named e"), ("d", "nan", "why", "--epsilon"), ("d", 12, "", "--reason")],
+    [
+        ("e", 12, "why", "no dataset named e"),
+        ("d", "nan", "why", "--epsilon"),
+        ("d", 12, "", "--reason"),
+        ("d", 12, "WHY", "placeholder"),
+    ],
 )
 def test_a_bad_raise_changes_nothing(dpw, sqlite_site, dataset, cap, reason, words):
     sqlite_site.run(sqlite_site.monitor())

@@ -113,7 +113,7 @@ class _Discovery:
     def _charge(
         self, indexes: Sequence[int], epsilon: Fraction | Decimal, delta: Decimal | int = 0
     ) -> Charge:
-        return replace(self._table.extents.charge(indexes, epsilon), delta=Fraction(delta))
+        return replace(self._table.extents.charge(indexes, Fraction(epsilon)), delta=Fraction(delta))
 
     def _left(self, charge: Charge) -> Fraction:
         """Of the cap, for the rows that this charge falls on. Raises OverBudget if they cannot pay it."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from dpw_tasks.outputs.report import drawing, text
 from dpw_tasks.outputs.report.monitor import MonitorView
@@ -34,6 +34,8 @@ _DECISIONS = {
     "discover": "Bounds and categories discovered",
     "accept": "Reference accepted",
     "link": "Declared that the table had only been moved or converted",
+    "moved": "Rows may have changed window, so later charges add",
+    "reconcile": "Charges that the store had lost were entered again",
 }
 
 
@@ -48,6 +50,7 @@ class Expense:
     unfinished: int
     windows: str
     added: Decimal  # to the total of the most-charged row
+    why: str  # that is, or is not, the sum of the charges
 
 
 @dataclass(frozen=True)
@@ -78,13 +81,27 @@ class Account:
     def name_of(self, monitor: str | None) -> str:
         return monitor if monitor and monitor in self.shown else ANOTHER_MONITOR
 
+    def _why(self, added: Decimal, in_all: Decimal, charges: int) -> str:
+        budget = self.budget
+        if added >= in_all:
+            return f"each may fall on the same {budget.protects}" if charges > 1 and in_all else ""
+        reasons = (
+            budget.protects == "row" and "charges to different rows do not add up",
+            len(budget.periods) > 1 and f"each {budget.period} has a total of its own",
+            budget.accounting == "zcdp" and "under zCDP, charges add up to less than their sum",
+        )
+        return (
+            "; ".join(each for each in reasons if isinstance(each, str)) or "a person is kept in few windows"
+        )
+
     @cached_property
     def expenses(self) -> list[Expense]:
         groups: dict[tuple[str, str, Decimal], list[tuple[Entry, Decimal]]] = defaultdict(list)
-        for before, entry in pairwise(self.entries):  # the first entry opens the budget
+        spent = accumulate((entry.spent for entry in self.entries), max, initial=Decimal(0))  # in any period
+        for entry, (before, after) in zip(self.entries, pairwise(spent), strict=True):
             if entry.epsilon or entry.kind in _PURPOSES:
                 key = self.name_of(entry.monitor), entry.kind, entry.epsilon
-                groups[key].append((entry, entry.spent - before.spent))
+                groups[key].append((entry, after - before))
         return [
             Expense(
                 monitor,
@@ -93,7 +110,8 @@ class Account:
                 len(charges),
                 sum(entry.unfinished for entry, _ in charges),
                 text.span([entry.window for entry, _ in charges if entry.window]),
-                sum((added for _, added in charges), Decimal(0)),
+                added := sum((each for _, each in charges), Decimal(0)),
+                self._why(added, epsilon * len(charges), len(charges)),
             )
             for (monitor, kind, epsilon), charges in sorted(groups.items())
         ]
@@ -104,7 +122,7 @@ class Account:
         return [
             Decision(entry, entry.monitor and self.name_of(entry.monitor), _decided(entry, before))
             for before, entry in pairwise([self.entries[0], *self.entries])
-            if entry.kind in ("open", "raise", "discover")
+            if entry.kind in ("open", "raise", "discover", "moved", "reconcile")
             or (entry.kind in _DECISIONS and entry.monitor in self.shown)
         ][::-1]
 

@@ -127,7 +127,9 @@ class Settings:
     def test_words(self) -> list[str]:
         test = {key: field.default for key, field in TestSettings.model_fields.items()} | self.body["test"]
         words = [
-            f"epsilon {text.amount(test['epsilon'])} a window",
+            "an even share of the budget a window"
+            if test["epsilon"] == "auto"
+            else f"epsilon {text.amount(test['epsilon'])} a window",
             f"a false alarm in at most {text.percent(test['alpha'])} of runs",
             f"the {test['method']} test",
         ]

@@ -1,0 +1,87 @@
+"""`test.epsilon: auto`: an even share of what a budget has left, from the ledger and the configs alone."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from fractions import Fraction
+from typing import Any
+
+from sqlalchemy import Connection
+
+from dpw_tasks.config import Monitor
+from dpw_tasks.config.base import LEAST_EPSILON
+from dpw_tasks.config.data import WindowSettings
+from dpw_tasks.store import ledger, monitors
+from dpw_tasks.store.amounts import rounded
+from dpw_tasks.store.extents import periods_touched
+from dpw_tasks.store.ledger import Account
+from dpw_tasks.store.periods import MONTHS
+from dpw_tasks.store.settings import Settings
+from dpw_tasks.store.spending import Spending
+from dpw_tasks.store.terms import Terms
+from dpw_tasks.windows import Window
+
+_SPARE = Fraction(1, 20)  # of a period's audits, are kept for windows that must be audited again
+_LONGEST = {"1mo": timedelta(days=31), "1q": timedelta(days=92), "1y": timedelta(days=366)}
+
+
+def alone(monitor: Monitor) -> Monitor:
+    """With no store at hand: as the only monitor of a new dataset."""
+    return _at(monitor, _even_share(monitor, Account(Terms.of(monitor), Spending()), {}, Counter(), ()))
+
+
+def paced(
+    db: Connection, monitor: Monitor, account: Account, windows: Sequence[Window], peers: Sequence[Monitor]
+) -> Monitor:
+    """`peers` are about to run too. A monitor that has not run for a whole period is taken to be retired."""
+    since = datetime.now(UTC) - _LONGEST[account.terms.per or "1y"]
+    others = monitors.of_dataset(db, monitor.dataset, since)
+    others |= {peer.name: Settings(peer).body for peer in peers if peer.dataset == monitor.dataset}
+    audited = ledger.audits_by_period(db, monitor.dataset)
+    return _at(monitor, _even_share(monitor, account, others, audited, windows))
+
+
+def _at(monitor: Monitor, amount: Fraction) -> Monitor:
+    epsilon = max(rounded(Terms.of(monitor).epsilon(amount), 3), LEAST_EPSILON)
+    return monitor.model_copy(update={"test": monitor.test.paced_at(epsilon)})
+
+
+def _even_share(
+    monitor: Monitor,
+    account: Account,
+    others: dict[str, dict[str, Any]],
+    audited: Counter[tuple[str, str]],
+    windows: Sequence[Window],
+) -> Fraction:
+    terms, sharing = account.terms, others | {monitor.name: Settings(monitor).body}
+    if not (monitor.data.unit and terms.per):
+        # A row lies in one window. Each monitor reads it once, or with `lag` twice, and one repeat is kept.
+        return terms.limit / (1 + sum(1 + ("lag" in each["reference"]) for each in sharing.values()))
+    due = {name: audits_in(terms.per, settings) for name, settings in sharing.items()}
+    spare = math.ceil(_SPARE * sum(due.values()))
+
+    def share_in(period: str) -> Fraction:
+        to_come = sum(max(audits - audited[name, period], 0) for name, audits in due.items())
+        return account.left_in(period, monitor.data.immutable) / (to_come + spare)
+
+    held = Counter(period for w in windows if w.complete for period in periods_touched(monitor, w))
+    latest = share_in(max(held, default=""))
+    # One run has one epsilon, so earlier periods that wait for a backfill may lower it. One that is all but
+    # used up may not, since it would leave every window too little.
+    waiting = (period for period, count in held.items() if count > audited[monitor.name, period] + spare)
+    share = min([latest, *(each for each in map(share_in, waiting) if each >= latest / 4)])
+    # With next to nothing left, a window is refused for the budget, and not called too small.
+    return max(share, terms.limit / (sum(due.values()) + spare) / 50)
+
+
+def audits_in(per: str, settings: dict[str, Any]) -> int:
+    """The most audits of a monitor that read rows of one period."""
+    window = settings["data"].get("window", {})
+    by = WindowSettings(column="any", every=window.get("every"))
+    if not by.timed:
+        return 0
+    period = by.period
+    fit = MONTHS[per] / period if isinstance(period, int) else _LONGEST[per] / period
+    straddles = "start" in window or fit % 1 > 0 or (isinstance(period, timedelta) and period.days > 1)
+    return math.ceil(fit) + straddles + settings["reference"].get("lag", 0)

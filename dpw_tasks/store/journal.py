@@ -1,0 +1,142 @@
+"""This machine's own copy of the charges that it has seen, which shows when a store has lost some.
+
+It is kept outside the store, so a restore does not take it back. A charge is known by its dataset and time.
+It is copied only once it is committed, so a crash can leave the journal behind the store, but never ahead.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from platformdirs import user_state_path
+from sqlalchemy import URL, Connection, select
+
+from dpw_tasks.errors import InputError
+from dpw_tasks.store.settings import digest
+from dpw_tasks.store.tables import datasets, entries, identity
+
+BEHIND = (
+    "The store lacks charges that this machine has seen in it, so it is an older copy, and its totals are "
+    'too low. It spends nothing until `dpw budget reconcile --reason "..."` enters those charges again.'
+)
+_COPIED = ("kind", "monitor", "window_label", "epsilon", "rho", "delta", "extent")
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS charges (store, address, dataset, made_at, body, UNIQUE (store, dataset, made_at));
+CREATE INDEX IF NOT EXISTS by_store ON charges (store);
+CREATE INDEX IF NOT EXISTS by_address ON charges (address);
+"""
+
+
+@dataclass(frozen=True)
+class Seen:
+    dataset: str
+    made_at: datetime
+    entry: dict[str, Any]
+    terms: dict[str, Any]  # the dataset's row
+
+
+@contextmanager
+def _opened() -> Iterator[sqlite3.Connection]:
+    folder = user_state_path("dpw", appauthor=False, ensure_exists=True)
+    with closing(sqlite3.connect(folder / "journal.db", timeout=60)) as journal, journal:
+        journal.executescript(_SCHEMA)
+        yield journal
+
+
+def _query(statement: str, *values: object) -> list[Any]:
+    with suppress(OSError, sqlite3.Error), _opened() as journal:  # a container may have nowhere to keep one
+        return journal.execute(statement, values).fetchall()
+    return []
+
+
+def _address(url: URL) -> str:
+    return digest([url.host, url.port, url.database, url.query.get("host")])
+
+
+def _entry_id(db: Connection, dataset: str, made_at: str) -> int | None:
+    found = select(entries.c.id).filter_by(dataset=dataset, made_at=datetime.fromisoformat(made_at))
+    return db.scalar(found.order_by(entries.c.id.desc()).limit(1))
+
+
+def _end(column: str, value: str, order: str = "DESC") -> list[Any]:
+    return _query(
+        f"SELECT store, dataset, made_at FROM charges WHERE {column} = ? ORDER BY rowid {order} LIMIT 1",
+        value,
+    )
+
+
+def _newest(db: Connection) -> dict[str, int | None]:
+    """For each identity that this store has had, the id in it of the newest charge seen. None if it is lost.
+
+    A copy from before stores had identities gets a new one. It is known by its address and first charge.
+    """
+    own = db.execute(select(identity.c.id)).scalar_one()
+    newest = _end("store", own)
+    for store, *charge in _end("address", _address(db.engine.url)):
+        if store != own and any(_entry_id(db, *first) for _, *first in _end("store", store, "ASC")):
+            newest.append((store, *charge))
+    return {store: _entry_id(db, *charge) for store, *charge in newest}
+
+
+def is_behind(db: Connection) -> bool:
+    """Ask while writing: a reader's view may be older than the journal."""
+    return None in _newest(db).values()
+
+
+def require_current(db: Connection) -> None:
+    if is_behind(db):
+        raise InputError(BEHIND)
+
+
+def unseen(db: Connection) -> list[tuple[str, ...]]:
+    """What `add` should be given, once this transaction is committed."""
+    newest = _newest(db).values()
+    if None in newest:
+        return []
+    newer = select(entries).where(entries.c.id > max(filter(None, newest), default=0))
+    rows = db.execute(newer.where(entries.c.extent.is_not(None)).order_by(entries.c.id)).all()
+    if not rows:
+        return []
+    terms = {row["name"]: dict(row) for row in db.execute(select(datasets)).mappings()}
+    store = db.execute(select(identity.c.id)).scalar_one(), _address(db.engine.url)
+    bodies = ([{name: getattr(row, name) for name in _COPIED}, terms[row.dataset]] for row in rows)
+    return [
+        (*store, row.dataset, row.made_at.isoformat(), json.dumps(body, default=str))
+        for row, body in zip(rows, bodies, strict=True)
+    ]
+
+
+def add(charges: list[tuple[str, ...]]) -> None:
+    if charges:
+        with suppress(OSError, sqlite3.Error), _opened() as journal:
+            journal.executemany("INSERT OR IGNORE INTO charges VALUES (?, ?, ?, ?, ?)", charges)
+
+
+def missing(db: Connection) -> list[Seen]:
+    """The charges that the store has lost, oldest first. Or else those of a deleted store at its address."""
+    stores = [store for store, entry in _newest(db).items() if entry is None] or [
+        store
+        for (store,) in _query(
+            "SELECT store FROM charges WHERE address = ? AND store != ? ORDER BY rowid DESC LIMIT 1",
+            _address(db.engine.url),
+            db.execute(select(identity.c.id)).scalar_one(),
+        )
+    ]
+    held = {tuple(row) for row in db.execute(select(entries.c.dataset, entries.c.made_at))} if stores else ()
+    seen = {
+        (dataset, datetime.fromisoformat(made_at)): body
+        for store in stores
+        for dataset, made_at, body in _query(
+            "SELECT dataset, made_at, body FROM charges WHERE store = ? ORDER BY rowid", store
+        )
+    }
+    return [Seen(*key, *json.loads(body)) for key, body in seen.items() if key not in held]
+
+
+def forget(url: URL) -> None:
+    """For a store of made-up or public data that is replaced on purpose."""
+    _query("DELETE FROM charges WHERE address = ?", _address(url))

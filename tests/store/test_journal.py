@@ -1,0 +1,75 @@
+"""A store that is restored, copied or deleted."""
+
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+from sqlalchemy import delete
+
+from dpw_tasks.store import Store, tables
+from testkit.commands import dpw
+from testkit.sites import NORMAL, table, write_monitor
+
+
+@pytest.fixture
+def run(tmp_path):
+    table([0], 200).write_parquet(tmp_path / "table.parquet")
+    config = write_monitor(tmp_path, reference=NORMAL, cap=5)
+    return lambda url, code=0: dpw("run", config, "--rerun", "--store", url, code=code).output
+
+
+def spent(url):
+    with Store.open(url) as store:
+        return [(budget.spent, budget.behind) for budget in store.budgets()]
+
+
+def reconcile(url):
+    return dpw("budget", "reconcile", "--reason", "a restore", "--store", url).output
+
+
+@pytest.mark.parametrize("restored_as", ["store.db", "elsewhere.db"])
+def test_an_older_copy_spends_nothing_until_the_lost_charges_are_entered(
+    run, tmp_path, sqlite_url, restored_as
+):
+    run(sqlite_url)
+    shutil.copy(tmp_path / "store.db", tmp_path / "backup")
+    run(sqlite_url), run(sqlite_url)
+    url = f"sqlite:///{shutil.copy(tmp_path / 'backup', tmp_path / restored_as)}"
+    assert "dpw budget reconcile" in run(url, code=2)
+    assert "No promise" in dpw("budget", "--store", url).output
+    assert spent(url) == [(1, True)]
+    assert "Entered 2 lost charges to d" in reconcile(url)
+    assert "Nothing was changed" in reconcile(url)
+    run(url), run(url), run(url, code=4)
+    assert spent(url) == [(5, False)]
+
+
+def test_a_lost_charge_is_noticed_in_either_database(run, store_url):
+    run(store_url), run(store_url)
+    with Store.open(store_url) as store, store.writing() as db:
+        db.execute(delete(tables.entries).filter_by(kind="rerun"))
+    run(store_url, code=2)
+    reconcile(store_url)
+    assert spent(store_url) == [(2, False)]
+
+
+def test_a_copy_from_before_an_upgrade_is_known_by_its_first_charge(run, tmp_path, sqlite_url):
+    run(sqlite_url)
+    with sqlite3.connect(shutil.copy(tmp_path / "store.db", tmp_path / "backup")) as backup:
+        backup.execute("UPDATE dpw_identity SET id = 'given by the migration'")
+    run(sqlite_url)
+    shutil.copy(tmp_path / "backup", tmp_path / "store.db")
+    run(sqlite_url, code=2)
+    reconcile(sqlite_url)
+    run(sqlite_url)
+    assert spent(sqlite_url) == [(3, False)]
+
+
+def test_a_store_that_is_made_afresh_runs_and_can_take_over_the_old_charges(run, tmp_path, sqlite_url):
+    run(sqlite_url)
+    Path(tmp_path / "store.db").unlink()
+    assert "has seen d charged in an earlier store" in " ".join(run(sqlite_url).split())
+    reconcile(sqlite_url)
+    run(sqlite_url)
+    assert spent(sqlite_url) == [(3, False)]
