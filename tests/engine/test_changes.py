@@ -190,3 +190,12 @@ def test_a_lakehouse_partition_is_tested_again_and_a_whole_overwrite_is_not(sqli
         ("ok", True),
         ("drift", False),
     ]
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_a_small_late_file_is_a_change_only_when_its_size_may_not_be_known(sqlite_site, hidden):
+    site, labels = sqlite_site, {"column": "label", "labels": ["w0", "w1"]}
+    write_parts(site, table([0, 0]))
+    site.run(config := site.monitor(data=PARTS | {"window": labels, "hide_membership": hidden}))
+    window("w1", 0, 10).write_parquet(site.folder / "parts" / "label=w1" / "1.parquet")
+    assert site.run(config).replayed != hidden

@@ -164,3 +164,17 @@ def test_a_config_that_stops_loading_is_a_failed_run(config, store, by_command):
 
 def test_a_config_file_needs_no_path_beside_a_frame(tmp_path, frame):
     assert audit(write_monitor(tmp_path, data={"window": {"column": "week"}}), data=frame).status == "drift"
+
+
+def test_a_config_that_stops_loading_alerts_its_targets_once(tmp_path, config, receiver):
+    text = write_monitor(tmp_path, alerts=[{"url": receiver.url, "statuses": ["failed"]}]).read_text()
+    audit(config)
+    config.write_text(text.replace("tolerance", "tolernace"))
+    for _ in range(2):
+        with pytest.raises(InputError):
+            audit(config)
+    (message,) = receiver.messages
+    assert "tolernace" in message["message"]
+    config.write_text(text)
+    audit(config)
+    assert len(receiver.messages) == 2

@@ -1,6 +1,6 @@
 """No row loads untested, unless the caller allows that. tests/flows runs the same gate inside Prefect."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import polars as pl
 import pytest
@@ -95,3 +95,9 @@ def test_a_file_is_replayed_only_until_it_is_written_again(site):
 def test_only_untested_statuses_can_be_allowed():
     with pytest.raises(InputError, match="use stop_on"):
         stopping_statuses((), ["drift"])
+
+
+def test_nightly_frames_of_new_windows_do_not_add_up(site):
+    config = site.monitor(data=DAILY, reference=NORMAL, cap=1)
+    nights = (table([0], first_day=date(2024, 1, day)) for day in (1, 2, 3))
+    assert [stops(site, config, frame) for frame in nights] == [None] * 3

@@ -27,7 +27,10 @@ def own_files(windowed: WindowedTable) -> dict[int, list[str]]:
         files = _by_folder(windowed) if windowed.hides_membership else _by_rows(windowed)
     for version, index in files:
         found[index].append(version)
-    return {index: sorted(versions) for index, versions in found.items() if index != NOWHERE}
+    own = {index: sorted(versions) for index, versions in found.items() if index != NOWHERE}
+    if windowed.hides_membership:  # no row count can show whether a late file is large, so it is a rewrite
+        return {index: [" ".join(versions)] for index, versions in own.items()}
+    return own
 
 
 def all_files(windowed: WindowedTable) -> dict[int, list[str]]:
