@@ -28,7 +28,9 @@ _LONGEST = {"1mo": timedelta(days=31), "1q": timedelta(days=92), "1y": timedelta
 
 def alone(monitor: Monitor) -> Monitor:
     """With no store at hand: as the only monitor of a new dataset."""
-    return _at(monitor, _even_share(monitor, Account(Terms.of(monitor), Spending()), {}, Counter(), ()))
+    return _at(
+        monitor, _even_share(monitor, Account(Terms.of(monitor), Spending()), {}, Counter(), set(), ())
+    )
 
 
 def paced(
@@ -38,8 +40,11 @@ def paced(
     since = datetime.now(UTC) - _LONGEST[account.terms.per or "1y"]
     others = monitors.of_dataset(db, monitor.dataset, since)
     others |= {peer.name: Settings(peer).body for peer in peers if peer.dataset == monitor.dataset}
-    audited = ledger.audits_by_period(db, monitor.dataset)
-    return _at(monitor, _even_share(monitor, account, others, audited, windows))
+    audited, released = (
+        ledger.audits_by_period(db, monitor.dataset),
+        ledger.have_released(db, monitor.dataset),
+    )
+    return _at(monitor, _even_share(monitor, account, others, audited, released, windows))
 
 
 def _at(monitor: Monitor, amount: Fraction) -> Monitor:
@@ -52,6 +57,7 @@ def _even_share(
     account: Account,
     others: dict[str, dict[str, Any]],
     audited: Counter[tuple[str, str]],
+    released: set[str],
     windows: Sequence[Window],
 ) -> Fraction:
     terms, sharing = account.terms, others | {monitor.name: Settings(monitor).body}
@@ -60,10 +66,12 @@ def _even_share(
         return terms.limit / (1 + sum(1 + ("lag" in each["reference"]) for each in sharing.values()))
     due = {name: audits_in(terms.per, settings) for name, settings in sharing.items()}
     spare = math.ceil(_SPARE * sum(due.values()))
+    releases = (each["reference"].get("release") for name, each in sharing.items() if name not in released)
+    owed = sum(terms.amount(release["epsilon"]) for release in releases if release)
 
     def share_in(period: str) -> Fraction:
         to_come = sum(max(audits - audited[name, period], 0) for name, audits in due.items())
-        return account.left_in(period, monitor.data.immutable) / (to_come + spare)
+        return (account.left_in(period, monitor.data.immutable) - owed) / (to_come + spare)
 
     held = Counter(period for w in windows if w.complete for period in periods_touched(monitor, w))
     latest = share_in(max(held, default=""))

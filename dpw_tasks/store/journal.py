@@ -95,7 +95,7 @@ def require_current(db: Connection) -> None:
 def unseen(db: Connection) -> list[tuple[str, ...]]:
     """What `add` should be given, once this transaction is committed."""
     newest = _newest(db).values()
-    if None in newest:
+    if None in newest or not (newest or _query("SELECT 1")):  # it is behind, or there can be no journal
         return []
     newer = select(entries).where(entries.c.id > max(filter(None, newest), default=0))
     rows = db.execute(newer.where(entries.c.extent.is_not(None)).order_by(entries.c.id)).all()

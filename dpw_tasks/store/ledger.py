@@ -298,6 +298,15 @@ def audits_by_period(db: Connection, dataset: str) -> Counter[tuple[str, str]]:
     return Counter((monitor, period) for monitor, period, _ in found)
 
 
+def have_released(db: Connection, dataset: str) -> set[str]:
+    """The monitors that have paid for a reference, and have accepted no other since."""
+    decided = select(entries.c.monitor, entries.c.kind).where(entries.c.kind.in_(["release", "accept"]))
+    last = {
+        row.monitor: row.kind for row in db.execute(decided.filter_by(dataset=dataset).order_by(entries.c.id))
+    }
+    return {monitor for monitor, kind in last.items() if kind == "release"}
+
+
 def charged_settings(db: Connection, dataset: str) -> list[dict[str, Any]]:
     used = select(entries.c.settings).where(entries.c.dataset == dataset, entries.c.draw.is_not(None))
     return list(db.scalars(select(settings.c.body).where(settings.c.digest.in_(used))))

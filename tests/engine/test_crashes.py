@@ -40,6 +40,15 @@ def standing(site, receiver):
     return len(site.charges()), draws_in(site.folder), len(drawn), len(receiver.messages)
 
 
+def test_kills_hold_the_cap_in_rho(sqlite_site, receiver):
+    budget = {"dataset": "d", "epsilon": 4, "delta": 1e-6, "accounting": "zcdp"}
+    config = prepare(sqlite_site, receiver, epsilon=4, budget=budget)
+    for moment in ("INSERT INTO dpw_ledger", "after draw"):
+        assert run_and_die(config, sqlite_site.store.url, moment) == -signal.SIGKILL
+    assert sqlite_site.run(config, rerun=True).status == "refused"
+    assert (sqlite_site.spent(), draws_in(sqlite_site.folder)) == (4, 1)
+
+
 @pytest.mark.parametrize("moment", MOMENTS)
 def test_killed(site, receiver, moment):
     config = prepare(site, receiver, cap=2)

@@ -159,6 +159,14 @@ def test_auto_shares_what_other_spending_has_left_and_the_next_period_is_whole(s
     assert spent == [1, 1, 1, 1.6]
 
 
+def test_auto_leaves_room_for_a_release_that_is_yet_to_be_paid_for(sqlite_site):
+    write(sqlite_site, *(f"2023-{month:02}-01" for month in range(1, 13)), rows=400)
+    reference = {"window": "2023-01-01", "release": {"epsilon": 4}}
+    assert (
+        sqlite_site.statuses(monitor(sqlite_site, every="1mo", reference=reference, per="1y")) == ["ok"] * 11
+    )
+
+
 def test_a_day_of_a_year_under_zcdp_has_three_times_the_epsilon(sqlite_site):
     pure, zcdp = (design_of(load_monitor(monitor(sqlite_site, per="1y", **each))) for each in ({}, ZCDP))
     assert (pure.epsilon, zcdp.epsilon) == pytest.approx((0.0207, 0.0736), abs=5e-4)

@@ -37,6 +37,15 @@ def test_exactly_five_of_sixteen_fit_a_budget_for_five(start, tmp_path, store_ur
         assert (store.budgets()[0].left, len(store.history()), draws_in(tmp_path)) == (0, RACERS, 5)
 
 
+def test_racers_hold_the_cap_in_rho(start, tmp_path, sqlite_url):
+    budget = {"dataset": "d", "epsilon": 8, "delta": 1e-6, "accounting": "zcdp"}
+    configs = [write_monitor(tmp_path, f"m{racer}", epsilon=4, budget=budget) for racer in range(RACERS)]
+    results = start(configs, sqlite_url, barriers=2)
+    assert Counter(result.status for result in results) == {"drift": 3, "refused": 13}
+    with Store.open(sqlite_url) as store:
+        assert store.budgets()[0].spent <= 8 and draws_in(tmp_path) == 3
+
+
 def test_one_window_has_one_charge_one_draw_and_one_alert(start, tmp_path, store_url, receiver):
     config = write_monitor(tmp_path, cap=1, alerts=[{"url": receiver.url}])
     results = start([config] * RACERS, store_url, barriers=1)
