@@ -248,7 +248,7 @@ def warnings(store: Store, db: Connection, pricing: Pricing, losing_rows: bool, 
     """For each budget near its end. Only one that every run draws on is `alarming`."""
     found, monitor, amount = [], pricing.monitor, pricing.audit_amount
     for name in datasets_of(monitor):
-        terms, left = ledger.terms(db, name) or ledger.unknown(name), store.ledger.left(db, name)
+        terms, left = store.ledger.left(db, name)
         if (left > NEAR_END * terms.limit and left >= 2 * amount) or (
             monitor.test.is_auto and not losing_rows
         ):

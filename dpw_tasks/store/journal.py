@@ -23,12 +23,19 @@ BEHIND = (
     "The store lacks charges that this machine has seen in it, so it is an older copy, and its totals are "
     'too low. It spends nothing until `dpw budget reconcile --reason "..."` enters those charges again.'
 )
+_CHECKED = "dpw journal"
 _COPIED = ("kind", "monitor", "window_label", "epsilon", "rho", "delta", "extent")
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS charges (store, address, dataset, made_at, body, UNIQUE (store, dataset, made_at));
 CREATE INDEX IF NOT EXISTS by_store ON charges (store);
 CREATE INDEX IF NOT EXISTS by_address ON charges (address);
 """
+_NEWEST = """
+SELECT store, dataset, made_at FROM charges WHERE rowid IN (
+    (SELECT max(rowid) FROM charges WHERE store = ?), (SELECT max(rowid) FROM charges WHERE address = ?)
+) ORDER BY rowid
+"""
+_FIRST = "SELECT dataset, made_at FROM charges WHERE store = ? ORDER BY rowid LIMIT 1"
 
 
 @dataclass(frozen=True)
@@ -62,24 +69,17 @@ def _entry_id(db: Connection, dataset: str, made_at: str) -> int | None:
     return db.scalar(found.order_by(entries.c.id.desc()).limit(1))
 
 
-def _end(column: str, value: str, order: str = "DESC") -> list[Any]:
-    return _query(
-        f"SELECT store, dataset, made_at FROM charges WHERE {column} = ? ORDER BY rowid {order} LIMIT 1",
-        value,
-    )
-
-
 def _newest(db: Connection) -> dict[str, int | None]:
     """For each identity that this store has had, the id in it of the newest charge seen. None if it is lost.
 
     A copy from before stores had identities gets a new one. It is known by its address and first charge.
     """
     own = db.execute(select(identity.c.id)).scalar_one()
-    newest = _end("store", own)
-    for store, *charge in _end("address", _address(db.engine.url)):
-        if store != own and any(_entry_id(db, *first) for _, *first in _end("store", store, "ASC")):
-            newest.append((store, *charge))
-    return {store: _entry_id(db, *charge) for store, *charge in newest}
+    return {
+        store: _entry_id(db, *charge)
+        for store, *charge in _query(_NEWEST, own, _address(db.engine.url))
+        if store == own or any(_entry_id(db, *first) for first in _query(_FIRST, store))
+    }
 
 
 def is_behind(db: Connection) -> bool:
@@ -88,12 +88,16 @@ def is_behind(db: Connection) -> bool:
 
 
 def require_current(db: Connection) -> None:
+    """Call it in each transaction that may charge. That also has its charges copied."""
     if is_behind(db):
         raise InputError(BEHIND)
+    db.info[_CHECKED] = True
 
 
 def unseen(db: Connection) -> list[tuple[str, ...]]:
     """What `add` should be given, once this transaction is committed."""
+    if not db.info.pop(_CHECKED, False):
+        return []
     newest = _newest(db).values()
     if None in newest or not (newest or _query("SELECT 1")):  # it is behind, or there can be no journal
         return []

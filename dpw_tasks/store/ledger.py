@@ -142,10 +142,11 @@ class Ledger:
         with self._guard:
             return copy.deepcopy(self._account(db, dataset))
 
-    def left(self, db: Connection, dataset: str) -> Fraction:
+    def left(self, db: Connection, dataset: str) -> tuple[Terms, Fraction]:
         """As `Account.left`, without the copy."""
         with self._guard:
-            return (self._account(db, dataset) or unknown(dataset)).left
+            account = self._account(db, dataset) or unknown(dataset)
+            return account.terms, account.left
 
     def observe(self, db: Connection, dataset: str, table: TableFacts, **facts: Any) -> None:
         """Note the table's row counts. If a charged window has lost rows, enter that."""
@@ -218,6 +219,7 @@ class Ledger:
             entered[seen.dataset] += bool(amount)
         if lost:
             db.execute(delete(reserves))  # the lost runs may have spent them
+        journal.require_current(db)
         return entered
 
     def _observed(self, db: Connection, dataset: str, table: TableFacts, facts: dict[str, Any]) -> Account:
