@@ -14,7 +14,7 @@ from dpw_tasks.engine.inputs import OpenTable, design_of
 from dpw_tasks.engine.pacing import audits_in
 from dpw_tasks.engine.planning import AuditRequest, Plan, make_plan
 from dpw_tasks.privacy.definitions import Measure
-from dpw_tasks.store import Store, ledger, monitors
+from dpw_tasks.store import Store, ledger, monitors, moves
 from dpw_tasks.store.amounts import as_delta
 from dpw_tasks.store.extents import Extents
 from dpw_tasks.store.ledger import Account, OverBudget
@@ -125,8 +125,17 @@ def budget_forecast(
         monitor = plan.inputs.monitor if plan else monitors.in_force(db, monitor)
     monitor = settled(store, monitor)
     design_of(monitor)
+    own = (plan.accounts if plan else copy_accounts(store, monitor))[monitor.dataset]
     if monitor.budget.per:
-        return _by_period(monitor, monitor.budget.per, copy_accounts(store, monitor)[monitor.dataset])
+        runs, words = _by_period(monitor, monitor.budget.per, copy_accounts(store, monitor)[monitor.dataset])
+    else:
+        runs, words = _for_all_time(monitor, store, plan)
+    if own.spending.has_lost_rows and not monitor.data.immutable:
+        return runs, f"if no more rows leave charged windows, {words} {moves.ADVICE}"
+    return runs, words
+
+
+def _for_all_time(monitor: Monitor, store: Store, plan: Plan | None) -> tuple[int | None, str]:
     runs, accounts = _runs_and_most(monitor, store, plan)
     if runs is None:
         who, shared = "person" if monitor.data.unit else "row", len(accounts) > 1

@@ -202,6 +202,10 @@ class Spending:
         """What the cap applies to."""
         return max(self.by_period.values(), default=self.total)
 
+    @property
+    def has_lost_rows(self) -> bool:
+        return bool(self._ended)
+
     def spent_with(self, extent: Extent, amount: Fraction) -> Fraction:
         """The most that a row would have lost after this charge: in all, or in a period of the charge."""
         total = self._total_with(extent, amount)
@@ -219,7 +223,8 @@ class Spending:
 
     def add(self, extent: Extent, amount: Fraction) -> None:
         self.total = self._total_with(extent, amount)
-        self.by_period |= self._periods_with(extent, amount, self.total)
+        for period, spent in self._periods_with(extent, amount, self.total).items():
+            self.by_period[period] = max(spent, self.by_period.get(period, ZERO))
         self._group(extent).add(extent, amount)
         self.periods.add(extent.times, extent.periods, amount)
         self._cohorts[extent.axis] = max(extent.cohort, self._cohorts.get(extent.axis, 0))

@@ -7,7 +7,9 @@ import polars as pl
 import pytest
 
 from dpw_tasks import audit
+from dpw_tasks.config import load_monitor
 from dpw_tasks.errors import InputError
+from dpw_tasks.plan.lifetime import budget_forecast
 from testkit.sites import FIRST_DAY, NORMAL, table
 
 ROWS = 200
@@ -44,6 +46,8 @@ def test_charges_add_once_a_charged_window_has_lost_rows(site):
 
 def test_declaring_windows_immutable_lets_a_refused_monitor_go_on(sqlite_site):
     assert [run_on(sqlite_site, days(2, first), cap=1).status for first in (0, 2)] == ["ok", "refused"]
+    _, forecast = budget_forecast(load_monitor(sqlite_site.folder / "m.yaml"), sqlite_site.store)
+    assert "data.window.immutable" in forecast
     declared = [run_on(sqlite_site, days(2, first), DAYS | {"immutable": True}, cap=1) for first in (2, 4)]
     assert ([result.status for result in declared], sqlite_site.spent()) == (["ok", "ok"], 1)
     assert "relies on a declaration" in sqlite_site.store.budgets()[0].statement
