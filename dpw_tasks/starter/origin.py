@@ -19,15 +19,15 @@ class Origin:
     @property
     def name(self) -> str:
         """The table's own, or the last part of the path that is no pattern, without its endings."""
-        if self.table:
-            return re.sub(r"[^\w-]+", "_", self.table.rpartition(".")[2]).strip("_") or "monitor"
+        if table := self.table or (self.data.startswith("iceberg://") and Path(self.data).name):
+            return re.sub(r"[^\w-]+", "_", table.rpartition(".")[2]).strip("_") or "monitor"
         names = (re.split(r"[.*?\[]", part)[0].strip("-_ ") for part in reversed(Path(self.data).parts))
         return next((name for name in names if name.strip("/")), "monitor")
 
     @property
     def is_a_url(self) -> bool:
         """Of a database, by its form."""
-        stores = "s3a?|gs|gcs|az|abfss?|file|https?"
+        stores = "s3a?|gs|gcs|az|abfss?|iceberg|file|https?"
         return bool(re.fullmatch(rf"{_VARIABLE}|(?!({stores})://)[\w+]+://.*", self.data))
 
     @property

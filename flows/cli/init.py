@@ -37,7 +37,8 @@ def init(
         str,
         typer.Argument(
             metavar="DATA",
-            help="A file, glob or folder, here or under s3://. With --table, a database's URL, or '${NAME}'.",
+            help="A file, glob or folder, here or under s3://, gs:// or az://, or iceberg://CATALOG/TABLE. "
+            "With --table, a database's URL, or '${NAME}'.",
         ),
     ],
     tables: Annotated[

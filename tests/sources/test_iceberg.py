@@ -6,8 +6,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import yaml
 
 from dpw_tasks import InputError
+from testkit.commands import dpw
 from testkit.kept import iceberg_table, in_catalog
 from testkit.reading import read
 from testkit.relay import Relay
@@ -70,6 +72,14 @@ def test_a_table_with_no_catalog_is_read_by_its_folder(tmp_path):
     newest.with_name("v1.metadata.json").write_text(json.dumps(made_again))
     with pytest.raises(InputError, match="does not show which snapshot"):
         read(tmp_path / "iceberg")
+
+
+def test_init_finds_the_catalog_where_pyiceberg_does(tmp_path, monkeypatch):
+    iceberg_table(OLD, tmp_path)
+    monkeypatch.setenv("PYICEBERG_CATALOG__TEST__URI", in_catalog(tmp_path)["catalog"]["uri"])
+    dpw("init", "iceberg://test/n.t", "-o", tmp_path / "m.yaml")
+    written = yaml.safe_load((tmp_path / "m.yaml").read_text())
+    assert (written["name"], written["data"]["path"]) == ("t", "iceberg://test/n.t")
 
 
 def test_equality_deletes_are_refused(tmp_path):
