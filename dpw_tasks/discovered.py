@@ -56,7 +56,12 @@ class Costs(Released):
     delta: Decimal
     release: Decimal  # on a fixed reference
     audit: Decimal
+    audit_draw: float | None = None  # the epsilon of one pure draw that costs as much, which sets the noise
     audits: int | None = None  # with `unit`, how many the cap pays for
+
+    @property
+    def for_noise(self) -> float:
+        return self.audit_draw or float(self.audit)
 
 
 class Discovery(Released):

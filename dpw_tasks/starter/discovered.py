@@ -1,9 +1,8 @@
 """A finished monitor, from what a charged release shows of a table's first windows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from fractions import Fraction
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -25,15 +24,19 @@ from dpw_tasks.starter.naming import with_free_names
 from dpw_tasks.starter.request import Request
 from dpw_tasks.store import Store, ledger
 from dpw_tasks.store.amounts import as_delta, as_text
+from dpw_tasks.store.terms import PERIOD_NAMES, Terms
 from dpw_tasks.windows import Window
+
+_PACED_EPSILON = 0.25  # about what a paced audit gets, for choosing the length of windows
 
 
 @dataclass(frozen=True)
 class Spend:
     window: str  # the first to read, or "auto"
-    epsilon: Decimal
+    epsilon: Decimal | None  # None: the cap is paced over each period
     cap: Decimal | None  # for a new dataset
     delta: Decimal
+    per: str | None = None  # for a new dataset
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Written:
     asked: Request
     first: str
     history: bool
+    paced: bool
+    per: str | None
     found: Discovery
     entries: list[Entry]
 
@@ -63,13 +68,17 @@ def write_discovered(
             monitor = _unfinished_monitor(asked, spend, list(sought), budget)
             with store.reading() as db:
                 budgets.require_promise(db, monitor)
+            if monitor.budget.per and not lengths.given(asked.every).of_time:
+                raise InputError("A cap for each period needs windows of time. Give --every, such as 1d.")
             opened[key] = monitor, open_monitored(monitor, hooks)
         return opened[key]
 
     def windows_of(asked: Request) -> Sequence[Window]:
         return open_table(asked)[1].windowed.windows
 
-    asked = windows.with_length(asked, spend.window, float(spend.epsilon), windows_of)
+    if budget["per"] and not asked.every:  # periods are of time, so dates are no labels
+        asked = replace(asked, every=lengths.period_named(spend.window))
+    asked = windows.with_length(asked, spend.window, float(spend.epsilon or _PACED_EPSILON), windows_of)
     (monitor, table), every_window = open_table(asked), windows_of(asked)
     first = windows.first_full(every_window) if spend.window == windows.AUTO else spend.window
     history = windows.wants_history(asked, first, len(every_window))
@@ -78,12 +87,22 @@ def write_discovered(
     )
     if found is None:
         return None
-    compared = float(found.rows * (found.costs.audit if history else found.costs.release))
+    compared = found.rows * (
+        found.costs.for_noise if history or not spend.epsilon else float(found.costs.release)
+    )
     columns = [
         decided.get(name) or learnt.entry_for(name, sought[name], found, compared)
         for name in asked.candidates
     ]
-    written = Written(asked, first, history, found, columns + learnt.pair_entries(found, asked.kinds))
+    written = Written(
+        asked,
+        first,
+        history,
+        not spend.epsilon,
+        monitor.budget.per,
+        found,
+        columns + learnt.pair_entries(found, asked.kinds),
+    )
     volume = windows.volume_tolerance(every_window, every_window[table.windowed.index(first)])
     try:
         _write(written, volume, store)
@@ -92,11 +111,26 @@ def write_discovered(
     return written
 
 
-def _budget(asked: Request, spend: Spend, opened: ledger.Terms | None) -> dict[str, Any]:
+def _budget(asked: Request, spend: Spend, opened: Terms | None) -> dict[str, Any]:
+    """A dataset that exists keeps its accounting and its period."""
     if not (cap := spend.cap or (opened and as_text(opened.cap)) or asked.default("budget", "epsilon")):
         raise InputError(f"The dataset {asked.dataset} is new, so give its cap with --budget, such as 10.")
-    delta = spend.delta or as_text(opened.delta_cap if opened else Fraction(0))
-    return {"dataset": asked.dataset, "epsilon": cap, "delta": delta}
+    budget = {"dataset": asked.dataset, "epsilon": cap}
+    if opened is None:
+        delta, per = (
+            spend.delta or asked.default("budget", "delta") or 0,
+            spend.per or asked.default("budget", "per"),
+        )
+        accounting = asked.default("budget", "accounting") or ("zcdp" if per and delta else "pure")
+        budget |= {"delta": delta, "accounting": accounting, "per": per}
+    elif spend.per and spend.per != opened.per:
+        was = f"--per {opened.per}" if opened.per else "no --per"
+        raise InputError(f"The dataset {asked.dataset} was opened with {was}, and that holds for good.")
+    else:
+        budget |= {"delta": as_text(opened.delta_cap), "accounting": opened.measure.value, "per": opened.per}
+    if not (spend.epsilon or budget["per"]):
+        raise InputError("--discover needs --epsilon for what it may spend, such as 1; or --per, such as 1y.")
+    return budget
 
 
 def _write(written: Written, volume: float, store: Store) -> None:
@@ -116,11 +150,17 @@ def _write(written: Written, volume: float, store: Store) -> None:
         length=length,
         history=written.history,
         cumulative=length.of_time
-        and not (written.history or asked.unit or asked.hide_membership)
+        and not (written.history or written.paced or asked.unit or asked.hide_membership)
         and found.rows * costs.audit < AMPLE_ROWS,
         volume=volume,
         found={key: as_text(amount) for key, amount in amounts.items()}
         | {"window": written.first, "last": found.last, "cap": as_text(terms.cap), "named": bool(costs.delta)}
+        | {
+            "accounting": terms.measure.value,
+            "per": terms.per,
+            "period": terms.per and PERIOD_NAMES[terms.per],
+        }
+        | ({"audit": "auto"} if written.paced else {})
         | {"delta_cap": terms.delta_cap and entries.figure(Decimal(as_delta(terms.delta_cap)))},
     )
 
@@ -167,7 +207,7 @@ def _unfinished_monitor(asked: Request, spend: Spend, columns: list[str], budget
         "name": asked.name,
         "columns": {name: {"missing_tolerance": 0} for name in [*columns, asked.unit] if name},
         "reference": {"history": "auto"},
-        "test": {"epsilon": spend.epsilon},
+        "test": {"epsilon": spend.epsilon or "auto"},
         "budget": budget,
     }
     try:

@@ -74,7 +74,7 @@ def _categories(name: str, learnt: Learnt, found: Discovery, rows_times_epsilon:
 def pair_entries(found: Discovery, taken: Collection[str]) -> list[Entry]:
     """As many as a window's rows afford: each one is a column more to share the noise."""
     written, folded = [], set(map(fold, taken))
-    for pair in found.pairs[: int(found.rows * found.costs.audit / _ROWS_A_PAIR)]:
+    for pair in found.pairs[: int(found.rows * found.costs.for_noise / _ROWS_A_PAIR)]:
         name = "_with_".join(each[:90] for each in pair)
         centres = ", ".join(entries.figure(Decimal(repr(found.columns[each].centre))) for each in pair)
         derive = f"{{same_side: [{', '.join(map(entries.scalar, pair))}], of: [{centres}]}}"

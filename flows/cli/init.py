@@ -17,11 +17,18 @@ from flows.terminal.console import announce, announce_error, say
 if TYPE_CHECKING:
     from dpw_tasks.starter import Request
     from dpw_tasks.starter.discovered import Spend, Written
+    from dpw_tasks.store import Store
 
 
 class Reference(StrEnum):
     HISTORY = "history"
     FIXED = "fixed"
+
+
+class Period(StrEnum):
+    MONTH = "1mo"
+    QUARTER = "1q"
+    YEAR = "1y"
 
 
 def _windows(metavar: str, words: str) -> Any:
@@ -119,7 +126,15 @@ def init(
     ] = None,
     budget: Annotated[str | None, _privacy("CAP", "The cap on epsilon, if the dataset is new.")] = None,
     delta: Annotated[
-        str | None, _privacy("D", "Also spend this, such as 1e-6, to name the frequent categories.")
+        str | None,
+        _privacy("D", "Such as 1e-6. It names frequent categories, and with --per cuts the noise."),
+    ] = None,
+    per: Annotated[
+        Period | None,
+        typer.Option(
+            help="The cap holds for each period of the data. With no --epsilon, the audits share it evenly.",
+            rich_help_panel="Privacy",
+        ),
     ] = None,
     dataset: Annotated[
         str | None, _privacy("NAME", "The budget to charge. Discovery's is DATA's name.")
@@ -136,15 +151,13 @@ def init(
     from dpw_tasks.starter import Origin, Request
     from dpw_tasks.starter.request import NO_UNIT
 
-    if discover is None and (epsilon or budget or delta or dry_run):
-        raise InputError("--epsilon, --budget, --delta and --dry-run go with --discover WINDOW.")
-    if discover is not None and not epsilon:
-        raise InputError("--discover needs --epsilon for what it may spend, such as 1.")
+    if discover is None and (epsilon or budget or delta or per or dry_run):
+        raise InputError("--epsilon, --budget, --delta, --per and --dry-run go with --discover WINDOW.")
     if public and (discover is not None or hide_membership):
         raise InputError(
             "--public reads the rows exactly, so it cannot go with --discover or --hide-membership."
         )
-    spend = None if discover is None else _spend(discover, str(epsilon), budget, delta)
+    spend = None if discover is None else _spend(discover, epsilon, budget, delta, per)
     shared = Request(
         origin=Origin(data),
         output=Path(),
@@ -235,16 +248,19 @@ def _draft(requests: list["Request"], url: str | None) -> None:
     say(f"Replace each TODO, then run: dpw validate {_next_argument(requests)}")
 
 
-def _spend(window: str, epsilon: str, cap: str | None, delta: str | None) -> "Spend":
+def _spend(
+    window: str, epsilon: str | None, cap: str | None, delta: str | None, per: Period | None
+) -> "Spend":
     from dpw_tasks.config.base import Epsilon
     from dpw_tasks.config.testing import Delta
     from dpw_tasks.starter.discovered import Spend
 
     return Spend(
         window,
-        amount_of("--epsilon", epsilon, Epsilon),
+        None if epsilon is None else amount_of("--epsilon", epsilon, Epsilon),
         None if cap is None else amount_of("--budget", cap, Epsilon),
         amount_of("--delta", delta or "0", Delta),
+        None if per is None else per.value,
     )
 
 
@@ -262,6 +278,8 @@ def _discover(requests: list["Request"], spend: "Spend", url: str | None, dry_ru
             try:
                 if written := write_discovered(asked, spend, store, Hooks(announce=say), dry_run):
                     _tell(written, briefly=several)
+                    if written.paced and not several:
+                        _tell_what_it_sees(written, store)
             except (InputError, Fault) as error:
                 # The readers' advice names a key, and there is no config to put it in yet.
                 worded = type(error)(str(error).replace("data.window.format", "--window-format"))
@@ -285,6 +303,7 @@ def _discover(requests: list["Request"], spend: "Spend", url: str | None, dry_ru
 
 def _tell(written: "Written", briefly: bool) -> None:
     from dpw_tasks.store.amounts import as_text
+    from dpw_tasks.store.terms import PERIOD_NAMES
     from dpw_tasks.wording import counted
 
     asked, costs = written.asked, written.found.costs
@@ -309,9 +328,33 @@ def _tell(written: "Written", briefly: bool) -> None:
             f"Its reference is fixed: the first audit releases window {written.first}, once, for epsilon "
             f"{as_text(costs.release)}. To learn what is usual instead, use --reference history."
         )
-    if costs.audits is None:
+    period = written.per and PERIOD_NAMES[written.per]
+    if written.paced:
+        say(f"Its audits share each {period}'s cap, at about epsilon {audit} each, so it runs for ever.")
+    elif costs.audits is None:
         say(f"Each audit costs its own window's rows epsilon {audit}, so the budget never runs out.")
     else:
-        say(f"Each audit costs every person epsilon {audit}, so the cap pays for {costs.audits:,} in all.")
+        say(
+            f"Each audit costs every person epsilon {audit}, so the cap pays for {costs.audits:,} "
+            + (f"a {period}." if period else "in all.")
+        )
     if asked.hide_membership and not asked.labels:
         say(f"Its windows run from {asked.start} to today. If the table has ended, set window.labels.")
+
+
+def _tell_what_it_sees(written: "Written", store: "Store") -> None:
+    """By simulation, from the config and the first window's public count."""
+    from dpw_tasks.config import load_monitor
+    from dpw_tasks.plan.forecast import forecast
+
+    planned = forecast(load_monitor(written.asked.output), store, written.found.rows, {})
+    who = "people" if written.asked.unit else "rows"
+    say(f"In one window of {planned.rows:,} {who}, it sees these faults {planned.power:.0%} of the time:")
+    for column in planned.columns:
+        size, unit = column.detectable, f" {column.measured_in}" if column.measured_in else ""
+        if size is None:
+            say(f"  {column.column}: none, so use longer windows or fewer columns", "yellow")
+        elif column.measure == "share":
+            say(f"  {column.column}: {size:.0%} of {who} changing category")
+        else:
+            say(f"  {column.column}: every value moving by {float(f'{size:.2g}'):g}{unit}")

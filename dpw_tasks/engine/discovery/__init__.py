@@ -16,18 +16,20 @@ from sqlalchemy import Connection
 
 from dpw_tasks.config import Monitor
 from dpw_tasks.discovered import Costs, Discovery, Sought
-from dpw_tasks.engine import budgets
-from dpw_tasks.engine.discovery.costs import Room, two_digits
+from dpw_tasks.engine import budgets, pacing
+from dpw_tasks.engine.discovery.costs import Room
 from dpw_tasks.engine.discovery.windows import Look, first_look, second_look
 from dpw_tasks.engine.hooks import Hooks
 from dpw_tasks.engine.inputs import OpenTable
 from dpw_tasks.engine.signals import stop_deferred
 from dpw_tasks.errors import Fault, InputError
+from dpw_tasks.privacy.definitions import Measure
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.store import Store, discoveries, draws, ledger
-from dpw_tasks.store.amounts import as_delta, as_text
+from dpw_tasks.store.amounts import as_decimal, as_delta, as_text, rounded
 from dpw_tasks.store.ledger import Charge, OverBudget
 from dpw_tasks.store.settings import Settings, digest
+from dpw_tasks.store.terms import PERIOD_NAMES, Terms
 from dpw_tasks.store.views import EntryKind
 from dpw_tasks.wording import counted
 
@@ -35,7 +37,7 @@ T = TypeVar("T")
 
 _AFRESH = "If its rows are others by now, another --epsilon pays for a new look."
 _COUNT_SHARE = Fraction(1, 25)
-_FEWEST_ROWS, _FOR_AN_AUDIT = 50, 120  # in a window; and times epsilon
+_FEWEST_ROWS, _FOR_A_GATE = 50, 30  # in a window; and times the epsilon of a quarter of an audit
 _LEAST_DELTA = Fraction(1, 10**13)  # for a column: OpenDP cannot show that a threshold costs much less
 # Rows are sampled to bound memory, but never so few that the noise would matter, unless it would run out.
 _SAMPLE_ROWS, _AMPLE, _MOST_CELLS = 150_000, 15_000, 25_000_000
@@ -48,7 +50,7 @@ class Question:
     monitor: Monitor
     first: str  # the label of the first window to read
     sought: Mapping[str, Sought]
-    epsilon: Decimal  # the most that it spends
+    epsilon: Decimal | None  # the most that it spends. None: a modest share, and audits are paced
     delta: Decimal
     history: bool  # whether the monitor will learn what is usual, and so release no reference
 
@@ -64,8 +66,8 @@ def discover(
         if found := run.replay():
             return None if dry_run else found
         try:
-            room = run.plan()
-            return None if dry_run else run.draw(room)
+            costs_for = run.plan()
+            return None if dry_run else run.draw(costs_for)
         except OverBudget as refusal:
             raise InputError(f"{refusal} Or ask for less.") from None
 
@@ -78,7 +80,7 @@ def _merged(first: Discovery, second: Discovery | None) -> Discovery:
 class _Discovery:
     def __init__(self, asked: Question, table: OpenTable, store: Store, hooks: Hooks) -> None:
         self._asked, self._monitor, self._table = asked, asked.monitor, table
-        self._store, self._hooks = store, hooks
+        self._store, self._hooks, self._terms = store, hooks, Terms.of(asked.monitor)
         windowed, data = table.windowed, asked.monitor.data
         self._windows, first = windowed.windows, windowed.index(asked.first)
         windowed.require_readable([first])
@@ -89,11 +91,10 @@ class _Discovery:
             if self._windows[index].complete and index not in windowed.unreadable
         ]
         rows = [table.extents.sources, table.extents.subject(self._first).key, data.unit and data.unit.column]
-        amounts = [as_text(asked.epsilon), as_text(asked.delta)]
+        amounts = [asked.epsilon and as_text(asked.epsilon), as_text(asked.delta)]
         what = [*amounts, {name: sought.model_dump() for name, sought in asked.sought.items()}]
-        what += (
-            ["history"] if asked.history and data.unit else []
-        )  # which then changes what an audit may cost
+        if asked.history and data.unit:  # which changes what an audit may cost
+            what.append("history")
         self._subject = digest(["discovery", self._monitor.dataset, data.hide_membership, rows, what])
         self._second_subject = digest([self._subject, "second look"])
 
@@ -110,26 +111,21 @@ class _Discovery:
         )
         return _merged(found, second)
 
-    def _charge(
-        self, indexes: Sequence[int], epsilon: Fraction | Decimal, delta: Decimal | int = 0
-    ) -> Charge:
-        return replace(self._table.extents.charge(indexes, Fraction(epsilon)), delta=Fraction(delta))
-
-    def _left(self, charge: Charge) -> Fraction:
-        """Of the cap, for the rows that this charge falls on. Raises OverBudget if they cannot pay it."""
-        accounts = budgets.copy_accounts(self._store, self._monitor)
-        account = accounts[charge.dataset]
-        ((extent, _),) = ledger.price([charge], accounts)
-        # A charge of the whole cap makes these rows the most charged, and so shows what they have spent.
-        return 2 * account.cap - account.spending.spent_with(extent, account.cap)
+    def _charge(self, indexes: Sequence[int], amount: Fraction, delta: Decimal | int = 0) -> Charge:
+        return replace(self._table.extents.charge(indexes, amount), delta=Fraction(delta))
 
     def _sizes(self, counted_first: int) -> list[int]:
         """Where membership is hidden, the later windows are taken to be like the first."""
         hidden = self._monitor.data.hide_membership
         return [counted_first if hidden else self._windows[index].rows for index in self._later]
 
-    def _needed(self, epsilon: Decimal) -> int:
-        return math.ceil(sum(sought.rows_needed for sought in self._asked.sought.values()) / epsilon)
+    def _needed(self, epsilon: Decimal | None) -> int:
+        """Rows, for all the columns together. With None, for one draw of epsilon 1."""
+        measure = self._terms.measure
+        at_one = measure.epsilon(
+            Fraction(sum(measure.cost(s.rows_needed) for s in self._asked.sought.values()))
+        )
+        return math.ceil(at_one / (self._terms.one_draw(epsilon) if epsilon else 1))
 
     def _look(self, rows: int, epsilon: Decimal) -> Look:
         look = first_look(self._later, self._sizes(rows), self._needed(epsilon), self._asked.history)
@@ -140,30 +136,53 @@ class _Discovery:
         first, last = (self._windows[indexes[end]].label for end in (0, -1))
         return f"window {first}" if len(indexes) == 1 else f"{len(indexes)} windows from {first} to {last}"
 
-    def plan(self) -> Room:
-        """Refuse what can be refused for free, and say what the rest will cost."""
-        asked, monitor, rows = self._asked, self._monitor, self._first.rows
-        if 0 < asked.delta < (least := _LEAST_DELTA * len(asked.sought)):
+    def _delta(self, account: ledger.Account) -> Decimal:
+        """Under zCDP the delta that is given is the dataset's, and discovery may spend only its own part."""
+        delta, least = self._asked.delta, _LEAST_DELTA * len(self._asked.sought)
+        if delta and self._terms.measure is Measure.ZCDP:
+            return min(delta, as_decimal(account.delta_left if account.delta_left >= least else Fraction(0)))
+        if 0 < delta < least:
             raise InputError(
                 f"--delta is too small to share among these columns: give {as_delta(least)} or more."
             )
-        accounts = budgets.copy_accounts(self._store, monitor)
+        return delta
+
+    def _room(self, account: ledger.Account) -> Room:
+        monitor, history, terms = self._monitor, self._asked.history, account.terms
+        left = account.left_for(self._charge(self._later, terms.limit))
+        if left <= 0:
+            raise OverBudget(f"These rows have spent the whole cap of {monitor.dataset}.")
+        audits = sum(window.complete for window in self._windows) - (not history)
+        audits = pacing.audits_in(terms.per, Settings(monitor).body) if terms.per else audits
+        return Room(terms, left, len(self._asked.sought), audits if monitor.data.unit else None, history)
+
+    def plan(self) -> Callable[[int], Costs]:
+        """Refuse what can be refused for free, and say the cost. Returns it by the first window's rows."""
+        asked, monitor, rows = self._asked, self._monitor, self._first.rows
+        accounts = budgets.copy_accounts(self._store, monitor, extents=self._table.extents)
         account, unit, epsilon = accounts[monitor.dataset], monitor.data.unit, asked.epsilon
         with self._store.reading() as db:
             notes = [*self._table.windowed.notes, *budgets.budget_notes(db, monitor, accounts)]
             notes.append(budgets.new_source_note(db, monitor, self._table.extents, account) or "")
             unfinished = draws.attempts(db, monitor.dataset, self._subject)
-        left = self._left(self._charge(self._later, epsilon, asked.delta))
-        waiting = sum(window.complete for window in self._windows) - (not asked.history)
-        room = Room(left, len(asked.sought), waiting if unit else None, asked.history)
-        costs = room.costs(epsilon, asked.delta, rows)
+        delta, terms = self._delta(account), account.terms
+        ledger.price(
+            [self._charge(self._later, terms.amount(epsilon) if epsilon else Fraction(0), delta)], accounts
+        )
+        room = self._room(account)
+        wanted = None if monitor.data.hide_membership else 2 * self._needed(None) / max(rows, 1)
+
+        def costs_for(rows: int) -> Costs:
+            return room.given(epsilon, delta, rows) if epsilon else room.paced(delta, wanted)
+
+        costs = costs_for(rows)
         where = f"window {self._first.label} and the later ones that it needs"
         if not monitor.data.hide_membership:
             self._require_rows(rows, costs, "Nothing was spent.")
             where = self._span(self._look(rows, costs.epsilon).read)
         if unfinished:
             notes.append("An earlier discovery was charged and stored nothing. That charge stays spent.")
-        if costs.epsilon < epsilon:
+        if epsilon and costs.epsilon < epsilon:
             notes.append(
                 f"Epsilon {as_text(epsilon)} would leave too little under the cap for the monitor, so "
                 "discovery spends less."
@@ -173,58 +192,58 @@ class _Discovery:
             f"{'person in' if unit else 'row of'} {where} epsilon {as_text(costs.epsilon)}"
             + (f" and delta {as_delta(costs.delta)}" if costs.delta else "")
             + ("" if asked.history else f" now, and the reference up to {as_text(costs.release)} later")
-            + f". They have {as_text(left)} left of the cap of {as_text(account.cap)} on the dataset "
+            + f". They have {as_text(min(terms.epsilon(room.left), terms.cap))} left of the cap of "
+            f"{as_text(terms.cap)}{f' a {PERIOD_NAMES[terms.per]}' if terms.per else ''} on the dataset "
             f"{monitor.dataset}."
         )
         for note in filter(None, notes):
             self._hooks.announce(note)
-        return room
+        return costs_for
 
     def _require_rows(self, rows: int, costs: Costs, spent: str) -> None:
         """The monitor's windows must be large enough to test, and together large enough to learn from."""
         sizes, columns = self._sizes(rows), counted(len(self._asked.sought), "column")
         usual, needed = median_high(sizes) if self._asked.history else rows, self._needed(costs.epsilon)
-        if usual < (fewest := max(math.ceil(_FOR_AN_AUDIT / costs.audit), _FEWEST_ROWS)):
+        gate = self._terms.measure.part(costs.for_noise, 0.25)
+        if usual < (fewest := max(math.ceil(_FOR_A_GATE / gate), _FEWEST_ROWS)):
             which = "The windows have" if self._asked.history else f"Window {self._first.label} has"
             raise InputError(
                 f"{which} too few rows to be tested at epsilon {as_text(costs.audit)}: a window needs "
                 f"{fewest:,}. {spent} Make the windows longer with --every, or spend more."
             )
         if sum(sizes) < needed:
-            enough = two_digits(Fraction(costs.epsilon) * needed / sum(sizes), ROUND_UP)
+            enough = rounded(Fraction(costs.epsilon) * needed / sum(sizes), 2, ROUND_UP)
             raise InputError(
                 f"From {self._first.label} on, the table has too few rows for {columns} at "
                 f"epsilon {as_text(costs.epsilon)}: they need {needed:,}. {spent} Choose fewer columns with "
                 f"--column, or spend more: --epsilon {as_text(enough)}, under a cap of at least twice that."
             )
 
-    def draw(self, room: Room) -> Discovery:
-        asked, rows = self._asked, self._first.rows
-        costs = room.costs(asked.epsilon, asked.delta, rows)
-        epsilon = Fraction(costs.epsilon)
+    def draw(self, costs_for: Callable[[int], Costs]) -> Discovery:
+        rows, costs = self._first.rows, costs_for(self._first.rows)
+        amount = self._terms.amount(costs.epsilon)
         if self._monitor.data.hide_membership:
-            rows, spent = self._count(_COUNT_SHARE * epsilon)
-            costs = room.costs(asked.epsilon, asked.delta, rows)
+            rows, spent = self._count(_COUNT_SHARE * amount)
+            costs, amount = costs_for(rows), amount * (1 - _COUNT_SHARE)
             self._require_rows(rows, costs, spent)
-            epsilon *= 1 - _COUNT_SHARE
         look, facts = self._look(rows, costs.epsilon), Discovery(costs=costs, rows=rows, columns={})
-        found = self._release(look, asked.sought, self._charge(look.read, epsilon, asked.delta), facts)
+        found = self._release(look, self._asked.sought, self._charge(look.read, amount, costs.delta), facts)
         try:
-            return _merged(found, self._look_again(look, found, epsilon))
+            return _merged(found, self._look_again(look, found, amount))
         except OverBudget:  # another monitor has spent on the later windows
             return found
         except InputError as error:  # whose exit code would promise that nothing was spent
             raise Fault(f"{error} What discovery was charged stays spent.") from None
 
-    def _look_again(self, first: Look, found: Discovery, epsilon: Fraction) -> Discovery | None:
+    def _look_again(self, first: Look, found: Discovery, amount: Fraction) -> Discovery | None:
         unknown = {name: self._asked.sought[name] for name, c in found.columns.items() if c.is_unknown}
         look = second_look(self._later, first)
         if not (unknown and look.read) or self._monitor.data.unit:  # a person would pay twice
             return None
-        second = self._release(look, unknown, self._charge(look.read, epsilon), found)
+        second = self._release(look, unknown, self._charge(look.read, amount), found)
         self._hooks.announce(
             f"Those rows said too little of {', '.join(unknown)}. So the rows of {self._span(look.read)} "
-            f"paid epsilon {as_text(epsilon)} for another look. No row has paid twice."
+            f"paid epsilon {as_text(self._terms.epsilon(amount))} for another look. No row has paid twice."
         )
         return second
 
@@ -234,9 +253,8 @@ class _Discovery:
         from dpw_tasks.counting.discovery.sample import read_sample
         from dpw_tasks.measure.discovery import release_discovery
 
-        most = min(
-            max(_SAMPLE_ROWS, int(_AMPLE * len(sought) / facts.costs.epsilon)), _MOST_CELLS // len(sought)
-        )
+        ample = int(_AMPLE * len(sought) / self._terms.measure.epsilon(charge.amount))
+        most = min(max(_SAMPLE_ROWS, ample), _MOST_CELLS // len(sought))
         sample = read_sample(self._table.windowed, look.read, look.learnt[-1], sought, most)
 
         def release(grant: Grant) -> Discovery:
@@ -247,7 +265,7 @@ class _Discovery:
         subject = self._subject if look.read[0] == self._later[0] else self._second_subject
         return self._paid_for("discover", subject, look.read, charge, release, discoveries.save)
 
-    def _count(self, epsilon: Fraction) -> tuple[int, str]:
+    def _count(self, amount: Fraction) -> tuple[int, str]:
         """A charge of its own, so that a window that proves too small has lost no more. Also what it cost."""
         from dpw_tasks.measure.row_counts import release_row_counts
 
@@ -260,12 +278,11 @@ class _Discovery:
             known = draws.noised_counts(db, self._monitor.dataset).get(self._subject)
         if known:
             return known[0], f"An earlier noised count says so, and nothing more was spent. {_AFRESH}"
-        counts = self._paid_for(
-            "count", None, first, self._charge(first, epsilon), release, draws.save_counts
+        counts = self._paid_for("count", None, first, self._charge(first, amount), release, draws.save_counts)
+        spent = (
+            f"A noised count says so, and only its epsilon {as_text(self._terms.epsilon(amount))} was spent."
         )
-        return counts[self._subject][
-            0
-        ], f"A noised count says so, and only its epsilon {as_text(epsilon)} was spent."
+        return counts[self._subject][0], spent
 
     def _paid_for(
         self,
