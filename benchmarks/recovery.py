@@ -3,12 +3,15 @@
 Windows are independent given their reference, so streams are resampled from a stock of real findings.
 """
 
-from datetime import UTC, datetime
+import functools
 
 import numpy as np
 
-from dpw_tasks.results import Result, Status
-from testkit.alarms import follow
+from dpw_tasks.analysis.finding import Finding
+from dpw_tasks.analysis.recovery import Evidence
+from dpw_tasks.drift_state import Cause
+from dpw_tasks.results import Status
+from testkit.alarms import evidence, follow
 from testkit.running import finding, monitor_design
 
 STOCK, STREAMS, WINDOWS, REFERENCE_ROWS, TOLERANCE = 240, 200, 100, 10_000, 0.1
@@ -17,7 +20,6 @@ KINDS = {
     "share": {"categories": ["a", "b"], "tolerance": 0.05},
 }
 CASES = [("normal", 200), ("normal", 1_000), ("share", 1_000)]
-ABOUT = {"monitor": "m", "epsilon_spent": 1, "method": "omnibus", "alpha": 0.01, "dataset": "m"}
 rng = np.random.default_rng(0)
 
 
@@ -27,10 +29,14 @@ def sample(kind: str, rows: int, shift: float) -> dict:
     return {"x": np.where(x > 0, "a", "b") if kind == "share" else x, **others}
 
 
-def stock(kind: str, rows: int, shift: float, reference: dict, size: int) -> list[Result]:
+def stock(kind: str, rows: int, shift: float, reference: dict, size: int) -> list[Finding]:
     design = monitor_design({"x": KINDS[kind], "y": KINDS["normal"], "z": KINDS["normal"]}, alpha=0.01)
-    found = (finding(design, sample(kind, rows, shift), reference) for _ in range(size))
-    return [Result(window=None, audited_at=datetime.now(UTC), **ABOUT, **dict(each)) for each in found]
+    return [finding(design, sample(kind, rows, shift), reference) for _ in range(size)]
+
+
+def as_evidence(found: Finding, rows: int) -> Evidence:
+    causes = list(found.causes) or [Cause()] * (found.status is Status.DRIFT)
+    return evidence(found.margin, rows, causes, functools.cache(found.size_now))
 
 
 def half_caught(kind: str, rows: int, reference: dict) -> float:
@@ -51,11 +57,12 @@ def main() -> None:
         caught = [result.status is Status.DRIFT for result in drifted]
         # Exactly half, whatever error is left in the shift.
         chances = np.where(caught, 0.5 / sum(caught), 0.5 / (STOCK - sum(caught)))
+        with_drift, without = ([as_evidence(each, rows) for each in found] for found in (drifted, calm))
         steady, waits = 0, []
         for _ in range(STREAMS):
-            stream = [drifted[place] for place in rng.choice(STOCK, WINDOWS, p=chances)]
-            stream += [calm[place] for place in rng.choice(len(calm), 30)]
-            alarms, recoveries = follow(stream, rows)
+            stream = [with_drift[place] for place in rng.choice(STOCK, WINDOWS, p=chances)]
+            stream += [without[place] for place in rng.choice(len(calm), 30)]
+            alarms, recoveries = follow(stream)
             steady += sum(place < WINDOWS for place in alarms + recoveries) == 1
             waits += [next((place - WINDOWS + 1 for place in recoveries if place >= WINDOWS), 31)]
         shares = (np.mean(caught), steady / STREAMS, np.mean(np.array(waits) <= 10))

@@ -15,6 +15,7 @@ class Released(BaseModel):
 
 class Status(StrEnum):
     OK = "ok"
+    LEARNING = "learning"  # under `history`: too few earlier windows to judge, and no gross fault
     DRIFT = "drift"
     REFUSED = "refused"
     INVALID = "invalid"
@@ -23,13 +24,18 @@ class Status(StrEnum):
 
     @property
     def exit_code(self) -> int:
-        return {"ok": 0, "drift": 3, "refused": 4, "invalid": 5, "insufficient": 6, "stale": 7}[self]
+        return {"drift": 3, "refused": 4, "invalid": 5, "insufficient": 6, "stale": 7}.get(self, 0)
 
 
 class Estimate(Released):
     """A noised figure, with an interval that covers both the noise and the sampling error."""
 
     value: float
+    low: float
+    high: float
+
+
+class Interval(Released):
     low: float
     high: float
 
@@ -42,7 +48,19 @@ class Bar(Released):
     reference: Estimate
 
 
-Kind = Literal["shift", "spread", "tail", "category", "missing", "invalid", "relation", "volume", "unclear"]
+Kind = Literal[
+    "shift",
+    "spread",
+    "tail",
+    "category",
+    "missing",
+    "invalid",
+    "outside",
+    "spike",
+    "relation",
+    "volume",
+    "unclear",
+]
 Direction = Literal["up", "down"]
 
 
@@ -71,6 +89,7 @@ class Change(Released):
     # With segments, for a change in the whole table: False if it comes from their mix, True if from within
     # them.
     within_segments: bool | None = None
+    severity: float | None = None  # how many times its limit it is
     bars: list[Bar] = []
     summary: str  # the above as one plain sentence
 
@@ -95,40 +114,20 @@ class Reading(Released):
     change: Estimate | None = None  # signed: of the mean, or of the share of `category`
     category: str | None = None  # the one that moved most; always one that the config lists
     direction: Direction | None = None  # of `change`, when its interval leaves out zero
+    mean: Estimate | None = None  # the column's own; absent if rows visibly lie outside its bounds
+    leading: str | None = None  # the listed category that the reference has most of
+    leading_share: Estimate | None = None
+    # Under `history`, of the mean or the leading share: what is expected of it, and its slow drift.
+    usual: Interval | None = None
+    since_start: Estimate | None = None
     missing: Estimate  # shares of the window's rows
     invalid: Estimate
+    outside: Estimate | None = None  # below or above the bounds
     clipped_to: tuple[float, float] | None = None  # the range measured on, if narrower than the declared
+    beyond: Estimate | None = None  # the share of rows that this range leaves out
     within_tolerance: bool = False  # the whole interval is: evidence of no drift, which `ok` alone is not
     coarse: bool = False  # the interval is too wide to be worth drawing
     measured_in: str | None = None
-
-
-class Finding(Released):
-    """All that the noise of one run releases."""
-
-    status: Status  # ok, drift or invalid
-    margin: float | None = None  # positive means drift; absent when the quality gate failed
-    explanation: Explanation | None = None
-    readings: list[Reading] = []
-    invalid_columns: list[str] = []
-    failed_checks: list[str] = []  # one plain sentence for each check that the gate names
-
-
-class ColumnProfile(Released):
-    """Noised row counts of one column, on cells that public and released values alone decide."""
-
-    counts: list[float]  # with segments, those of each in turn
-    noise_variance: float  # of each count
-    nodes: list[float] | None = None  # for numbers, the values that they are counted at
-
-
-class Profile(Released):
-    """A private reference after its one release."""
-
-    rows: int
-    epsilon: float
-    columns: dict[str, ColumnProfile]
-    segments: dict[str, dict[str, ColumnProfile]] = {}  # by the column that makes them
 
 
 class Result(Released):
@@ -159,7 +158,11 @@ class Result(Released):
         changes = self.explanation.changes if self.explanation else []
         return list(dict.fromkeys(name for change in changes for name in change.columns))
 
-    def _repr_html_(self) -> str:
-        from dpw_tasks.outputs.notebook import as_html
-
-        return as_html([self])
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def severity(self) -> float | None:
+        """After `drift`: how many times its limit the worst change is."""
+        changes = self.explanation.changes if self.explanation else []
+        severities = [change.severity for change in changes if change.severity]
+        # An alarm that names nothing is known only to have passed a limit.
+        return max(severities, default=1.0 if self.status is Status.DRIFT and not changes else None)

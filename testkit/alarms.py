@@ -1,20 +1,28 @@
 """What a target would hear of a stream of results."""
 
-from dpw_tasks.outputs.alert import recovery
+from dpw_tasks.analysis import recovery
+from dpw_tasks.drift_state import Cause
 from dpw_tasks.results import Status
+from testkit.stored import result
+
+VERDICT_EPSILON = 0.54
+_RESULTS = {status: result("m", "w", status) for status in ("ok", "drift")}
 
 
-def follow(results, rows):
-    """The places of the results that tell of a drift, and of those that tell of a recovery, at epsilon 1."""
+def evidence(margin, rows, causes=None, size_now=lambda cause: None):
+    """Of a window whose verdict had this margin. An alarm names x, unless `causes` says otherwise."""
+    if causes is None:
+        causes = [Cause(column="x", aspect="values")] * bool(margin > 0)
+    score = recovery.score_of(margin, rows, VERDICT_EPSILON)
+    return recovery.Evidence(_RESULTS["drift" if causes else "ok"], causes, score, size_now)
+
+
+def follow(stream, lasting=None):
+    """The places of the windows that tell of a drift, and of those that tell of a recovery."""
     standing, alarms, recoveries = None, [], []
-    for place, result in enumerate(results):
-        score = recovery.score_of(result, rows, 1)
-        if result.status is Status.DRIFT:
-            standing, news = recovery.with_drift(standing, result, score)
-            alarms += [place] * news
-        elif standing and result.status is Status.OK:
-            standing = recovery.with_quiet(standing, result, score)
-            if recovery.evidence_of_end(standing):
-                standing = None
-                recoveries.append(place)
+    for place, each in enumerate(stream):
+        step = recovery.follow(standing, each, lasting)
+        alarms += [place] * step.news
+        recoveries += [place] * bool(standing and not step.standing and each.result.status is Status.OK)
+        standing = step.standing
     return alarms, recoveries

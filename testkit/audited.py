@@ -10,15 +10,16 @@ from scipy import stats
 
 from dpw_tasks.counting.shuffle import count_rows
 from dpw_tasks.measure.assess import assess, assess_pool
-from dpw_tasks.measure.profile import release_profile
+from dpw_tasks.measure.summary import release_reference
 from dpw_tasks.privacy import mechanisms
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.sources.frames import rows_from_table
 from dpw_tasks.statistics.omnibus import ranks
+from dpw_tasks.summary import Summary
 from testkit import discovery
 from testkit.membership import ADDED
 from testkit.neighbours import awkward_neighbours, privacy_loss
-from testkit.running import TAIL, histograms, monitor_design
+from testkit.running import TAIL, baselines_of, histograms, monitor_design
 
 BOUNDS = {"bounds": [-2, 4]}
 LETTERS = {"categories": ["a", "b", "c"]}
@@ -55,13 +56,17 @@ PATHS = {
 }
 
 
+def _release(design, sample, grant):
+    return release_reference(design, Summary(), sample, grant)
+
+
 @dataclass
 class Audited:
     columns: dict
     known: dict | None = None
     settings: dict = field(default_factory=dict)
     inputs: dict | None = None  # the stored columns, where those that are monitored are derived
-    release: object = assess  # or a pooled look, or a profile
+    release: object = assess  # or a pooled look, or a reference's release
 
     def design(self, **settings):
         known = self.known and {name: self.known[name] for name in self.columns}
@@ -70,7 +75,7 @@ class Audited:
     def loss(self, tables, neighbours, steer, epsilon=1.0, seed=0):
         """By site, and as a share of epsilon in all."""
         design = self.design(epsilon=epsilon)
-        if self.release is release_profile:
+        if self.release is _release:
             sides = [rows_from_table(pair[1], design.columns) for pair in (tables, neighbours)]
             counted = [
                 [count_rows(design.binning(rows.size), rows, np.random.default_rng(seed))] for rows in sides
@@ -79,7 +84,10 @@ class Audited:
             counted = [
                 histograms(design, *pair, np.random.default_rng(seed)) for pair in (tables, neighbours)
             ]
-            if design.released:
+            if design.reference == "history":
+                baselines = baselines_of(design, [counted[0][1]] * 9, counted[0][0].rows)
+                counted = [(current, baselines) for current, _ in counted]
+            elif design.released:
                 counted[1] = counted[1][0], counted[0][1]
         releases = [lambda each=each: self.release(design, *each, Grant(epsilon)) for each in counted]
         by_site, total = privacy_loss(*releases, steer, seed)
@@ -89,7 +97,7 @@ class Audited:
         """The largest loss of one draw, and of one path, each as a share of its epsilon."""
         rng, found = np.random.default_rng(seed), []
         exact_reference = not self.known and "reference" not in self.settings
-        sides = [1] if self.release is release_profile else [0, 1] if exact_reference else [0]
+        sides = [1] if self.release is _release else [0, 1] if exact_reference else [0]
         for trial in range(trials):
             sizes = [int(size) for size in rng.choice([1, 2, 5, 12, 40, 300], 2)]
             sizes[1] = None if self.known else sizes[1]
@@ -101,6 +109,7 @@ class Audited:
 
 
 PUBLIC, RELEASED, BY_L = {"reference": "public"}, {"reference": "released"}, {"segments": ("l",)}
+HISTORY, SPIKY = {"reference": "history"}, {"s": BOUNDS | {"tolerance": 5, "spike_tolerance": 0.001}}
 AUDITED = {
     "omnibus, one column": Audited({"t": TAIL}),
     "omnibus": Audited(MIXED),
@@ -110,7 +119,12 @@ AUDITED = {
     "tolerance, public reference": Audited(TOLERANT | {"e": TAIL}, settings=PUBLIC),
     "tolerance, goodness of fit": Audited(TOLERANT, KNOWN),
     "released reference": Audited(TOLERANT | {"e": TAIL}, settings=RELEASED),
-    "the release of a reference": Audited(SEGMENTED, settings=RELEASED | BY_L, release=release_profile),
+    "the release of a reference": Audited(SEGMENTED, settings=RELEASED | BY_L, release=_release),
+    "history": Audited(TOLERANT | SPIKY, settings=HISTORY),
+    "history, segments": Audited(SEGMENTED, settings=HISTORY | BY_L),
+    "spikes": Audited(SPIKY),
+    "spikes, public reference": Audited(SPIKY, settings=PUBLIC),
+    "spikes, released reference": Audited(SPIKY, settings=RELEASED),
     "segments": Audited(SEGMENTED, settings=BY_L),
     "segments, public reference": Audited(SEGMENTED, settings=PUBLIC | BY_L),
     "segments, released reference": Audited(SEGMENTED, settings=RELEASED | BY_L),

@@ -4,7 +4,9 @@ Every monitor here declares epsilon 1.
 """
 
 import json
+import os
 import re
+import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -77,7 +79,10 @@ class Added:
             shown = []
             for side, (table, recorder) in enumerate(zip(self.tables(), (first, second), strict=True)):
                 table.write_parquet(Path(folder, "table.parquet"))
+                os.utime(Path(folder, "table.parquet"), (0, 0))  # when a file was written is public
                 with (
+                    patch("uuid.uuid4", lambda: uuid.UUID(int=1)),
+                    patch.dict(os.environ, XDG_STATE_HOME=f"{folder}/{side}"),
                     Store.open(f"sqlite:///{folder}/{side}.db") as store,
                     patch.object(mechanisms, "_draw", recorder),
                     _paired_partitions(grown if side else set(), seed),
@@ -169,6 +174,9 @@ ADDED = {
     "a person, alone in a window": Added(ALONE, ("w1", "w2"), unit=PERSON),
 }
 OTHER_DESIGNS = {
+    "a row, under history": Added(
+        AT_THE_BAR, ("w1",), {"reference": {"history": "auto"}, "volume": {"tolerance": 0.2}}
+    ),
     "a row, in no window": Added(AT_THE_BAR, ("w9",), {"volume": {"tolerance": 0.2}}),
     "a row of a private reference": Added(AT_THE_BAR, ("w0",), PRIVATE),
     "a row of a released reference": Added(

@@ -63,7 +63,7 @@ class Counted:
             else:
                 before = {"public": PublicSide, "private": ExactSide}[self.reference](theirs, self.sizes[1])
             sides = ExactSide(ours, self.sizes[0]), before
-            yield Comparison(column, *sides, nodes, segmented=self.segments > 1, share=1 / self.segments)
+            yield Comparison(column, *sides, nodes, segmented=self.segments > 1)
 
     def rate(self, runs, alpha=0.05, epsilon=1.0, seed=0, depth=0.0):
         """The mean chance of an alarm, as in `Null.rate`."""

@@ -9,11 +9,12 @@ from scipy.spatial.distance import jensenshannon
 
 from dpw_tasks.counting.shuffle import count_rows
 from dpw_tasks.measure.assess import POOLED_VERDICT_SHARE, assess
-from dpw_tasks.measure.profile import release_profile
+from dpw_tasks.measure.summary import release_reference
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.results import Status
 from dpw_tasks.statistics.margins import raw_margins
 from dpw_tasks.statistics.thresholds import chance_of_rejecting
+from dpw_tasks.summary import Summary
 from testkit.real_tables import monitors
 from testkit.running import monitor_design
 
@@ -43,15 +44,16 @@ class Case:
 def counted(design, current, reference, rng):
     """A released reference is released afresh, at epsilon 1."""
     ours, theirs = (count_rows(design.binning(rows.size), rows, rng) for rows in (current, reference))
-    return ours, release_profile(design, theirs, Grant(1)) if design.released else theirs
+    return ours, release_reference(design, Summary(), theirs, Grant(1)) if design.released else theirs
 
 
 def chance_at_tolerance(case, place, runs):
     """Of a false alarm with every column right at its tolerance. The verdict's noise is integrated out."""
     monitor, rng, chances = monitors()[place], np.random.default_rng(), []
     design = case.design(monitor)
+    small = design.shares(200)
     epsilon = (
-        POOLED_VERDICT_SHARE * design.shares(200).held_back
+        POOLED_VERDICT_SHARE * small.held_back * (1 - small.gate - small.verdict)
         if case.pooled
         else design.shares(min(case.sizes)).verdict
     )

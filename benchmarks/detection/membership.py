@@ -9,12 +9,13 @@ from benchmarks.detection.measure import counted
 from dpw_tasks.counting.resize import Resizing, kept
 from dpw_tasks.counting.shuffle import RandomPartition
 from dpw_tasks.measure.assess import assess
-from dpw_tasks.measure.profile import release_profile
+from dpw_tasks.measure.summary import release_reference
 from dpw_tasks.noised_rows import COUNT_SHARE, sure_rows
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.privacy.sensitive import Sensitive
 from dpw_tasks.statistics.margins import raw_margins
 from dpw_tasks.statistics.thresholds import chance_of_rejecting
+from dpw_tasks.summary import Summary
 from dpw_tasks.windows import Window
 from testkit.real_tables import monitors
 
@@ -44,8 +45,8 @@ def _counted(design, current, reference, rng):
         _resized(design.binning(ours, [theirs]), current, rng),
         _resized(design.binning(theirs, [ours]), reference, rng),
     )
-    return histograms[0], release_profile(
-        design, histograms[1], Grant(AFTER_COUNT)
+    return histograms[0], release_reference(
+        design, Summary(), histograms[1], Grant(AFTER_COUNT)
     ) if design.released else histograms[1]
 
 

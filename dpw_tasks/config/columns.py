@@ -1,5 +1,6 @@
 """What the user declares about a column, from public knowledge."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
@@ -27,7 +28,7 @@ from dpw_tasks.config.suites import Expectation, Suites
 DEFAULT_MISSING_TOLERANCE = 0.05
 
 # To the statistics, a column with no list of values is one with these categories. No config can list them,
-# since listed values are trimmed. The number of buckets is part of what a stored profile means.
+# since listed values are trimmed. The number of buckets is part of what a stored summary means.
 BUCKETS = tuple(f" bucket {number}" for number in range(32))
 PRESENT = (" present",)
 
@@ -200,6 +201,26 @@ class Column(Section):
     def names_categories(self) -> bool:
         """Whether its categories are values that a reader would know, and so may be named in results."""
         return bool(self.categories) and not (self.in_buckets or self.presence_only)
+
+    @property
+    def declared_range(self) -> tuple[float, float]:
+        """Of a column of numbers. A tail's reaches 64 scales."""
+        if self.bounds:
+            return self.bounds
+        assert self.tail
+        reach = max(64 * self.tail.scale, math.ulp(self.tail.center))
+        return self.tail.center - reach, self.tail.center + reach
+
+    @property
+    def finest_change(self) -> float:
+        """Of a column of numbers: its tolerance, or else about what counting can resolve."""
+        low, high = self.declared_range
+        return max(self.tolerance or 0, (high - low) / 4000)
+
+    @property
+    def related(self) -> tuple[str, ...]:
+        """The two columns whose relation it is about, if it is derived so."""
+        return (self.derive and self.derive.same_side) or ()
 
     @property
     def tolerant(self) -> bool:

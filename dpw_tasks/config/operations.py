@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, SecretStr, field_validator, model_va
 from dpw_tasks.config.base import Duration, Location, Section
 from dpw_tasks.config.cron import check_cron, check_zone, times_after
 
-AlertStatus = Literal["ok", "drift", "refused", "invalid", "insufficient", "stale", "failed"]
+AlertStatus = Literal["ok", "learning", "drift", "refused", "invalid", "insufficient", "stale", "failed"]
 
 
 SHORTEST_TIME_LIMIT, LONGEST_TIME_LIMIT = timedelta(minutes=2), timedelta(hours=6)  # of the default
@@ -49,6 +49,8 @@ class Alert(Section):
     url: SecretStr
     """Any Apprise URL. ${NAME} is read from the environment."""
     statuses: tuple[AlertStatus, ...] = ("drift", "refused", "invalid", "insufficient", "stale", "failed")
+    min_severity: float = Field(default=1, ge=1)
+    """A drift is told only once it is so many times its limit."""
     repeat: Duration | None = None
     """How often a standing alarm is sent again. By default it is sent once."""
     runbook: str | None = None

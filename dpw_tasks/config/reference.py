@@ -33,7 +33,7 @@ class Reference(Section):
     dataset: StoredName | None = None
     """The budget that a private `path` is charged to."""
     release: Release | None = None
-    """Pay once for a noised profile of a private reference, then reuse it."""
+    """Pay once for a noised summary of a private reference, then reuse it."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

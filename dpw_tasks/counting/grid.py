@@ -95,14 +95,11 @@ def _grid(low: float, high: float, anchor: float, octave_bits: int) -> Grid:
 
 
 def grid_of(column: Column) -> Grid:
-    """1,027 to 2,051 nodes. A tail's reach 64 scales, and the tests clip them to the paper's radius."""
-    if column.bounds:
-        low, high = column.bounds
-        return _grid(low, high, min(max(0.0, low), high), 7)
-    assert column.tail
-    center = column.tail.center
-    reach = max(64 * column.tail.scale, math.ulp(center))
-    return _grid(center - reach, center + reach, center, 6)
+    """1,027 to 2,051 nodes. Tests clip those of a tail to the paper's radius."""
+    low, high = column.declared_range
+    if column.tail:
+        return _grid(low, high, column.tail.center, 6)
+    return _grid(low, high, min(max(0.0, low), high), 7)
 
 
 def cell_count(column: Column) -> int:

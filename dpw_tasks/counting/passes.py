@@ -28,8 +28,6 @@ class Binnings(Protocol):
 
     def binning(self, rows: int, partners: Iterable[int] = ()) -> Binning: ...
 
-    def profile_binning(self, rows: int) -> Binning: ...
-
 
 @dataclass(frozen=True)
 class Sample:
@@ -48,7 +46,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Pair:
-    """What one audit compares. Against a distribution or a released profile there is no reference sample."""
+    """What one audit compares. Against a distribution or a summary there is no reference sample."""
 
     current: Sample
     reference: Sample | None
@@ -73,12 +71,6 @@ def count_pairs(
     counted = _count(_plan(design, pairs), dask, progress)
     for histograms, pair in zip(counted, pairs, strict=True):
         yield pair, histograms[0], None if pair.reference is None else histograms[1]
-
-
-def count_for_profile(
-    design: Binnings, sample: Sample, *, dask: Dask | None = None, progress: Progress | None = None
-) -> Histogram:
-    return count_sample(sample, design.profile_binning(sample.rows), dask=dask, progress=progress)
 
 
 def count_sample(

@@ -33,6 +33,7 @@ class Pricing:
     extents: Extents
     overlap: tuple[int, ...] = ()  # the table's windows that hold rows of a reference's file
     unplaced: bool = False  # that file also holds rows of the table that lie in no window
+    unreleased: Fraction = Fraction(1)  # the share of `reference.release` that has yet to be paid for
 
     @property
     def audit_amount(self) -> Fraction:
@@ -42,7 +43,7 @@ class Pricing:
     @property
     def _release_amount(self) -> Fraction:
         release = self.monitor.reference.release
-        return Terms.of(self.monitor).amount(release.epsilon) if release else Fraction(0)
+        return Terms.of(self.monitor).amount(release.epsilon) * self.unreleased if release else Fraction(0)
 
     def audit(self, index: int, compared: Sequence[int]) -> tuple[Charge, ...]:
         reference = self.monitor.reference

@@ -1,5 +1,6 @@
 """What people decide, on the record: that a window is the new reference, or that a table has moved."""
 
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from pydantic import ValidationError
@@ -9,11 +10,13 @@ from dpw_tasks.config import Monitor
 from dpw_tasks.config.reference import Reference
 from dpw_tasks.engine import budgets
 from dpw_tasks.engine.alerting import run_lock
+from dpw_tasks.engine.earlier import EarlierSummaries
 from dpw_tasks.engine.hooks import SILENT, Config, Hooks, StoreOrUrl, loaded, opened
-from dpw_tasks.engine.inputs import design_of, open_monitored, open_with_counts, with_reference
+from dpw_tasks.engine.inputs import design_of, open_inputs, open_monitored, open_with_counts, with_reference
 from dpw_tasks.errors import InputError
 from dpw_tasks.outputs.alert import alarms
-from dpw_tasks.store import draws, drifts, ledger, monitors, reserves, sources
+from dpw_tasks.results import Status
+from dpw_tasks.store import draws, drifts, ledger, monitors, reserves, sources, summaries
 from dpw_tasks.store.settings import Settings
 
 
@@ -37,6 +40,12 @@ def accept_window(
         raise InputError("This monitor has no data.window to accept. Edit its reference instead.")
     if monitor.reference.lag:
         raise InputError("A rolling reference (lag) moves on by itself, so there is nothing to accept.")
+    if monitor.reference.history:
+        if public or release is not None:
+            raise InputError(
+                "Under reference.history no rows are read again, so leave out --public and --release."
+            )
+        return _accept_as_usual(monitor, store, window, reason, hooks)
     if public and release is not None:
         raise InputError("Give --public or --release, not both: a public window needs no release.")
     if public and monitor.data.hide_membership:
@@ -69,17 +78,66 @@ def accept_window(
     ):
         news = budgets.open_budgets(db, accepted)
         monitors.accept(db, monitor, accepted, reason, inputs.extents.sources, chosen.rows)
-        _start_afresh(db, monitor, sources.register(db, inputs.table.location))
+        acceptance, *earlier = monitors.acceptances_of(db, monitor)
+        source = sources.register(db, inputs.table.location)
+        _start_afresh(db, monitor, source, acceptance.remark, earlier[0].at if earlier else None)
     for line in news:
         hooks.announce(line)
     return accepted
 
 
-def _start_afresh(db: Connection, monitor: Monitor, source: str) -> None:
+def _accept_as_usual(monitor: Monitor, store: StoreOrUrl, label: str, reason: str, hooks: Hooks) -> Monitor:
+    """The columns that drifted start a new level at this window. What is known of their variation is kept."""
+    waiting = f"Waiting for a run of {monitor.name} to end."
+    with opened(store, hooks) as ready, ready.locked(run_lock(monitor), lambda: hooks.announce(waiting)):
+        inputs = open_inputs(monitor, ready, hooks)
+        earlier, chosen = EarlierSummaries(ready, inputs), inputs.series.named(label)
+        first = earlier.moments.get(chosen.label) if chosen else None
+        if chosen is None or first is None or first.place not in earlier.stored:
+            raise InputError(
+                f"The window {label} has not been tested, so there is no summary of it to accept."
+            )
+        since, latest = (
+            [each for at, each in earlier.stored.items() if at >= first.place],
+            earlier.stored[max(earlier.stored)],
+        )
+        with ready.writing() as db:
+            results = [draws.drawn(db, each.draw).result for each in since]
+            if not any(result.status is Status.DRIFT for result in results):
+                raise InputError(
+                    f"No window since {chosen.label} has drifted, so there is nothing to accept."
+                )
+            changed = {name for result in results for name in result.drifted_columns}
+            changed |= {
+                name for name, column in monitor.columns.items() if changed.intersection(column.related)
+            }
+            names = changed or (monitor.columns if any(each.marks.alarmed for each in since) else ())
+            accepted = latest.marks.accepted | dict.fromkeys(names, str(chosen.label))
+            trends = {name: size for name, size in latest.marks.trends.items() if name not in accepted}
+            summaries.set_marks(
+                db, latest.draw, latest.marks.model_copy(update={"accepted": accepted, "trends": trends})
+            )
+            facts = {
+                "monitor": monitor.name,
+                "window_label": chosen.label,
+                "settings": inputs.settings.save(db),
+            }
+            ledger.add_entry(db, monitor.dataset, "accept", reason=reason, **facts)
+            remark = (
+                f"This change was accepted as usual on {inputs.now:%Y-%m-%d}, from window {chosen.label} on."
+            )
+            standing = drifts.standing(db, monitor.name, inputs.source)
+            began = min(
+                [*(result.audited_at for result in results), *([standing.raised_at] if standing else [])]
+            )
+            _start_afresh(db, monitor, inputs.source, remark, began - timedelta(microseconds=1))
+    return monitor
+
+
+def _start_afresh(db: Connection, monitor: Monitor, source: str, remark: str, since: datetime | None) -> None:
     """The drift so far is accepted, and no evidence against the old reference is carried over."""
-    acceptance, *earlier = monitors.acceptances_of(db, monitor)
-    for result in draws.drifted(db, monitor.name, source, since=earlier[0].at if earlier else None):
-        draws.add_remark(db, result, acceptance.remark)
+    for result in draws.drifted(db, monitor.name, source, since):
+        draws.add_remark(db, result, remark)
     reserves.give_up(db, [reserve.draw for reserve in reserves.unused(db, monitor.name)])
     drifts.save(db, monitor.name, source, None)
     alarms.acknowledge_drift(db, monitor)

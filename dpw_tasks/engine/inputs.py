@@ -1,8 +1,10 @@
 """The public facts that an audit starts from: the test's design, the windows, and their reference."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from fractions import Fraction
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
@@ -13,13 +15,15 @@ from dpw_tasks.engine.hooks import Hooks
 from dpw_tasks.engine.references import OpenReference
 from dpw_tasks.engine.series import Series
 from dpw_tasks.errors import InputError
-from dpw_tasks.store import Store, draws, monitors, sources
-from dpw_tasks.store.draws import StoredProfile, WindowKey
+from dpw_tasks.store import Store, draws, monitors, sources, summaries
+from dpw_tasks.store.draws import WindowKey
 from dpw_tasks.store.extents import Extents
 from dpw_tasks.store.ledger import Charge
 from dpw_tasks.store.monitors import Acceptance
 from dpw_tasks.store.settings import Settings, digest
 from dpw_tasks.store.sources import Location
+from dpw_tasks.store.summaries import Release
+from dpw_tasks.summary import Summary
 from dpw_tasks.windows import Window
 
 if TYPE_CHECKING:
@@ -73,6 +77,7 @@ class Inputs:
     source: str = ""  # the key of the table that results and releases belong to
     acceptances: tuple[Acceptance, ...] = ()  # those that hold for this table, newest first
     notes: tuple[str, ...] = ()
+    released: Summary = field(default_factory=Summary)  # the parts of `reference.release` that are paid for
 
     @property
     def extents(self) -> Extents:
@@ -97,7 +102,11 @@ class Inputs:
 
     @cached_property
     def pricing(self) -> Pricing:
-        return Pricing(self.monitor, self.extents, self.reference.overlap, self.reference.unplaced)
+        design, reference = self.design, self.reference
+        share = sum(design.unreleased(self.released).values()) / sum(design.release_weights.values())
+        # Amounts are kept as decimals.
+        unreleased = Fraction(math.ceil(round(10_000 * share, 6)), 10_000)
+        return Pricing(self.monitor, self.extents, reference.overlap, reference.unplaced, unreleased)
 
     @cached_property
     def file_digests(self) -> dict[int, str]:
@@ -138,23 +147,14 @@ class Inputs:
         ]
 
 
-def profile_subject(monitor: Monitor, design: "Design") -> str:
+def release_key(monitor: Monitor) -> str:
     """Names a release by the config alone, so that it outlives the rows it was made from."""
-    from dpw_tasks.measure.profile import profile_key
-
-    settings = Settings(monitor).body
+    settings, release = Settings(monitor).body, monitor.reference.release
     # How cells are read decides the counts. Where the table is kept, and when it is due, do not.
     reading = {key: value for key, value in settings["data"].items() if key not in ("path", "max_age")}
-    by = reading.pop("window", {})
-    windowing = {key: value for key, value in by.items() if key != "delay"}
-    reference = {
-        **settings["reference"],
-        "release": monitor.reference.release and float(monitor.reference.release.epsilon),
-    }
-    derived = {name: column.reading_key for name, column in monitor.columns.items() if column.reading_key}
-    # Left out when unused, so that older releases keep their names.
-    later = [part for part in (sorted(monitor.segments), derived) if part]
-    return digest(["profile", profile_key(design), reference, reading, windowing, *later])
+    windowing = {key: value for key, value in reading.pop("window", {}).items() if key != "delay"}
+    reference = settings["reference"] | {"release": release and float(release.epsilon)}
+    return digest(["release", reference, reading, windowing])
 
 
 def design_of(monitor: Monitor) -> "Design":
@@ -205,7 +205,7 @@ def with_reference(
     design: "Design",
     table: OpenTable,
     hooks: Hooks,
-    released: Callable[[str], StoredProfile | None] = lambda subject: None,
+    released: Release | None = None,
 ) -> Inputs:
     """Raises InputError if the monitor's reference cannot be found."""
     settings, needed = monitor.reference, design.minimum_rows
@@ -224,15 +224,26 @@ def with_reference(
         reference = references.KnownDistribution()
     elif settings.lag:
         reference = references.EarlierWindow.of(settings.lag, windowed, series, needed)
-    elif settings.release and (stored := released(profile_subject(monitor, design))):
-        reference = references.ReleasedProfile.of(settings, stored, series)
+    elif settings.history:
+        reference = references.WhatIsUsual()
+    elif released and not design.unreleased(released.summary):
+        reference = references.ReleasedSummary.of(settings, released, series)
     elif settings.path:
         reference = references.OtherFile.of(settings, windowed, table.counted(monitor, design, table.other()))
     else:
         reference = references.NamedWindows.of(settings, windowed)
     if reference.overlap and monitor.data.window is None:
         raise InputError("reference.path holds a file of data.path. A reference may not overlap the data.")
-    return Inputs(monitor, design, table, windowed, series, reference, notes=windowed.notes)
+    return Inputs(
+        monitor,
+        design,
+        table,
+        windowed,
+        series,
+        reference,
+        notes=windowed.notes,
+        released=released.summary if released else Summary(),
+    )
 
 
 def open_with_counts(monitor: Monitor, store: Store, hooks: Hooks, recount: bool = False) -> OpenTable:
@@ -268,10 +279,11 @@ def open_inputs(configured: Monitor, store: Store, hooks: Hooks, table: OpenTabl
             "config's own reference is used. If the table has only moved, see `dpw budget link`."
         ]
 
-    def released(subject: str) -> StoredProfile | None:
-        with store.reading() as db:  # the release of another file belongs to that file, which `subject` names
-            return draws.released(db, monitor.name, subject, None if monitor.reference.path else source)
-
+    released = None
+    if monitor.reference.release:
+        with store.reading() as db:  # the release of another file belongs to that file, which the key names
+            own = None if monitor.reference.path else source
+            released = summaries.release_of(db, monitor.name, release_key(monitor), own, design.definitions)
     if moved:
         notes.append(
             f"{monitor.name} last read another source, whose results and released reference do not hold for "

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from dpw_tasks.engine.volume import CONFIDENCE
-from dpw_tasks.results import Change, Explanation, Finding, Status
+from dpw_tasks.analysis.finding import Finding
+from dpw_tasks.results import CONFIDENCE, Change, Explanation, Status
+
+_FIELDS = ("status", "margin", "explanation", "readings", "invalid_columns", "failed_checks")
 
 
 @dataclass(frozen=True)
@@ -14,25 +16,42 @@ class PooledLook:
     windows: int
 
 
-def outcome_fields(
-    own: Finding, look: PooledLook | None, volume: Change | None, alpha: float
-) -> dict[str, Any]:
-    """`alpha` is the false-alarm rate of the check of volume."""
-    fields: dict[str, Any] = {**dict(own), "notes": []}
-    if look:
-        together = f"the {look.windows} windows since {look.since} together"
-        if look.finding.status is Status.OK:
-            fields["notes"] = [f"There is no evidence of drift in {together}."]
-        elif look.finding.status is Status.INSUFFICIENT:
-            fields["notes"] = [f"By a new noised count, {together} now have too few rows to test."]
-        else:
-            fields = {**dict(look.finding), "since": look.since, "notes": [f"This was found in {together}."]}
-            fields["readings"] = own.readings if look.finding.status is Status.DRIFT else []
-    if volume and fields["status"] in (Status.INVALID, Status.REFUSED):
-        fields["notes"].append(volume.summary)
-    elif volume:
-        alone = Explanation(changes=[], confidence=CONFIDENCE, wrong_name_rate=alpha, epsilon=0)
-        explanation = fields["explanation"] or alone
-        changes = [*explanation.changes, volume]
-        fields |= {"status": Status.DRIFT, "explanation": explanation.model_copy(update={"changes": changes})}
-    return fields
+@dataclass(frozen=True)
+class Outcome:
+    own: Finding
+    look: PooledLook | None = None
+
+    @property
+    def finding(self) -> Finding:
+        """The look's, if it found something."""
+        found = self.look and self.look.finding
+        return found if found and found.status in (Status.DRIFT, Status.INVALID) else self.own
+
+    @property
+    def quiet_pool(self) -> bool:
+        return self.look is not None and self.look.finding.status is Status.OK
+
+    def fields(self, volume: Change | None, alpha: float) -> dict[str, Any]:
+        """Those of a `Result`. `alpha` is the false-alarm rate of the check of volume."""
+        look, finding = self.look, self.finding
+        fields: dict[str, Any] = {name: getattr(finding, name) for name in _FIELDS} | {"notes": []}
+        if look:
+            together = f"the {look.windows} windows since {look.since} together"
+            if self.quiet_pool:
+                fields["notes"] = [f"There is no evidence of drift in {together}."]
+            elif finding is self.own:
+                fields["notes"] = [f"By a new noised count, {together} now have too few rows to test."]
+            else:
+                fields |= {"since": look.since, "notes": [f"This was found in {together}."]}
+                fields["readings"] = self.own.readings if finding.status is Status.DRIFT else []
+        if volume and fields["status"] in (Status.INVALID, Status.REFUSED):
+            fields["notes"].append(volume.summary)
+        elif volume:
+            alone = Explanation(changes=[], confidence=CONFIDENCE, wrong_name_rate=alpha, epsilon=0)
+            explanation = fields["explanation"] or alone
+            changes = [*explanation.changes, volume]
+            fields |= {
+                "status": Status.DRIFT,
+                "explanation": explanation.model_copy(update={"changes": changes}),
+            }
+        return fields

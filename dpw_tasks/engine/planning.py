@@ -13,7 +13,8 @@ from dpw_tasks.engine.changes import UNPROVEN, Changes, find_changes, unproven
 from dpw_tasks.engine.counts import Count, Counts
 from dpw_tasks.engine.freshness import Freshness, freshness
 from dpw_tasks.engine.hooks import Hooks
-from dpw_tasks.engine.inputs import Inputs, OpenTable, open_inputs, open_with_counts, profile_subject
+from dpw_tasks.engine.inputs import Inputs, OpenTable, open_inputs, open_with_counts, release_key
+from dpw_tasks.engine.usual_volume import UsualVolume
 from dpw_tasks.engine.volume import VolumeCheck
 from dpw_tasks.errors import InputError
 from dpw_tasks.results import Change
@@ -51,6 +52,7 @@ class Item:
     unfinished: bool = False  # charged by a run that never stored its result
     changed: str | None = None  # why the window's earlier verdict does not hold
     volume: Change | None = None
+    cut_short: bool = False  # it is the last window of an extract, so too few rows are no fault
     precedes: int | None = None  # for a window with no rows, the next one that has some
 
 
@@ -98,10 +100,23 @@ def make_plan(
         new_source = budgets.new_source_note(db, monitor, inputs.extents, accounts[monitor.dataset])
     changes = find_changes(inputs, claimed, seen)
     plan = Plan(inputs, request.rerun, spent, accounts, claimed, attempts, changes, notes, Counts(inputs))
-    (_Planner if request.stopping is None else _GatePlanner)(plan, new_source).add(request)
+    (_Planner if request.stopping is None else _GatePlanner)(
+        plan, new_source, _volume_check(store, inputs)
+    ).add(request)
     if new_source and any(item.charges for item in plan.items):
         plan.notes.append(new_source)
     return plan
+
+
+def _volume_check(store: Store, inputs: Inputs) -> VolumeCheck | UsualVolume | None:
+    monitor, alpha = inputs.monitor, inputs.design.volume_alpha
+    if monitor.volume is None:
+        return None
+    if monitor.reference.history:
+        return UsualVolume(store, inputs)
+    return VolumeCheck(
+        monitor, alpha, inputs.series, inputs.reference.own_windows(), bool(inputs.acceptances)
+    )
 
 
 def _unfinished(what: str) -> str:
@@ -121,22 +136,19 @@ def _of_no_window(note: str) -> Item:
 
 
 class _Planner:
-    def __init__(self, plan: Plan, advice_if_refused: str | None) -> None:
+    def __init__(
+        self, plan: Plan, advice_if_refused: str | None, volume: VolumeCheck | UsualVolume | None
+    ) -> None:
         self.plan, self._advice, inputs = plan, advice_if_refused, plan.inputs
         self._inputs, self._monitor, self._reference = inputs, inputs.monitor, inputs.reference
         self._series, self._windows = inputs.series, inputs.windowed.windows
-        unreleased = self._monitor.reference.release and not self._reference.profile
+        unreleased = self._monitor.reference.release and not self._reference.summary
         if unreleased:
             inputs.design.require_releasable()
-        self._unreleased = profile_subject(self._monitor, inputs.design) if unreleased else None
+        lacking = [inputs.design.definitions[part] for part in inputs.design.unreleased(inputs.released)]
+        self._unreleased = digest([release_key(self._monitor), lacking]) if unreleased else None
         self._changed = {i: why for i, why in plan.changes.reasons.items() if self._windows[i].complete}
-        self._volume = self._monitor.volume and VolumeCheck(
-            self._monitor,
-            inputs.design.volume_alpha,
-            self._series,
-            self._reference.own_windows(),
-            accepted=bool(inputs.acceptances),
-        )
+        self._volume = volume
 
     def add(self, request: AuditRequest) -> None:
         complete = [index for index, window in enumerate(self._windows) if window.complete]
@@ -232,11 +244,22 @@ class _Planner:
 
     def _missing_before(self, index: int) -> Iterator[Item]:
         """Only since the reference. A window that was audited before its rows were deleted is not missing."""
+        yield from self._short_after_all(index)
         if self._volume and index > max(self._reference.overlap, default=0):
             for window in self._series.gap_before(index):
                 subject = self._inputs.extents.subject(window)
                 if subject.key not in self.plan.claimed and (change := self._volume_of(window, index)):
                     yield Item("insufficient", subject, volume=change, precedes=index)
+
+    def _short_after_all(self, index: int) -> Iterator[Item]:
+        """The window before was taken for the end of an extract. Now that more have come, it is not."""
+        before, check = self._series.previous(index), self._volume
+        if before is None or not isinstance(check, UsualVolume) or not self._replays(before):
+            return
+        if self._windows[before].label in check.excused and (
+            change := check.change(self._windows[before], before)
+        ):
+            yield Item("insufficient", self._inputs.subjects[before], volume=change, precedes=index)
 
     def _volume_of(self, window: Window, index: int) -> Change | None:
         due = window.complete and self._series.is_due(index)
@@ -249,6 +272,8 @@ class _Planner:
         self._inputs.require_readable(index)
         volume = self._volume_of(self._windows[index], index)
         item = replace(item, volume=volume, changed=self._changed.get(index))
+        if isinstance(self._volume, UsualVolume):
+            item = replace(item, cut_short=self._volume.is_cut_short(self._windows[index]))
         if not (rerun or item.changed) and item.subject.key in self.plan.claimed:
             return replace(item, action="refused", note=_unfinished("this window"), unfinished=True)
         if note := self._too_few_rows(index):
@@ -381,7 +406,7 @@ class _GatePlanner(_Planner):
         data, reference = self._monitor.data, self._reference
         indexes = range(len(self._windows))
         # A released reference is not read again, so a frame's rows with its label may be any rows.
-        read = set(() if data.frame and reference.profile else reference.overlap)
+        read = set(() if data.frame and reference.summary else reference.overlap)
         if self._monitor.reference.lag:
             compared = {each for index in indexes for each in reference.windows_for(index)}
             read = {index for index in compared if not reference.reaches(index)}

@@ -30,9 +30,10 @@ def require_support(monitor: Monitor) -> None:
         return
     if monitor.data.window is None:
         raise InputError("test.cumulative needs data.window: it looks at several windows together.")
-    if monitor.reference.lag:
+    if monitor.reference.lag or monitor.reference.history:
+        key = "lag" if monitor.reference.lag else "history"
         raise InputError(
-            "test.cumulative needs one reference for all windows, and reference.lag gives each its own."
+            f"test.cumulative needs one reference for all windows, and reference.{key} gives each its own."
         )
     if monitor.data.unit and monitor.data.hide_membership:
         raise InputError(

@@ -7,32 +7,35 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
+from dpw_tasks.analysis.finding import Finding
 from dpw_tasks.engine import budgets
 from dpw_tasks.engine.changes import is_untouched
 from dpw_tasks.engine.counts import Count
-from dpw_tasks.engine.outcome import PooledLook, outcome_fields
+from dpw_tasks.engine.earlier import EarlierSummaries
+from dpw_tasks.engine.following import Follower
+from dpw_tasks.engine.inputs import release_key
+from dpw_tasks.engine.outcome import Outcome
 from dpw_tasks.engine.planning import Item, Plan
 from dpw_tasks.engine.pooling import AMPLE_ROWS, Block, Blocks, terms_of
-from dpw_tasks.outputs.alert import Notice, alarms, recovery
+from dpw_tasks.outputs.alert import Notice, alarms
 from dpw_tasks.outputs.alert.notice import BUDGET, FAILED
 from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.results import Finding, Profile, Result, Status
-from dpw_tasks.store import Store, draws, drifts, ledger, monitors, reserves, sources, window_files
+from dpw_tasks.results import Result, Status
+from dpw_tasks.store import Store, draws, ledger, monitors, reserves, sources, summaries, window_files
 from dpw_tasks.store.draws import Drawn
-from dpw_tasks.store.drifts import StandingDrift
 from dpw_tasks.store.views import EntryKind
+from dpw_tasks.summary import Summary
 
 _RERUN = "`dpw run --rerun` pays for a new draw."
 
 
 class Recorder:
-    def __init__(self, store: Store, plan: Plan) -> None:
+    def __init__(self, store: Store, plan: Plan, earlier: EarlierSummaries | None) -> None:
         self._store, self._plan, inputs = store, plan, plan.inputs
         self._inputs, self._monitor, self._settings = inputs, inputs.monitor, inputs.settings
         self._windows = inputs.windowed.windows
         self._source = inputs.source
-        self.charged, self._drift_saved = bool(inputs.table.fresh), False
-        self._drift: StandingDrift | None = None
+        self.charged, self._follower = bool(inputs.table.fresh), Follower(inputs, earlier)
         self._budget_left: float | None = None
         with store.reading() as db:
             self._said = draws.last_notes(db, self._monitor.name, self._source)
@@ -113,11 +116,12 @@ class Recorder:
             draws.save_counts(db, draw, by_key)
         return by_key
 
-    def profile(self, draw: int, profile: Profile) -> Profile:
+    def release(self, draw: int, summary: Summary) -> Summary:
         windows = (self._windows[index] for index in self._inputs.reference.overlap)
+        rows = {str(window.label): window.rows + window.left_out for window in windows}
         with self._store.writing() as db:
-            draws.save_profile(db, draw, profile, {str(w.label): w.rows + w.left_out for w in windows})
-        return profile
+            summaries.save_release(db, draw, release_key(self._monitor), summary, rows)
+        return summary
 
     @functools.cached_property
     def _blocks(self) -> Blocks:
@@ -154,20 +158,18 @@ class Recorder:
             pool = (*block.draws, draw)
             return reserves.spend(db, pool, self._monitor.dataset, f"windows {first} to {last}", **facts)
 
-    def finding(
-        self, item: Item, draw: int, grant: Grant, own: Finding, block: Block | None, look: PooledLook | None
-    ) -> Result:
-        notes = list(block.notes if block else ())
+    def finding(self, item: Item, draw: int, grant: Grant, outcome: Outcome, block: Block | None) -> Result:
+        own, notes = outcome.own, list(block.notes if block else ())
         if self._monitor.test.cumulative and self._plan.rerun:
             notes.append("A rerun takes no part in cumulative evidence.")
         with self._recording() as db:
             if block:
                 # After a drift the evidence starts again, so no pool is of windows chosen for their verdicts.
                 reserves.give_up(db, block.void + (block.draws if own.status is Status.DRIFT else ()))
-                if look is None and own.status in (Status.OK, Status.INSUFFICIENT):
+                if outcome.look is None and own.status in (Status.OK, Status.INSUFFICIENT):
                     reserves.keep(db, draw, grant, block.terms)
-            result = self._result(item, own, look, float(self._monitor.test.epsilon), notes)
-            result = self._save(db, item, result, draw, look)
+            result = self._result(item, outcome, float(self._monitor.test.epsilon), notes)
+            result = self._save(db, item, result, outcome, draw)
             self._warn_of_budget(db)
         return result
 
@@ -196,9 +198,10 @@ class Recorder:
             return [self._untested(db, item) for item in items]
 
     def _untested(self, db: Connection, item: Item) -> Result:
-        result = self._result(item, Finding(status=Status(item.action)), None, self._counted(item), [])
+        outcome = Outcome(Finding(Status(item.action)))
+        result = self._result(item, outcome, self._counted(item), [])
         if not self.is_known(item):
-            return self._save(db, item, result, None)
+            return self._save(db, item, result, outcome, None)
         if item.action == "stale":  # its alarm may have ended in between
             alarms.post(db, self._monitor, Notice.of(result))
         return result
@@ -262,22 +265,15 @@ class Recorder:
     def _recording(self) -> Iterator[Connection]:
         """For `_result` and `_save`. What they need of the store is read once, for any number of results."""
         with self._store.writing() as db:
-            before = self._drift = drifts.standing(db, self._monitor.name, self._source)
             self._budget_left = self._left(db)
             yield db
-            # Even "none" is saved once, or each reading of it would search the monitor's results.
-            if self._drift is not before or not self._drift_saved:
-                drifts.save(db, self._monitor.name, self._source, self._drift)
-        self._drift_saved = True
 
     def _left(self, db: Connection) -> float | None:
         balance = ledger.balance(db, self._monitor.dataset)
         return None if balance is None else max(float(balance[0] - balance[1]), 0.0)
 
-    def _result(
-        self, item: Item, own: Finding, look: PooledLook | None, spent: float, notes: list[str]
-    ) -> Result:
-        fields = outcome_fields(own, look, item.volume, self._inputs.design.volume_alpha)
+    def _result(self, item: Item, outcome: Outcome, spent: float, notes: list[str]) -> Result:
+        fields = outcome.fields(item.volume, self._inputs.design.volume_alpha)
         # A small window's own note would read as the reason for its block's verdict.
         why = [item.note] if item.note and not fields.get("since") else []
         why += [item.changed] if item.changed else []
@@ -304,40 +300,27 @@ class Recorder:
             item.index not in self._inputs.series.strays or bool(item.volume)
         )
 
-    def _save(
-        self, db: Connection, item: Item, result: Result, draw: int | None, look: PooledLook | None = None
-    ) -> Result:
-        """Returns the result as it is stored: an `ok` says whether an earlier drift has ended."""
-        newest, tested = self._is_newest(item), item.action == "draw"
-        quiet_pool = look is not None and look.finding.status is Status.OK
-        # A run that skips windows is about to fail again.
-        standing_still = {result.status.value, *([FAILED] if self._plan.unreadable else [])}
-        disproved = (*alarms.NOT_TESTED, "invalid") if tested else ("invalid",) if look else ()
-        ends = [status for status in disproved if status not in standing_still]
-        before = after = self._drift if newest else None
+    def _save(self, db: Connection, item: Item, result: Result, outcome: Outcome, draw: int | None) -> Result:
+        """Returns the result as it is stored, with what it means for the drift that stands."""
+        newest = self._is_newest(item)
+        drift = self._follower.follow(db, item, result, outcome, draw, newest)
+        draws.save_result(db, drift.result, item.subject, draw, self._source)
         # That a verdict has lapsed is news, whatever alarm stands.
         lapsed = bool(item.changed) and not draw and self._said.get(item.subject.key) is None
-        news, rows = (
-            item.unfinished or lapsed,
-            0 if item.index is None else max(self._windows[item.index].rows, 0),
-        )
-        score = recovery.score_of(result, rows, self._inputs.design.epsilon)
-        if newest and result.status is Status.DRIFT:
-            after, news = recovery.with_drift(before, result, score)
-        elif result.status is Status.OK or quiet_pool:
-            if before and tested:
-                after = recovery.with_quiet(before, result, score)
-            if after:
-                evidence = recovery.evidence_of_end(after, quiet_pool)
-                result = result.model_copy(update={"notes": [*result.notes, recovery.note(after, evidence)]})
-                after = None if evidence else after
-            ends += [] if after else ["drift"]
-        if newest:
-            self._drift = after
-        draws.save_result(db, result, item.subject, draw, self._source)
         self._said.pop(item.subject.key, None)
         self._said[item.subject.key] = None if draw else (result.status, item.note)
-        standing = after or before
-        notice = Notice.of(result).model_copy(update={"first_window": standing and standing.first_window})
-        alarms.post(db, self._monitor, notice, newest=newest, urgent=news, ends=ends)
-        return result
+
+        # A run that skips windows is about to fail again.
+        standing_still = {result.status.value, *([FAILED] if self._plan.unreadable else [])}
+        disproved = (
+            (*alarms.NOT_TESTED, "invalid") if item.action == "draw" else ("invalid",) * bool(outcome.look)
+        )
+        ends = [status for status in disproved if status not in standing_still] + ["drift"] * drift.ended
+        notice = Notice.of(drift.result).model_copy(update={"first_window": drift.first_window})
+        urgent = item.unfinished or lapsed or drift.news
+        alarms.post(db, self._monitor, notice, newest=newest, urgent=urgent, ends=ends)
+        for other in drift.notices:
+            alarms.post(db, self._monitor, other, newest=newest)
+        if drift.accepted and newest:
+            alarms.end(db, self._monitor, ["drift"], tell=False)
+        return drift.result

@@ -10,8 +10,8 @@ from dpw_tasks.config.reference import Reference
 from dpw_tasks.engine.series import Series
 from dpw_tasks.errors import InputError
 from dpw_tasks.noised_rows import COUNT_SHARE, seems_empty
-from dpw_tasks.results import Profile
-from dpw_tasks.store.draws import StoredProfile
+from dpw_tasks.store.summaries import Release
+from dpw_tasks.summary import Summary
 from dpw_tasks.windows import Window
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class OpenReference(ABC):
     table: "WindowedTable | None" = None  # where its rows are, if they are to be read
     overlap: tuple[int, ...] = ()  # the audited table's windows that hold rows of it
     unplaced: bool = False  # it holds rows of the audited table that lie in no window
-    profile: Profile | None = None
+    summary: Summary | None = None  # its release, once every part has been released
 
     def windows_for(self, index: int) -> tuple[int, ...]:
         """The windows of `table` that this window is compared with."""
@@ -32,7 +32,7 @@ class OpenReference(ABC):
     def rows_for(self, index: int) -> int | None:
         """None if it is not a sample, or has yet to be counted."""
         if self.table is None:
-            return self.profile.rows if self.profile else None
+            return self.summary.rows if self.summary else None
         return self.table.sample_rows(self.windows_for(index))
 
     def reaches(self, index: int) -> bool:
@@ -50,6 +50,12 @@ class OpenReference(ABC):
 class KnownDistribution(OpenReference):
     def words(self, index: int | None) -> str:
         return "the declared distribution"
+
+
+@dataclass(frozen=True, repr=False)
+class WhatIsUsual(OpenReference):
+    def words(self, index: int | None) -> str:
+        return "what earlier windows make usual"
 
 
 @dataclass(frozen=True, repr=False)
@@ -104,7 +110,7 @@ class FixedReference(OpenReference):
             words = f"window {settings.window}"
         else:
             words = f"windows {settings.first} to {settings.last}"
-        return f"the released profile of {words}" if settings.release else words
+        return f"the released summary of {words}" if settings.release else words
 
 
 @dataclass(frozen=True, repr=False)
@@ -147,15 +153,15 @@ class OtherFile(FixedReference):
 
 
 @dataclass(frozen=True, repr=False)
-class ReleasedProfile(FixedReference):
+class ReleasedSummary(FixedReference):
     """Its rows are never read again, and may be gone."""
 
     made_from: list[Window] = field(default_factory=list)
 
     @classmethod
-    def of(cls, settings: Reference, stored: StoredProfile, series: Series) -> "ReleasedProfile":
+    def of(cls, settings: Reference, stored: Release, series: Series) -> "ReleasedSummary":
         overlap = tuple(i for i, window in enumerate(series.windows) if window.label in stored.windows)
-        even = stored.profile.rows // max(len(stored.windows), 1)
+        even = stored.summary.rows // max(len(stored.windows), 1)
         noise = 1 / float(COUNT_SHARE * Fraction(settings.release.epsilon)) if settings.release else 0
         made_from = [
             replace(window, rows=rows or 0, noise=noise)
@@ -164,7 +170,7 @@ class ReleasedProfile(FixedReference):
             for label, rows in stored.windows.items()
             if (window := series.named(label))
         ]
-        return cls(settings, made_from, overlap=overlap, profile=stored.profile)
+        return cls(settings, made_from, overlap=overlap, summary=stored.summary)
 
     def own_windows(self) -> list[Window]:
         return self.made_from

@@ -21,13 +21,10 @@ T = TypeVar("T")
 
 
 class Samples:
-    """`profile` is the released reference, if there is one yet.
-
-    It then stands in for the reference's rows.
-    """
+    """`released` is the reference's summary, once it has one. It then stands in for the reference's rows."""
 
     def __init__(self, plan: Plan, hooks: Hooks) -> None:
-        self._inputs, self._hooks, self.profile = plan.inputs, hooks, plan.inputs.reference.profile
+        self._inputs, self._hooks, self.released = plan.inputs, hooks, plan.inputs.reference.summary
         self._tested = [item for item in plan.items if item.action == "draw"]
         self._due = iter(self._tested)
         self._counted: Iterator[Sides] = self._count_windows()
@@ -36,12 +33,12 @@ class Samples:
     def close(self) -> None:
         self._scored.close()
 
-    def next_window(self, item: Item) -> tuple["Sides", "Scored"]:
+    def next_window(self, item: Item) -> tuple["Sides", "Scored | None"]:
         """The first call makes the pass over the files."""
         if next(self._due, None) is not item:  # or one window would pay for another's rows
             raise Fault("A window was drawn out of its turn.")
 
-        def count_window() -> tuple["Sides", "Scored"]:
+        def count_window() -> tuple["Sides", "Scored | None"]:
             return next(self._scored)
 
         return self._step(item.subject.label, count_window)
@@ -49,13 +46,13 @@ class Samples:
     def pool(self, item: Item, windowed: "WindowedTable", indexes: tuple[int, ...]) -> "Sides":
         def count_pool() -> "Sides":
             ((current, reference),) = self._histograms([self._pair(item, windowed, indexes)], progress=None)
-            return current, self.profile or reference
+            return current, self.released or reference
 
         return self._step(item.subject.label, count_pool)
 
     def for_release(self, item: Item) -> "Histogram":
         """The windows are counted too, since they may prove unreadable, and the release then be of no use."""
-        from dpw_tasks.counting.passes import count_for_profile
+        from dpw_tasks.counting.passes import count_sample
 
         inputs, sample = self._inputs, self._reference(item)
         if sample is None:
@@ -63,7 +60,9 @@ class Samples:
 
         def count_reference() -> "Histogram":
             progress = self._hooks.progress
-            return count_for_profile(inputs.design, sample, dask=inputs.monitor.dask, progress=progress)
+            return count_sample(
+                sample, inputs.design.binning(sample.rows), dask=inputs.monitor.dask, progress=progress
+            )
 
         def count_window() -> "Sides":
             return next(self._counted)
@@ -98,8 +97,11 @@ class Samples:
         pairs = [self._pair(item, self._inputs.windowed, (item.index or 0,)) for item in self._tested]
         yield from self._histograms(pairs, self._hooks.progress)
 
-    def _score_windows(self) -> Generator[tuple["Sides", "Scored"], None, None]:
+    def _score_windows(self) -> Generator[tuple["Sides", "Scored | None"], None, None]:
         from dpw_tasks.statistics.margins import score_windows
 
-        sides = ((current, self.profile or reference) for current, reference in self._counted)
-        yield from score_windows(self._inputs.design, sides, len(self._tested))
+        sides = ((current, self.released or reference) for current, reference in self._counted)
+        if self._inputs.monitor.reference.history:  # a window's baseline waits for the result before it
+            yield from ((each, None) for each in sides)
+        else:
+            yield from score_windows(self._inputs.design, sides, len(self._tested))

@@ -13,11 +13,13 @@ from functools import partial
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, TypeVar
 
+from dpw_tasks.analysis.finding import Finding
 from dpw_tasks.config import Monitor
 from dpw_tasks.engine.alerting import AlertsWait, deliver, report_failure, run_lock
 from dpw_tasks.engine.counts import Count
+from dpw_tasks.engine.earlier import EarlierSummaries
 from dpw_tasks.engine.hooks import SILENT, Config, Hooks, StoreOrUrl, file_of, loaded, opened
-from dpw_tasks.engine.outcome import PooledLook
+from dpw_tasks.engine.outcome import Outcome, PooledLook
 from dpw_tasks.engine.planning import AuditRequest, Item, Plan, WrongWindow, make_plan
 from dpw_tasks.engine.pooling import Block
 from dpw_tasks.engine.recording import Recorder
@@ -26,9 +28,10 @@ from dpw_tasks.engine.signals import stop_deferred
 from dpw_tasks.errors import Fault, InputError, sealed
 from dpw_tasks.noised_rows import COUNT_SHARE
 from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.results import Finding, Profile, Result, Status
+from dpw_tasks.results import Result, Status
 from dpw_tasks.store import Store, StoreError
 from dpw_tasks.store.ledger import OverBudget
+from dpw_tasks.summary import Summary
 from dpw_tasks.wording import findings
 
 if TYPE_CHECKING:
@@ -143,7 +146,10 @@ class _Audit:
 
     def _follow(self, plan: Plan) -> None:
         self._plan, self._inputs = plan, plan.inputs
-        self._recorder, self._samples = Recorder(self._store, plan), Samples(plan, self._hooks)
+        self._earlier = (
+            EarlierSummaries(self._store, plan.inputs) if plan.inputs.monitor.reference.history else None
+        )
+        self._recorder, self._samples = Recorder(self._store, plan, self._earlier), Samples(plan, self._hooks)
 
     def has_paid_despite(self, error: InputError) -> bool:
         return self._paid_for_sizes or (self._recorder.charged and isinstance(error, StoreError))
@@ -212,6 +218,8 @@ class _Audit:
         design, windowed, recorder = self._inputs.design, self._inputs.windowed, self._recorder
         window, block = item.subject.label, recorder.block(item)
         samples, scored = self._samples.next_window(item) if item.action == "draw" else (None, None)
+        if samples and self._earlier:
+            samples = samples[0], self._earlier.baselines(item.index or 0, samples[0].rows)
         sized = block and block.due and not windowed.hides_membership
         pooled = self._samples.pool(item, windowed, block.indexes) if block and sized else None
 
@@ -223,7 +231,7 @@ class _Audit:
                 with self._hooks.run("charge", window, lambda: recorder.pool(block, draw, grant)) as shared:
                     look = self._look(item, block, pooled or self._recount_pool(item, block, shared), shared)
             return self._hooks.run(
-                "record", window, lambda: recorder.finding(item, draw, grant, own, block, look)
+                "record", window, lambda: recorder.finding(item, draw, grant, Outcome(own, look), block)
             )
 
         rows = windowed.sample_rows([item.index or 0]) or 0
@@ -242,7 +250,7 @@ class _Audit:
         """Its windows may have lost rows since their own counts, and padding would look like drift."""
         from dpw_tasks.measure.row_counts import release_row_counts
 
-        windowed, indexes, part = self._inputs.windowed, block.indexes, grant.take(COUNT_SHARE * grant.left)
+        windowed, indexes, part = self._inputs.windowed, block.indexes, grant.share(COUNT_SHARE)
         release = partial(release_row_counts, together=True)
         (total,) = self._draw(item.subject.label, part, release, windowed, indexes)
         # Only the sum of a sample's counts is read, so the first window can carry it.
@@ -252,21 +260,24 @@ class _Audit:
         return self._samples.pool(item, resized, indexes) if enough else None
 
     def _release(self, item: Item) -> OverBudget | None:
-        from dpw_tasks.measure.profile import release_profile
+        from dpw_tasks.measure.summary import release_reference
 
         inputs, hooks, histogram = self._inputs, self._hooks, self._samples.for_release(item)
 
-        def release(draw: int, grant: Grant) -> Profile:
-            profile = self._draw(None, grant, release_profile, inputs.design, histogram)
-            return hooks.run("record", None, lambda: self._recorder.profile(draw, profile))
+        def release(draw: int, grant: Grant) -> Summary:
+            summary = self._draw(None, grant, release_reference, inputs.design, inputs.released, histogram)
+            return hooks.run("record", None, lambda: self._recorder.release(draw, summary))
 
         outcome = self._paid_for(
             None, lambda: self._recorder.charge(item, histogram.rows, "release"), release
         )
         if isinstance(outcome, OverBudget):
             return outcome
-        self._samples.profile = outcome
-        hooks.announce(f"Paid once for {inputs.reference.words(None)}. Using it costs its rows nothing more.")
+        self._samples.released = Summary.of(dict(inputs.released.parts()) | dict(outcome.parts()))
+        words = inputs.reference.words(None)
+        if inputs.released.columns:
+            words = f"{', '.join(dict.fromkeys(name for (name, _), _ in outcome.parts()))} alone, in {words}"
+        hooks.announce(f"Paid once for {words}. Using it costs its rows nothing more.")
         return None
 
     def _paid_for(

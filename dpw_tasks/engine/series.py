@@ -3,10 +3,12 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
+from dpw_tasks.analysis.seasons import Calendar, Moment
 from dpw_tasks.config.data import WindowSettings
 from dpw_tasks.windows import Window, label_pattern
 
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from dpw_tasks.counting.windows.windowed import WindowedTable
 
 HANDFUL = 9
+_MONTH = timedelta(days=30.44)
 LONGEST_GAP = 400  # periods of one gap that are listed: a placeholder date can open a gap of centuries
 
 
@@ -91,6 +94,31 @@ class Series:
             between = [key for key in self._placement.windowing.listed if key in between]
         empty = map(self.period, between[:LONGEST_GAP])
         return [window for window in empty if window.complete and window.seconds]
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        period = self._by.period if self._by and self._by.timed else None
+        return Calendar(period * _MONTH if isinstance(period, int) else period)
+
+    def moments(self, others: Iterable[str]) -> dict[str | None, Moment]:
+        """By label: of each window, and of others that the table no longer holds."""
+        windowing, by = self._placement.windowing, self._by
+        if windowing is None or by is None:
+            return {None: Moment(0)}
+        keys = {window.label: key for window, key in zip(self.windows, self._placement.keys, strict=True)}
+        keys |= {
+            label: key
+            for label in others
+            if label not in keys and (key := windowing.key_of(label)) is not None
+        }
+        if not self.periodic:
+            places = {key: place for place, key in enumerate(windowing.in_order(set(keys.values())))}
+            return {label: Moment(places[key]) for label, key in keys.items() if key in places}
+        zone, starts = ZoneInfo(by.timezone), {label: self.period(key).start for label, key in keys.items()}
+        return {
+            label: Moment(int(keys[label]), start.astimezone(zone) if isinstance(start, datetime) else None)
+            for label, start in starts.items()
+        }
 
     def local_start(self, window: Window) -> datetime | None:
         """On the clock of the windows' zone, if they are short enough to differ by the day of the week."""

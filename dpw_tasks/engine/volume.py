@@ -9,7 +9,7 @@ the counts within those bounds that depart least.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -17,10 +17,10 @@ from dpw_tasks.config import Monitor
 from dpw_tasks.engine.series import Series
 from dpw_tasks.errors import InputError
 from dpw_tasks.noised_rows import error_bound, seems_empty
-from dpw_tasks.results import Change, Estimate
+from dpw_tasks.results import CONFIDENCE, Change, Estimate
 from dpw_tasks.windows import Window
 
-CONFIDENCE, _Z = 0.95, 1.96
+_Z = 1.96
 _RECENT = 3  # windows, of which the middle one is the usual: one bad day does not set the standard
 
 
@@ -29,7 +29,7 @@ def require_support(monitor: Monitor) -> None:
         raise InputError("volume needs data.window: it compares the number of rows in windows.")
     if monitor.volume and (monitor.reference.distribution or monitor.reference.path):
         raise InputError(
-            "volume needs a reference of the table's own windows (window, from and to, or lag). "
+            "volume needs a reference of the table's own windows (window, from and to, lag or history). "
             "A distribution or another file does not say how many rows a window usually has."
         )
 
@@ -38,10 +38,41 @@ def _rows(window: Window) -> int:
     return window.rows + window.left_out
 
 
+# What is counted in a window. With `unit` its people are counted too, since either can go wrong alone.
+SIZES: dict[str, Callable[[Window], int | None]] = {
+    "rows": lambda window: _rows(window) if window.loaded_rows is None else window.loaded_rows,
+    "people": lambda window: None if window.loaded_rows is None else _rows(window),
+}
+
+
+def volume_change(
+    window: Window, noun: str, ratio: float, ends: tuple[float, float], severity: float
+) -> Change:
+    """Figures are rounded, so that an alert gives no exact count."""
+    value, low, high = (float(f"{each:.2g}") for each in (ratio, *ends))
+    if seems_empty(window) and not window.left_out:
+        words = f"The window is missing: it has {'few rows or none' if window.noise else 'no rows'}."
+    elif value < 0.01:
+        words = f"The window has under 1% of the usual number of {noun}."
+    elif value < 1:
+        words = f"The window has about {value:.0%} of the usual number of {noun}."
+    else:
+        words = f"The window has about {value:,.15g} times the usual number of {noun}."
+    return Change(
+        columns=[], kind="volume", direction="up" if ratio > 1 else "down", measure="ratio", summary=words,
+        size=Estimate(value=value, low=low, high=high), severity=float(f"{max(severity, 1):.2g}"),
+    )  # fmt: skip
+
+
 @dataclass(frozen=True)
 class _Comparison:
     window: Window
     usual: Sequence[Window]
+    noun: str
+
+    def _size(self, window: Window) -> int:
+        size = SIZES[self.noun](window)
+        return _rows(window) if size is None else size
 
     @property
     def exposure(self) -> float:
@@ -50,8 +81,8 @@ class _Comparison:
 
     def _counts(self, chance: float, towards: int) -> tuple[float, float]:
         """The window's rows and the reference's, each moved by its error to send the ratio up or down."""
-        rows = _rows(self.window) + towards * error_bound([self.window], chance)
-        theirs = sum(map(_rows, self.usual)) - towards * error_bound(self.usual, chance)
+        rows = self._size(self.window) + towards * error_bound([self.window], chance)
+        theirs = sum(map(self._size, self.usual)) - towards * error_bound(self.usual, chance)
         return max(rows, 0), max(theirs, 0)
 
     def departs(self, tolerance: float, alpha: float) -> bool:
@@ -73,29 +104,17 @@ class _Comparison:
     def _missing(self) -> bool:
         return seems_empty(self.window) and not self.window.left_out
 
-    def change(self) -> Change:
+    def change(self, tolerance: float) -> Change:
         tail = (1 - CONFIDENCE) / 4
         (rows, theirs), most, least = (self._counts(tail, towards) for towards in (0, +1, -1))
         if not most[1]:
             words = "The window has many rows, at a time when there are usually none."
-            return Change(columns=[], kind="volume", direction="up", summary=words)
+            return Change(columns=[], kind="volume", direction="up", severity=1, summary=words)
         ratio, spread = rows / theirs / self.exposure, _Z * math.sqrt(1 / max(rows, 1) + 1 / theirs)
         high = most[0] * math.exp(spread if rows else 0) or -math.log(1 - CONFIDENCE)
-        ends = (least[0] / least[1] * math.exp(-spread), high / most[1])
-        value, low, high = (float(f"{each:.2g}") for each in (ratio, *(end / self.exposure for end in ends)))
-        if self._missing:
-            words = f"The window is missing: it has {'few rows or none' if self.window.noise else 'no rows'}."
-        elif value < 0.01:
-            words = "The window has under 1% of the usual number of rows."
-        elif value < 1:
-            words = f"The window has about {value:.0%} of the usual number of rows."
-        else:
-            words = f"The window has about {value:,.15g} times the usual number of rows."
-        size = Estimate(value=value, low=low, high=high)
-        direction = "up" if ratio > 1 else "down"
-        return Change(
-            columns=[], kind="volume", direction=direction, size=size, measure="ratio", summary=words
-        )
+        ends = least[0] / least[1] * math.exp(-spread) / self.exposure, high / most[1] / self.exposure
+        allowed = min(tolerance, 0.5) if self._missing else tolerance
+        return volume_change(self.window, self.noun, ratio, ends, abs(ratio - 1) / allowed)
 
 
 class VolumeCheck:
@@ -105,7 +124,8 @@ class VolumeCheck:
         self, monitor: Monitor, alpha: float, series: Series, reference: Sequence[Window], accepted: bool
     ) -> None:
         assert monitor.volume and monitor.data.window
-        self._tolerance, self._alpha, self._series = monitor.volume.tolerance, alpha, series
+        self._tolerance, self._series = monitor.volume.tolerance, series
+        self._alpha = alpha / (len(SIZES) if monitor.data.unit else 1)
         self._accepted, self._reference = accepted, list(reference)
         if reference and series.periodic:  # with its empty periods, such as weekends
             held = {series.key_of(window): window for window in reference}
@@ -132,15 +152,26 @@ class VolumeCheck:
             standards = [self._lately(index), self._cycles_before(window)]
         elif self._accepted and seasons[0] not in self._seasons:  # one accepted day shows no other weekday
             standards.append(self._cycles_before(window))
-        comparisons = [
-            _Comparison(window, usual)
+        standards = [
+            usual
             for usual in standards
             if window.seconds
             and any(each.seconds for each in usual)
             and all(each.counted for each in (window, *usual))
         ]
-        departs = comparisons and all(each.departs(self._tolerance, self._alpha) for each in comparisons)
-        return comparisons[0].change() if departs else None
+        for noun in self._nouns(window, standards):
+            comparisons = [_Comparison(window, usual, noun) for usual in standards]
+            if comparisons and all(each.departs(self._tolerance, self._alpha) for each in comparisons):
+                return comparisons[0].change(self._tolerance)
+        return None
+
+    @staticmethod
+    def _nouns(window: Window, standards: list[list[Window]]) -> list[str]:
+        """A released reference whose rows are gone is known only by its people."""
+        if window.loaded_rows is None:
+            return ["rows"]
+        gone = any(each.rows and each.loaded_rows is None for usual in standards for each in usual)
+        return ["people"] if gone else list(SIZES)
 
     def _lately(self, index: int) -> list[Window]:
         recent: list[Window] = []

@@ -14,7 +14,7 @@ from dpw_tasks.engine import Hooks
 from dpw_tasks.errors import InputError, safe_error
 from dpw_tasks.library.bad_config import note_bad_config
 from dpw_tasks.library.monitors import Config, as_written, monitor_of
-from dpw_tasks.outputs.notebook import Results
+from dpw_tasks.outputs.notebook import Results, ShownResult
 from dpw_tasks.results import Result
 from dpw_tasks.store import Store
 
@@ -51,7 +51,9 @@ def audit(
     """
 
     def run(monitor: Monitor, hooks: Hooks) -> Result:
-        return engine.audit_window(monitor, store, window=as_written(window), rerun=rerun, hooks=hooks)
+        return ShownResult.of(
+            engine.audit_window(monitor, store, window=as_written(window), rerun=rerun, hooks=hooks)
+        )
 
     return with_monitor(config, data, store, _LOGGING, run)
 
@@ -63,7 +65,7 @@ def backfill(config: Config, *, data: Any = None, store: str | None = None) -> l
     """
 
     def run(monitor: Monitor, hooks: Hooks) -> Results:
-        return Results(engine.backfill(monitor, store, hooks=hooks))
+        return Results(map(ShownResult.of, engine.backfill(monitor, store, hooks=hooks)))
 
     return with_monitor(config, data, store, _LOGGING, run)
 

@@ -1,1 +1,1 @@
-"""What a run releases, and how it divides its grant: gate, verdict, explanation and profile."""
+"""What a run releases, and how it divides its grant: gate, verdict, names, summary and discovery."""

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dpw_tasks.analysis.finding import Finding
 from dpw_tasks.counting.grid import INVALID_CELL
 from dpw_tasks.counting.histogram import Histogram
 from dpw_tasks.measure.naming import name_high
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.privacy.sensitive import SLACK, Sensitive, laplace_scale
-from dpw_tasks.results import Finding, Status
+from dpw_tasks.results import Status
 from dpw_tasks.sources.rows import LONG_ROWS, UNLISTED, excess_failures
 from dpw_tasks.statistics.design import Design
 

@@ -83,6 +83,20 @@ def as_html(results: Sequence[Result]) -> str:
     return _template().render(results=results) if results else "<p>No window is complete yet.</p>"
 
 
+class ShownResult(Result):
+    """A result that shows as a table. It equals the plain one."""
+
+    @classmethod
+    def of(cls, result: Result) -> "ShownResult":
+        return cls.model_construct(result.model_fields_set, **dict(result))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Result) and dict(self) == dict(other)
+
+    def _repr_html_(self) -> str:
+        return as_html([self])
+
+
 class Results(list[Result]):
     """A list that shows as a table."""
 

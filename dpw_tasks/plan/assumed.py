@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
+from dpw_tasks.analysis.baseline import Baseline
 from dpw_tasks.config import Column
 from dpw_tasks.counting.grid import grid_of
 from dpw_tasks.sources.rows import Codes, Numbers
@@ -63,20 +64,38 @@ class Assumed:
         spread = math.sqrt(pilot.moments(pilot.whole)[1]) or (pilot.whole[1] - pilot.whole[0]) / 6
         return cls(cls.of(column, None).null, words, 3 * spread + 2 * (column.tolerance or 0), pilot)
 
+    @classmethod
+    def usual(cls, baseline: Baseline) -> "Assumed":
+        (counts,) = baseline.expected
+        if counts.nodes is None:
+            # A folded list's rows are put in the first categories, which are in as many different cells.
+            listed = np.zeros(len(baseline.column.categories or ()) + 3)
+            listed[: len(counts.counts) - 3], listed[-3:] = counts.counts[:-3], counts.counts[-3:]
+            found = cls.like(baseline.column, PublicSide(listed[None], baseline.rows), None)
+        else:
+            side = ReleasedSide(counts.counts[None], int(counts.rows), float(counts.noise.min()))
+            found = cls.like(baseline.column, side, counts.values)
+        return replace(found, words="as is usual")
+
     def shares(self, column: Column, drift: float) -> NDArray[np.float64]:
         """Of each of the column's cells."""
         if self.counted is None:
-            return null_shares(column, self.drifted(drift))[0]
+            shares = null_shares(column, self.drifted(drift))[0]
+            if not column.categories:  # as below
+                shares[[1, -4]] += shares[[0, -3]]
+                shares[[0, -3]] = 0
+            return shares
         nodes, pilot = grid_of(column).nodes, self.counted
         # Values move the way that the bounds leave more room for.
         way = 1 if pilot.quantile(0.5) <= sum(pilot.whole) / 2 else -1
-        place = np.interp(pilot.values + way * drift, nodes, np.arange(len(nodes)))
-        lower = np.minimum(place.astype(int), len(nodes) - 2)
+        # They stay within the bounds, so the cells for below and above stay empty.
+        place = np.interp(pilot.values + way * drift, nodes[1:-1], np.arange(1, len(nodes) - 1))
+        lower = np.minimum(place.astype(int), len(nodes) - 3)
         upward = pilot.shares * (place - lower)
-        moved = np.bincount(
-            np.append(lower, lower + 1), np.append(pilot.shares - upward, upward), len(nodes) + 2
+        return (
+            np.bincount(np.append(lower, lower + 1), np.append(pilot.shares - upward, upward), len(nodes) + 2)
+            + 0.0
         )
-        return moved.astype(float)
 
     def drifted(self, drift: float) -> Null:
         """Every number rises by `drift`, or that share of the rows moves to the first category."""

@@ -7,8 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from dpw_tasks.measure.readings import measure, weights
-from dpw_tasks.plan.simulated import SimulatedGrant
 from dpw_tasks.plan.trials import Trial
 
 POWER = 0.8
@@ -83,13 +81,7 @@ def epsilon_needed(trial: Trial, drift: float) -> float | None:
 
 def reading_width(trial: Trial) -> float:
     """The usual width of the interval that an `ok` window gives a column at its tolerance."""
-    design, rng = trial.design, np.random.default_rng(0)
-    shares = design.shares(min(trial.rows, trial.reference_rows or trial.rows))
-    part = weights(design, [trial.name])[0] / sum(weights(design, design.columns))
-    epsilon = part * (design.epsilon - shares.gate - shares.verdict - shares.held_back)
-    drift = min(design.columns[trial.name].tolerance or 0, trial.assumed.largest_drift)
-    found = [
-        measure(trial.name, trial.comparison(drift, rng), SimulatedGrant(epsilon, rng)).reading.distance
-        for _ in range(15)
-    ]
+    drift = min(trial.design.columns[trial.name].tolerance or 0, trial.assumed.largest_drift)
+    rng = np.random.default_rng(0)
+    found = [trial.reading(drift, rng).distance for _ in range(15)]
     return float(np.median([each.high - each.low for each in found]))

@@ -5,14 +5,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal
 
+from dpw_tasks.analysis.history import Baselines
 from dpw_tasks.config import Monitor
 from dpw_tasks.engine.budgets import settled
+from dpw_tasks.engine.earlier import EarlierSummaries
 from dpw_tasks.engine.hooks import SILENT
 from dpw_tasks.engine.inputs import design_of, open_inputs
 from dpw_tasks.errors import InputError
 from dpw_tasks.plan import lifetime
 from dpw_tasks.plan.detectable import POWER, detectable_drift, epsilon_needed, reading_width, rows_needed
-from dpw_tasks.plan.sizes import ASSUMED_ROWS, known_shapes, typical_rows, unread_rows
+from dpw_tasks.plan.replay import Replay, replay
+from dpw_tasks.plan.sizes import ASSUMED_ROWS, known_reference, known_shapes, typical_rows, unread_rows
 from dpw_tasks.plan.trials import Trial
 from dpw_tasks.results import Released
 from dpw_tasks.statistics.design import Design
@@ -56,6 +59,7 @@ class Forecast(Released):
     false_alarms_a_year: float | None
     runs_left: int | None  # None: the budget never runs out
     budget: str
+    past: Replay | None  # what these settings make of the windows that have summaries
     notes: list[str]
 
 
@@ -94,12 +98,22 @@ def forecast(
     )
     found, compared = typical_rows(inputs) if inputs else (rows, None)
     usual = ASSUMED_ROWS if found is None else found
-    against = None if design.nulls else compared or usual
+    against = None if design.nulls or monitor.reference.history else compared or usual
     sizes = max(usual - unread_rows(design), 1), against
-    known = known_shapes(inputs) if inputs else {}
+    reference = known_reference(inputs) if inputs else None
+    past = replay(store, inputs, reference) if inputs else None
+    if inputs and monitor.reference.history:
+        reference = EarlierSummaries(store, inputs).baselines(len(inputs.windowed.windows) - 1, sizes[0])
+    known = known_shapes(design, reference)
+    baselines = reference.parts if isinstance(reference, Baselines) else {}
     trials = {
         name: Trial(
-            design, name, *sizes, float(terms.one_draw(release.epsilon)) if release else None, known.get(name)
+            design,
+            name,
+            *sizes,
+            float(terms.one_draw(release.epsilon)) if release else None,
+            known.get(name),
+            baselines.get((name, None)),
         )
         for name in design.columns
     }
@@ -114,6 +128,11 @@ def forecast(
     if min(size for size in sizes if size is not None) < design.minimum_rows:
         fewest = design.minimum_rows + unread_rows(design)
         notes.append(f"Such a window is insufficient: this epsilon needs {fewest:,} rows a side.")
+    if monitor.reference.history and not (isinstance(reference, Baselines) and not reference.learning):
+        notes.append(
+            "These figures are for a column that is steady from window to window. The monitor will learn how "
+            "much each column varies, and one that varies more needs a larger drift."
+        )
     if monitor.test.cumulative:
         notes.append(
             "These figures are for one window. Looks at several together find smaller drift that lasts."
@@ -147,6 +166,7 @@ def forecast(
         false_alarms_a_year=None if runs is None else runs * monitor.test.alpha,
         runs_left=runs_left,
         budget=budget,
+        past=past,
         notes=notes,
     )
 

@@ -91,7 +91,7 @@ def _runs_and_most(
         pricing, compared = replace(inputs.pricing, extents=extents), inputs.reference.windows_for(0)
         waiting, unreleased = (
             sum(bool(item.charges) for item in plan.items),
-            not (plan.release or inputs.reference.profile),
+            not (plan.release or inputs.reference.summary),
         )
         if any(item.action == "refused" and not item.unfinished for item in plan.items):
             return waiting, accounts

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from statistics import median_low
 
+from dpw_tasks.analysis.history import Baselines
 from dpw_tasks.counting.passes import Sample, count_sample
 from dpw_tasks.engine.inputs import Inputs
 from dpw_tasks.errors import InputError
@@ -39,21 +40,25 @@ def unread_rows(design: Design) -> int:
     return math.ceil(error_bound([window], design.padding_chance))
 
 
-def known_shapes(inputs: Inputs) -> dict[str, Assumed]:
-    """Each column's distribution in the reference, if looking at it costs nothing."""
+def known_reference(inputs: Inputs) -> Counted:
+    """The reference, if looking at it costs nothing."""
     design, reference = inputs.design, inputs.reference
-    counted: Counted = reference.profile
-    if design.test.method != "omnibus":
+    if design.reference != "public" or not (reference.table and reference.rows_for(0)):
+        return reference.summary
+    sample = Sample(reference.table, reference.windows_for(0))
+    # Rounding at random would make a plan differ from run to run.
+    binning = replace(design, test=design.test.model_copy(update={"method": "omnibus"})).binning(sample.rows)
+    return count_sample(sample, replace(binning, rounded_at_random=frozenset()), dask=inputs.monitor.dask)
+
+
+def known_shapes(design: Design, reference: Counted) -> dict[str, Assumed]:
+    """Each column's distribution in a reference that is known."""
+    if reference is None or design.test.method != "omnibus":
         return {}
-    if design.reference == "public" and reference.table and reference.rows_for(0):
-        sample = Sample(reference.table, reference.windows_for(0))
-        # Rounding at random would make a plan differ from run to run.
-        binning = replace(design.profile_binning(sample.rows), rounded_at_random=frozenset())
-        counted = count_sample(sample, binning, dask=inputs.monitor.dask)
-    if counted is None:
-        return {}
+    if isinstance(reference, Baselines):
+        return {name: Assumed.usual(own) for (name, by), own in reference.parts.items() if by is None}
     no_rows = design.binning(1).new_histogram()
-    comparisons = {name: compare(design, name, no_rows, counted) for name in design.columns}
+    comparisons = {name: compare(design, name, no_rows, reference) for name in design.columns}
     return {
         name: Assumed.like(each.column, each.known_reference, each.nodes)
         for name, each in comparisons.items()

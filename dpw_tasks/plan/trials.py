@@ -8,24 +8,37 @@ from decimal import Decimal
 import numpy as np
 from numpy.typing import NDArray
 
+from dpw_tasks.analysis import limits
+from dpw_tasks.analysis.baseline import Baseline
+from dpw_tasks.analysis.finding import readings_of, side_by_side
+from dpw_tasks.analysis.history import Baselines, Earlier, History
+from dpw_tasks.analysis.readings import Reference
+from dpw_tasks.analysis.seasons import Calendar, Moment
 from dpw_tasks.counting.histogram import Binning, Histogram
 from dpw_tasks.counting.shuffle import count_rows
-from dpw_tasks.measure.explain.suspects import chance_of_first, evidence
-from dpw_tasks.measure.profile import profile_share, release_profile
+from dpw_tasks.drift_state import Marks
+from dpw_tasks.measure.assess import summary_weights
+from dpw_tasks.measure.summary import WindowSummary, release_reference
+from dpw_tasks.measure.suspects import chance_of_first, evidence
 from dpw_tasks.plan.assumed import Assumed
 from dpw_tasks.plan.simulated import SimulatedGrant
+from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.privacy.sensitive import SLACK, Margin
+from dpw_tasks.results import Reading
 from dpw_tasks.sources.rows import Rows
 from dpw_tasks.statistics import tolerance
 from dpw_tasks.statistics.allowance import Level
-from dpw_tasks.statistics.comparison import Comparison, Counted, compare
+from dpw_tasks.statistics.comparison import Counted, compare
 from dpw_tasks.statistics.design import Design
-from dpw_tasks.statistics.margins import critical_value, raw_margins
+from dpw_tasks.statistics.margins import critical_value, level_of, raw_margins
 from dpw_tasks.statistics.omnibus import fit, two_sample
 from dpw_tasks.statistics.omnibus.sizes import Sizes
 from dpw_tasks.statistics.thresholds import chance_of_rejecting, threshold
+from dpw_tasks.statistics.unusual import baseline_margins
+from dpw_tasks.summary import Part, Summary
 
 _MOST_SIMULATED_ROWS = 10_000
+_MADE_UP_WINDOWS = 28
 _COPIES, _LOWEST_SIMULATED_RATE = 4000, 0.005
 
 
@@ -37,6 +50,7 @@ class Trial:
     reference_rows: int | None
     release_epsilon: float | None = None
     known: Assumed | None = None  # from a public or released reference
+    usual: Baseline | None = None  # under `history`, from the stored summaries
     segment_share: float | None = None  # the drift is in one segment, which has this share of the rows
 
     @functools.cached_property
@@ -48,7 +62,7 @@ class Trial:
 
     def with_epsilon(self, epsilon: float) -> "Trial":
         test = self.design.test.model_copy(update={"epsilon": Decimal(epsilon)})
-        return replace(self, design=replace(self.design, test=test))
+        return replace(self, design=replace(self.design, test=test), usual=None)
 
     @property
     def _smaller(self) -> int:
@@ -78,26 +92,87 @@ class Trial:
         columns = {self.name: self.design.columns[self.name]}
         return Histogram(Binning(columns, np.array([counts.sum()])), {self.name: counts[None]})
 
-    def comparison(self, drift: float, rng: np.random.Generator) -> Comparison:
-        """Of a drifted window, or a segment of one, with the reference."""
-        design, share = self.design, self.segment_share or 1
-        current = self._histogram(self._totals(max(round(self.rows * share), 1), drift, rng))
-        reference: Counted = None
-        if self.reference_rows:
-            reference = self._histogram(self._totals(max(round(self.reference_rows * share), 1), 0, rng))
-            if self.release_epsilon:
-                alone = replace(design, columns=reference.binning.columns, segments=())
-                part = profile_share(design, self.name, design.segments[0] if self.segment_share else None)
-                reference = release_profile(
-                    alone, reference, SimulatedGrant(self.release_epsilon * part, rng)
+    @functools.cached_property
+    def _alone(self) -> Design:
+        return replace(self.design, columns={self.name: self.design.columns[self.name]}, segments=())
+
+    def _sample(self, rows: int, drift: float, rng: np.random.Generator) -> Histogram:
+        """Of the whole table, or of the segment."""
+        return self._histogram(self._totals(max(round(rows * (self.segment_share or 1)), 1), drift, rng))
+
+    @property
+    def _part(self) -> Part:
+        return self.name, self.design.segments[0] if self.segment_share else None
+
+    def _grant(self, epsilon: float, share: float, rng: np.random.Generator) -> Grant:
+        return SimulatedGrant(float(self.design.measure.cost(epsilon)) * share, rng, self.design.measure)
+
+    def _reference(self, rng: np.random.Generator) -> Counted:
+        if self.design.reference == "history":
+            return self._baselines
+        reference = self._sample(self.reference_rows, 0, rng) if self.reference_rows else None
+        if reference is None or not self.release_epsilon:
+            return reference
+        weights = self.design.release_weights
+        grant = self._grant(self.release_epsilon, weights[self._part] / sum(weights.values()), rng)
+        return release_reference(self._alone, Summary(), reference, grant)
+
+    def _summary(
+        self, current: Histogram, reference: Counted, rng: np.random.Generator
+    ) -> tuple[Summary, dict[Part, list[Reference]]]:
+        """As an `ok` window's would be drawn."""
+        design, shares = self.design, self.design.shares(self._smaller)
+        spent = sum(design.measure.cost(each) for each in (shares.gate, shares.verdict))
+        left = (1 - float(spent / design.measure.cost(design.epsilon))) * (1 - shares.held_back)
+        weights = summary_weights(design, self.rows)
+        grant = self._grant(design.epsilon, left * weights.get(self._part, 1) / sum(weights.values()), rng)
+        return WindowSummary(self._alone, current, reference).release({(self.name, None): 1}, set(), grant)
+
+    @functools.cached_property
+    def _baselines(self) -> Baselines:
+        """The stored one, or else that of four weeks of windows which differ by chance alone."""
+        part, rows, rng = (
+            (self.name, None),
+            round(self.rows * (self.segment_share or 1)),
+            np.random.default_rng(0),
+        )
+        if self.usual and self.usual.rows == rows and not self.usual.learning:
+            return Baselines({part: self.usual}, learning=False)
+        windows, baselines = list[Earlier](), Baselines({}, learning=True)
+        for place in range(_MADE_UP_WINDOWS):
+            summary, _ = self._summary(self._sample(self.rows, 0, rng), baselines, rng)
+            windows.append(Earlier(None, Moment(place), summary, Marks()))
+            if place in (0, 3, _MADE_UP_WINDOWS - 1):  # in between, only its nodes are needed
+                history = History(windows, Calendar())
+                baselines = history.baselines(
+                    self._alone.columns, self._alone.definitions, Moment(place + 1), rows
                 )
-        return compare(design, self.name, current, reference)
+        return baselines
+
+    def reading(self, drift: float, rng: np.random.Generator) -> Reading:
+        summary, references = self._summary(self._sample(self.rows, drift, rng), self._reference(rng), rng)
+        if self.design.reference == "history":
+            references = {
+                part: own.references(self._usual_level) for part, own in self._baselines.parts.items()
+            }
+        return readings_of(side_by_side(self.design.columns, summary, references), None)[0]
+
+    @functools.cached_property
+    def _usual_level(self) -> limits.Level:
+        by = self._part[1]
+        return level_of(self.design, self._epsilon, by).among(
+            len(self.design.columns[by].categories or ()) if by else 1
+        )
 
     def _tolerant(self, drift: float, rng: np.random.Generator) -> Margin:
-        bar = critical_value(
-            self.design, self._epsilon, self.design.segments[0] if self.segment_share else None
-        )
-        return Margin(float(tolerance.margins(self.comparison(drift, rng), bar).max()), SLACK, self._epsilon)
+        current, reference = self._sample(self.rows, drift, rng), self._reference(rng)
+        if isinstance(reference, Baselines):
+            counts = current.by_segment(self.name, None)
+            margins = baseline_margins(counts, reference.parts[self.name, None], self._usual_level)
+        else:
+            critical = critical_value(self.design, self._epsilon, self._part[1])
+            margins = tolerance.margins(compare(self.design, self.name, current, reference), critical)
+        return Margin(float(margins.max()), SLACK, self._epsilon)
 
     def chance_of_naming(self, drift: float, rng: np.random.Generator) -> float:
         """That a run rejects and names the column, when the others have not changed."""
@@ -105,6 +180,8 @@ class Trial:
             return 0.0
         shares, design = self.design.shares(self._smaller), self.design
         depth = critical_value(design, self._epsilon).depth
+        if design.reference == "history":
+            depth = self._usual_level.noise_allowance
         if self.name in design.strict and not self.segment_share:
             current = self._histogram(self._totals(self.rows, drift, rng))
             reference = (
@@ -115,7 +192,10 @@ class Trial:
         else:
             margin = self._tolerant(drift, rng)
             score, rejected = margin.value, chance_of_rejecting([margin])
-        return rejected * chance_of_first(design, score, depth, design.epsilon - shares.gate - shares.verdict)
+        whole, *spent = map(design.measure.cost, (design.epsilon, shares.gate, shares.verdict))
+        return rejected * chance_of_first(
+            design, score, depth, float(design.measure.epsilon(whole - sum(spent)))
+        )
 
     @property
     def _level(self) -> Level:

@@ -10,6 +10,7 @@ from dpw_tasks.library.calls import Window
 from dpw_tasks.library.gate import stopping_statuses, verdicts_on_load
 from dpw_tasks.library.monitors import Config
 from dpw_tasks.outputs.alert.message import one_line
+from dpw_tasks.outputs.notebook import ShownResult
 from dpw_tasks.prefect.publish import publish
 from dpw_tasks.prefect.steps import KEEPING_NOTHING, run_as_task
 from dpw_tasks.results import Result
@@ -59,4 +60,4 @@ def stop_on_drift(
     for result in results:
         if result.status in stopping:
             raise LoadStopped(result)
-    return results[-1]
+    return ShownResult.of(results[-1])

@@ -1,23 +1,23 @@
 """One column's counts on the two sides, in the whole table or in each segment."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dpw_tasks.analysis.history import Baselines
 from dpw_tasks.config import Column
 from dpw_tasks.counting.grid import PRESENT, grid_of
 from dpw_tasks.counting.histogram import Histogram
 from dpw_tasks.counting.radius import clip_range
-from dpw_tasks.results import Profile
+from dpw_tasks.errors import Fault
 from dpw_tasks.statistics.design import Design
 from dpw_tasks.statistics.nulls import CategoryNull, Null, cell_probabilities
-from dpw_tasks.statistics.profile_cells import nodes_of, onto_nodes
+from dpw_tasks.statistics.summary_cells import onto_cells
+from dpw_tasks.summary import Part, Summary
 
-Counted = (
-    Histogram | Profile | None
-)  # a reference's rows, their released profile, or nothing for a known null
+# A reference's rows, their released summary, what earlier windows make usual, or nothing for a known null.
+Counted = Histogram | Summary | Baselines | None
 _POINTS_IN_A_GAP = 16
 _ROWS_OF_A_NULL = 10**15  # a known distribution is a sample too large to have an error
 
@@ -29,9 +29,6 @@ class Side:
     ]  # by segment and cell, in the order of `count.grid`; a whole table is one segment
     rows: int  # of the whole table, which is public
     noise: float = 0.0  # the variance of the noise in each count
-
-    def only(self, segment: int) -> Self:
-        return replace(self, counts=self.counts[[segment]])
 
 
 class ExactSide(Side):
@@ -54,28 +51,11 @@ class Comparison:
     nodes: NDArray[np.float64] | None = None  # for numbers: each present cell's value, after clipping
     rounding_error: float = 0.0  # how far, in W1, the reference's counts can be from its true ones
     segmented: bool = False  # a segment's rows are private, where the table's are public
-    share: float = 1.0  # a public guess at each segment's share of the table
-
-    @property
-    def exact_sides(self) -> list[ExactSide]:
-        return [side for side in (self.current, self.reference) if isinstance(side, ExactSide)]
 
     @property
     def known_reference(self) -> PublicSide | ReleasedSide | None:
         """The reference, if it may be looked at for free."""
         return None if isinstance(self.reference, ExactSide) else self.reference
-
-    @property
-    def expected_rows(self) -> float:
-        """A public guess at the window's rows in one segment. It steers how epsilon is used, and no claim."""
-        return max(self.current.rows * self.share, 1)
-
-    def only(self, segment: int) -> "Comparison":
-        known = self.known_reference if self.segmented else None
-        share = float(known.counts[segment].sum()) / known.rows if known else self.share
-        return replace(
-            self, current=self.current.only(segment), reference=self.reference.only(segment), share=share
-        )
 
 
 def compare(
@@ -84,16 +64,15 @@ def compare(
     """`by` names a column of `design.segments`."""
     column, ours, error, pooled = design.columns[name], current.by_segment(name, by), 0.0, current.rows
     theirs: ExactSide | PublicSide | ReleasedSide
-    if isinstance(reference, Profile):
-        released = reference.columns[name] if by is None else reference.segments[by][name]
-        theirs = ReleasedSide(
-            np.reshape(released.counts, (len(ours), -1)), reference.rows, released.noise_variance
-        )
-        nodes = None if column.categories else nodes_of(column, reference.rows, released)
-        ours = ours if nodes is None else onto_nodes(ours, grid_of(column).nodes, nodes)
-        return Comparison(
-            column, ExactSide(ours, current.rows), theirs, nodes, 0.0, by is not None, 1 / len(ours)
-        )
+    assert not isinstance(reference, Baselines)
+    if isinstance(reference, Summary):
+        released = reference.part(name, by)
+        assert released
+        theirs, nodes = ReleasedSide(np.array(released.counts), released.rows, released.variance), None
+        if released.nodes:
+            ours = onto_cells(ours, column, np.array(released.nodes), released.counts_outside)
+            nodes = np.pad(released.nodes, int(released.counts_outside), "edge")
+        return Comparison(column, ExactSide(ours, current.rows), theirs, nodes, 0.0, by is not None)
     if reference is None:
         assert design.nulls
         shares, error = null_shares(column, design.nulls[name])
@@ -104,9 +83,7 @@ def compare(
     nodes = None
     if not column.categories:
         nodes = grid_of(column).nodes.clip(*clip_range(column, pooled, design.test.alpha))
-    return Comparison(
-        column, ExactSide(ours, current.rows), theirs, nodes, error, by is not None, 1 / len(ours)
-    )
+    return Comparison(column, ExactSide(ours, current.rows), theirs, nodes, error, by is not None)
 
 
 def cdf(side: Side, cells: NDArray | slice = PRESENT) -> NDArray[np.float64]:
@@ -129,3 +106,13 @@ def null_shares(column: Column, null: Null) -> tuple[NDArray[np.float64], float]
     # The trapezoid rule is off by at most half a step times the rise of a monotone function.
     error = float(gaps @ (cdf[:, -1] - cdf[:, 0])) / (2 * _POINTS_IN_A_GAP)
     return np.concatenate([np.diff(below, prepend=0, append=1), [0, 0]]), error
+
+
+def public_side(design: Design, part: Part, reference: Histogram | None) -> PublicSide:
+    """A reference that is declared public, or a known distribution."""
+    if reference is None and design.nulls:
+        shares, _ = null_shares(design.columns[part[0]], design.nulls[part[0]])
+        return PublicSide(shares[None] * _ROWS_OF_A_NULL, _ROWS_OF_A_NULL)
+    if reference is None or design.reference != "public":
+        raise Fault("A private reference was about to be read without noise.")
+    return PublicSide(reference.by_segment(*part), reference.rows)

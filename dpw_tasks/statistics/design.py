@@ -17,29 +17,24 @@ from dpw_tasks.counting.histogram import Binning
 from dpw_tasks.counting.method import Method
 from dpw_tasks.errors import InputError
 from dpw_tasks.noised_rows import COUNT_SHARE
+from dpw_tasks.privacy.definitions import Measure
 from dpw_tasks.statistics.nulls import Null, nulls_for
 from dpw_tasks.statistics.splits import Blocks
+from dpw_tasks.summary import Part, Summary, definition_of
 
 _HEAD_ROWS, _HEAD_CELLS = 50_000, 1_000_000
 _FEWEST_ROWS = 30
+_MOST_FOR_THE_GATE = 0.25
 _VOLUME_ALPHA, _POOL_ALPHA, _PADDING_ALPHA = 0.05, 0.4, 0.05  # shares of test.alpha
-
-
-def gate_epsilon(available: float, rows: int, scales: int = 80) -> float:
-    """The quality gate's part: enough to fit so many scales of its noise into the rows, within limits."""
-    return min(max(scales / rows, 0.08 * available), 0.25 * available)
 
 
 @dataclass(frozen=True)
 class Shares:
-    """One run's epsilon, for one row.
-
-    What is left goes to the readings, and after `drift`, the explanation.
-    """
+    """The epsilons of one run's pure draws, for one row. Naming and the summary have what is left."""
 
     gate: float
     verdict: float
-    held_back: float = 0.0  # after `ok`, for a look at several windows together
+    held_back: float = 0.0  # after `ok`, the share of that which is kept for a look at several windows
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +42,7 @@ class Design:
     columns: dict[str, Column]
     test: TestSettings
     nulls: dict[str, Null] | None = None  # against a known distribution
-    reference: Literal["private", "public", "released"] = "private"  # what a reference of rows is
+    reference: Literal["private", "public", "released", "history"] = "private"
     rows_per_person: int = 1  # how many rows of a test can be one protected person's
     verdict_only: bool = False  # no quality gate and no explanation
     space: Any = None
@@ -55,6 +50,7 @@ class Design:
     segments: tuple[str, ...] = ()
     checks_volume: bool = False
     hides_membership: bool = False
+    measure: Measure = Measure.PURE
     pooled: bool = False  # a look at several windows together
 
     def __post_init__(self) -> None:
@@ -67,8 +63,9 @@ class Design:
         if self.test.method == "omnibus":
             if self.space is not None:
                 raise InputError("space applies to method minimax alone.")
-        elif self.released:
-            raise InputError(f"reference.release needs test.method: omnibus, not {self.test.method}.")
+        elif self.reference in ("released", "history"):
+            key = "release" if self.released else "history"
+            raise InputError(f"reference.{key} needs test.method: omnibus, not {self.test.method}.")
         else:
             self._module.check(self.columns, self.test, self.nulls, self.space, self.independent)
 
@@ -80,17 +77,26 @@ class Design:
                 "With data.unit, the reference must be one window, not a range: a person's rows in several "
                 "windows are not independent, so the false-alarm rate would not hold."
             )
-        private_rows = not (reference.public or reference.release or reference.distribution)
+        private_rows = not (
+            reference.public or reference.release or reference.distribution or reference.history
+        )
         return cls(
             columns,
             monitor.test,
             nulls_for(columns, reference.distribution) if reference.distribution else None,
-            reference="released" if reference.release else "public" if reference.public else "private",
+            reference="history"
+            if reference.history
+            else "released"
+            if reference.release
+            else "public"
+            if reference.public
+            else "private",
             rows_per_person=2 if monitor.data.unit and private_rows else 1,
             independent=reference.independent,
             segments=monitor.segments,
             checks_volume=monitor.volume is not None,
             hides_membership=monitor.data.hide_membership,
+            measure=Measure(monitor.budget.accounting),
         )
 
     def _categories(self, name: str) -> int:
@@ -121,20 +127,23 @@ class Design:
     @functools.cached_property
     def epsilon(self) -> float:
         """For one row, after its count. Changing k rows costs at most k times as much, as a person may."""
-        counted = COUNT_SHARE * self.hides_membership
-        return float(Fraction(self.test.epsilon) * (1 - counted)) / self.rows_per_person
+        whole = self.measure.cost(Fraction(self.test.epsilon)) * (1 - COUNT_SHARE * self.hides_membership)
+        return float(self.measure.epsilon(whole)) / self.rows_per_person
 
     @property
     def count_epsilon(self) -> Fraction:
         """Of one window's noised count."""
-        return COUNT_SHARE * Fraction(self.test.epsilon) / self.rows_per_person
+        return (
+            self.measure.epsilon(COUNT_SHARE * self.measure.cost(Fraction(self.test.epsilon)))
+            / self.rows_per_person
+        )
 
     @property
     def alpha(self) -> float:
         """The false alarms that this test may raise. A run's other tests have the rest of `test.alpha`."""
         pool = _POOL_ALPHA * self.test.cumulative
         share = pool if self.pooled else 1 - pool - _VOLUME_ALPHA * self.checks_volume
-        resized = 1 + (not self.pooled and self.reference != "public" and not self.nulls)
+        resized = 1 + (not self.pooled and self.reference not in ("public", "history") and not self.nulls)
         return self.test.alpha * share - resized * self.padding_chance
 
     @property
@@ -150,38 +159,54 @@ class Design:
     @property
     def minimum_rows(self) -> int:
         """With fewer, the quality gate's noise could hide a column that does not parse at all."""
-        return max(_FEWEST_ROWS, math.ceil(100 / self.epsilon))
+        return max(_FEWEST_ROWS, math.ceil(25 / self.measure.part(self.epsilon, _MOST_FOR_THE_GATE)))
+
+    def gate_epsilon(self, available: float, rows: int, scales: int = 80) -> float:
+        """The quality gate's part: enough to fit so many scales of its noise into the rows, within limits."""
+        wanted = scales / rows / (1 if self.measure is Measure.PURE else 2)
+        return min(max(wanted, 0.08 * available), self.measure.part(available, _MOST_FOR_THE_GATE))
 
     def shares(self, rows: int) -> Shares:
-        """For a smaller sample of `rows`.
-
-        The gate takes more when rows are few, and the readings when many.
-        """
+        """For a smaller sample of `rows`. The gate takes more of few rows, and the summary of many."""
         if self.verdict_only:
             return Shares(0.0, self.epsilon)
 
         def by_size(*shares: float) -> float:
-            return self.epsilon * float(
-                np.interp(math.log(rows * self.epsilon), np.log([300, 1000, 4000, 20_000]), shares)
-            )
+            return float(np.interp(math.log(rows * self.epsilon), np.log([300, 1000, 4000, 20_000]), shares))
 
         # Small windows are of little use alone, so with `cumulative` they keep more for the pool.
-        gate = (
-            gate_epsilon(self.epsilon, rows, 35) if self.test.cumulative else gate_epsilon(self.epsilon, rows)
-        )
-        # A tolerance is a fixed size, so with many rows its test needs little. Other tests seek ever smaller
-        # drift.
-        ample = not (self.strict or self.segments)
-        verdict = by_size(0.42, 0.54, 0.5, 0.32 if ample else 0.5)
+        cumulative = self.test.cumulative
+        gate = self.gate_epsilon(self.epsilon, rows, 35 if cumulative else 80)
+        if self.reference == "history":  # its limits are wide, and they are only as sharp as the summaries
+            verdict = by_size(0.3, 0.2, 0.16, 0.12)
+        elif self.strict or self.segments:
+            verdict = by_size(0.42, 0.54, 0.5, 0.5)
+        else:  # a tolerance is a fixed size, so with many rows its test needs little
+            verdict = by_size(0.42, 0.54, 0.34, 0.28)
         # Where the count's cost is felt most, the gate gives some back. Naming needs a part of that too.
         spared = by_size(0, 0.034, 0.01, 0) * self.hides_membership
-        gate, verdict = gate - spared, verdict + 0.55 * spared
-        if not self.test.cumulative:
-            return Shares(gate, verdict)
-        verdict -= by_size(0.06, 0, 0, 0)
-        return Shares(
-            gate, verdict, (self.epsilon - gate - verdict) * by_size(0.95, 0.6, 0.35, 0.15) / self.epsilon
-        )
+        verdict += 0.55 * spared - by_size(0.06, 0, 0, 0) * cumulative
+        held_back = by_size(0.95, 0.6, 0.35, 0.15) * cumulative
+        return Shares(gate - spared * self.epsilon, self.measure.part(self.epsilon, verdict), held_back)
+
+    @functools.cached_property
+    def definitions(self) -> dict[Part, str]:
+        """Of every part that a summary can have: each column, and then each column by segment."""
+        written = {
+            name: column.model_dump(mode="json", exclude_defaults=True)
+            for name, column in self.columns.items()
+        }
+        parts = [*((name, None) for name in self.columns), *self.segmented]
+        return {(name, by): definition_of(written[name], written[by] if by else None) for name, by in parts}
+
+    @functools.cached_property
+    def release_weights(self) -> dict[Part, float]:
+        """Each part's share of a release. A segment has fewer rows than the table, so it needs more."""
+        return {(name, by): math.sqrt(self._categories(by)) if by else 1.0 for name, by in self.definitions}
+
+    def unreleased(self, known: Summary) -> dict[Part, float]:
+        """The weights of the parts that a released reference lacks."""
+        return {part: weight for part, weight in self.release_weights.items() if known.part(*part) is None}
 
     @functools.cached_property
     def segmented(self) -> tuple[tuple[str, str], ...]:
@@ -195,7 +220,8 @@ class Design:
     @functools.cached_property
     def strict(self) -> tuple[str, ...]:
         """The columns tested for any change at all. The others are tested on their distance."""
-        return () if self.released else tuple(name for name, c in self.columns.items() if not c.tolerant)
+        summarised = self.reference in ("released", "history")
+        return () if summarised else tuple(name for name, c in self.columns.items() if not c.tolerant)
 
     @functools.cached_property
     def tolerant(self) -> tuple[str, ...]:
@@ -233,6 +259,3 @@ class Design:
         head = min(rows, _HEAD_ROWS, _HEAD_CELLS // len(self.strict))
         slices = np.diff([0, head, *sorted(cut for cut in cuts if cut > head)])
         return Binning(self.columns, slices, self.strict, frozenset(self.tolerant), segmented=self.segmented)
-
-    def profile_binning(self, rows: int) -> Binning:
-        return self.binning(rows)

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpw_tasks.compiled import compiled
-from dpw_tasks.config import Column
 from dpw_tasks.counting.grid import PRESENT
 from dpw_tasks.statistics.comparison import PublicSide, ReleasedSide
 
@@ -47,15 +46,6 @@ class Pilot:
         """For when nothing is known: no distribution has a larger sampling error."""
         return cls(np.array(whole), np.full(2, 0.5), whole)
 
-    @classmethod
-    def declared(cls, column: Column, whole: Range) -> "Pilot":
-        """From the config alone. A tail gives a rough centre and scale, which bounds do not."""
-        if column.tail is None:
-            return cls.widest(whole)
-        levels = (np.arange(200) + 0.5) / 200
-        values = column.tail.center + column.tail.scale * np.log(levels / (1 - levels)) * 0.7
-        return cls(np.clip(values, *whole), np.full(200, 1 / 200), whole)
-
     @functools.cached_property
     def _below(self) -> NDArray[np.float64]:
         return np.cumsum(self.shares)
@@ -81,11 +71,6 @@ class Pilot:
     def beyond(self, ends: Range) -> float:
         """How far clipping to a range moves a value, on average."""
         return _clipped(self.values, self.shares, float(ends[0]), float(ends[1]))[3]
-
-    def cdf_error(self, ends: Range) -> float:
-        """The integral over a range of the standard error of the CDF of one row."""
-        below = self._below[:-1].clip(0, 1)
-        return float(np.diff(self.values.clip(*ends)) @ np.sqrt(below * (1 - below)))
 
 
 @compiled()

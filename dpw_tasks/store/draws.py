@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import zip_longest
 
 from sqlalchemy import Connection, Row, case, func, insert, select, update
 
-from dpw_tasks.results import Profile, Result, Status
-from dpw_tasks.store.tables import counts, draws, profiles, results
+from dpw_tasks.results import Direction, Result, Status
+from dpw_tasks.store.tables import counts, draws, results
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,6 @@ class Claim:
     rows: int | None  # None: it was paid for, and no result was stored
     files: str | None  # a digest of the versions of the files that it read
     superseded: str | None  # why it no longer speaks for the window's rows
-
-
-@dataclass(frozen=True)
-class StoredProfile:
-    profile: Profile
-    windows: dict[str, int | None]  # the rows of each window that it was made from; unknown in format 0001
 
 
 def claim(
@@ -150,19 +143,19 @@ def drifted(db: Connection, monitor: str, source: str, since: datetime | None) -
     return list(db.scalars(query.where(results.c.audited_at > since) if since else query))
 
 
-def save_profile(db: Connection, draw: int, profile: Profile, windows: dict[str, int]) -> None:
-    facts = {"windows": list(windows), "row_counts": list(windows.values())}
-    db.execute(insert(profiles).values(draw=draw, body=profile.model_dump(mode="json"), **facts))
-
-
-def released(db: Connection, monitor: str, subject: str, source: str | None) -> StoredProfile | None:
-    """With no `source`, whichever source the monitor was reading when it made the release."""
-    query = select(profiles).join(draws).filter_by(monitor=monitor, subject=subject)
-    found = db.execute(query if source is None else query.filter_by(source=source)).first()
-    if found is None:
-        return None
-    windows = dict(zip_longest(found.windows, found.row_counts or []))
-    return StoredProfile(Profile.model_validate(found.body), windows)
+def volume_alarms(db: Connection, monitor: str, source: str) -> dict[str | None, Direction]:
+    """By label, the windows whose newest result says that they had too many rows, or too few."""
+    own = results.c.monitor == monitor, results.c.source == source
+    newest = select(func.max(results.c.id)).where(*own).group_by(results.c.subject)
+    query = select(results.c.window_label, results.c.body["explanation"])
+    return {
+        label: change["direction"]
+        for label, explanation in db.execute(
+            query.filter_by(status=Status.DRIFT.value).where(results.c.id.in_(newest))
+        )
+        for change in explanation["changes"]
+        if change["kind"] == "volume"
+    }
 
 
 def save_counts(db: Connection, draw: int, noised: Mapping[str, tuple[int, float]]) -> None:

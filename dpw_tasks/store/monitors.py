@@ -115,6 +115,13 @@ def acceptances_of(db: Connection, configured: Monitor) -> list[Acceptance]:
     return found
 
 
+def accepted_windows(db: Connection, monitor: Monitor) -> set[str | None]:
+    query = select(entries.c.window_label).filter_by(
+        kind="accept", monitor=monitor.name, dataset=monitor.dataset
+    )
+    return set(db.scalars(query))
+
+
 def in_force(db: Connection, configured: Monitor) -> Monitor:
     """The monitor with its accepted reference, as far as that can be told without opening its table."""
     accepted = next((each for each in acceptances_of(db, configured) if each.holds_for(configured)), None)
@@ -132,4 +139,5 @@ def _named(monitor: Monitor) -> str:
     """Which reference the config names. A path counts by its last part, so that its folder can be moved."""
     reference, by = Settings(monitor).body["reference"], monitor.data.window
     names = [reference.get(key) for key in ("window", "from", "to", "lag", "distribution")]
+    names += [reference["history"]] if "history" in reference else []
     return digest([*names, reference.get("path", "").rpartition("/")[2], by and [by.column, by.every]])

@@ -8,12 +8,12 @@ from typing import Self
 
 from sqlalchemy import URL, ColumnElement, Connection, Row, Select, select, union
 
+from dpw_tasks.drift_state import StandingDrift
 from dpw_tasks.labels import label_order
 from dpw_tasks.results import Result, Status
 from dpw_tasks.store import drifts, journal, ledger, sources, tables
 from dpw_tasks.store.address import resolve
 from dpw_tasks.store.database import Database
-from dpw_tasks.store.drifts import StandingDrift
 from dpw_tasks.store.views import Budget, Entry, MonitorState
 from dpw_tasks.windows import label_pattern
 
@@ -177,13 +177,13 @@ class Store(Database):
     def log(self, dataset: str | None = None, newest: int | None = None) -> Iterator[Entry]:
         """Every charge and every decision, or the `newest` so many, oldest first."""
         log = tables.entries.c
-        unfinished = log.draw.is_not(None) & tables.results.c.id.is_(None) & tables.profiles.c.draw.is_(None)
+        unfinished = log.draw.is_not(None) & tables.results.c.id.is_(None) & tables.summaries.c.draw.is_(None)
         for stored in (tables.counts, tables.discoveries):
             unfinished &= ~select(stored).where(stored.c.draw == log.draw).exists()
         query = (
             select(tables.entries, log.made_at.label("at"), unfinished.label("unfinished"))
             .outerjoin(tables.results, tables.results.c.draw == log.draw)
-            .outerjoin(tables.profiles, tables.profiles.c.draw == log.draw)
+            .outerjoin(tables.summaries, tables.summaries.c.draw == log.draw)
         )
         wanted = select(log.id).filter_by(**({} if dataset is None else {"dataset": dataset}))
         with self.reading() as db:

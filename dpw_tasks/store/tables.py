@@ -24,7 +24,7 @@ from sqlalchemy import (
 
 from dpw_tasks.store.amounts import as_text
 
-FORMAT = "0004"  # the newest migration
+FORMAT = "0005"  # the newest migration
 VERSION_TABLE = "dpw_version"
 
 
@@ -139,7 +139,7 @@ window_sizes = Table(
 # One row, which every copy of the store shares. See `store.journal`.
 identity = Table("dpw_identity", metadata, Column("id", Text, primary_key=True))
 
-# The right to draw noise once, for one window or one profile: the subject. Data with no window has none.
+# The right to draw noise once, for one window or one release: the subject. Data with no window has none.
 draws = Table(
     "dpw_draws",
     metadata,
@@ -197,13 +197,15 @@ results = Table(
     Index(None, "monitor", "subject"),
 )
 
-profiles = Table(
-    "dpw_profiles",
+# Of a tested window, with `marks`; or of a reference, with the key of its `release`.
+summaries = Table(
+    "dpw_summaries",
     metadata,
     Column("draw", ForeignKey(draws.c.id), primary_key=True),
-    Column("windows", JSON, nullable=False),  # the labels that it was made from
     Column("body", JSON, nullable=False),
-    Column("row_counts", JSON(none_as_null=True)),  # of each of those windows
+    Column("marks", JSON(none_as_null=True)),
+    Column("release", Text),
+    Column("windows", JSON(none_as_null=True)),  # the label and rows of each that a reference was made from
 )
 
 # Windows' noised numbers of rows, under `hide_membership`.
@@ -248,7 +250,7 @@ drifts = Table(
     metadata,
     Column("monitor", Words, primary_key=True),
     Column("source", Text, primary_key=True),
-    Column("body", JSON(none_as_null=True)),  # absent when no drift stands
+    Column("body", JSON(none_as_null=True)),
 )
 
 # A target is a position in the monitor's `alerts`: nothing made from its URL is stored.

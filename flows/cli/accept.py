@@ -14,13 +14,15 @@ def accept(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept in the ledger.")],
     release: Annotated[
         str | None,
-        typer.Option(metavar="EPSILON", help="Pay this once for a noised profile of it, at the next audit."),
+        typer.Option(metavar="EPSILON", help="Pay this once for a noised summary of it, at the next audit."),
     ] = None,
     public: Annotated[bool, typer.Option("--public", help="Its rows need no protection.")] = False,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Make a window the new reference, on the record. This spends nothing.
+    """Make a window the new reference, or under history, its change usual. It goes on the record.
+
+    This spends nothing.
 
     Example: dpw accept adults.yaml --window 2015-2016 --reason "The question was reworded"
     """
@@ -29,15 +31,18 @@ def accept(
     hooks = Hooks(announce=announce)
     monitor = accept_window(config, store, window, reason, public=public, release=release, hooks=hooks)
     reference = monitor.reference
+    if reference.history and not as_json:
+        say(f"{monitor.name} takes what changed in window {window} as usual from now on.")
+        return
     if as_json:
         epsilon = reference.release and float(reference.release.epsilon)
-        facts = {"window": reference.window, "public": reference.public, "release_epsilon": epsilon}
+        facts = {"window": reference.window or window, "public": reference.public, "release_epsilon": epsilon}
         print_json({"monitor": monitor.name, **facts})
         return
     say(f"{monitor.name} now compares with window {reference.window}. Earlier results stand.")
     if reference.public:
         say("You declared it public: its rows are neither protected nor charged as a reference.")
     elif reference.release:
-        say(f"The next audit pays {reference.release.epsilon} once, for a noised profile of it.")
+        say(f"The next audit pays {reference.release.epsilon} once, for a noised summary of it.")
     else:
         say(f"It is private, so every audit charges its rows {monitor.test.epsilon}. --release pays once.")

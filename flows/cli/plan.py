@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dpw_tasks.errors import InputError
+from dpw_tasks.wording import counted
 from flows.cli.options import ConfigsArgument, JsonOption, StoreOption, config_files, names_many
 from flows.terminal.attention import failure, print_attention
 from flows.terminal.console import announce, announce_error, new_table, out, plain, print_json, say
 
 if TYPE_CHECKING:
     from dpw_tasks.plan.forecast import Forecast, Need
+    from dpw_tasks.plan.replay import Replay
 
 
 def plan(
@@ -31,7 +33,7 @@ def plan(
     """Before any spending: the drift that can be seen, false alarms a year, and how long the budget lasts.
 
     It simulates the test on made-up data, shaped like a public or released reference, or else as declared. It
-    reads no protected value.
+    reads no protected value. With stored summaries, it also says which past windows the settings would flag.
 
     Example: dpw plan monitor.yaml --drift age=4
     """
@@ -107,8 +109,22 @@ def _print(planned: "Forecast") -> None:
         runs = f"{planned.runs_a_year:,.0f} runs"
         say(f"False alarms: at most {planned.false_alarms_a_year:.2g} a year, in {runs}.")
     say(f"Budget: {planned.budget}")
+    if planned.past:
+        _print_past(planned.past)
     for note in planned.notes:
         say(note, "yellow")
+
+
+def _print_past(past: "Replay") -> None:
+    say(f"\nThese settings would have flagged {len(past.flagged):,} of {counted(past.windows, 'window')}.")
+    if past.flagged:
+        table = new_table("window", "status then", "flagged now")
+        for each in past.flagged:
+            table.add_row(plain(each.window or ""), plain(each.was), plain(", ".join(each.columns)))
+        out.print(table)
+    if past.no_longer_flagged:
+        say(f"No longer flagged: {', '.join(str(each.window) for each in past.no_longer_flagged)}.")
+    say("This is read from stored summaries, whose noise hides a change that is near its limit.", "dim")
 
 
 def _size(size: float | None, share: bool) -> str:

@@ -13,6 +13,7 @@ from flows.terminal.readings import reading_notes, readings_table, trends_table
 
 STATUS_STYLES = {
     Status.OK: "green",
+    Status.LEARNING: "cyan",
     Status.DRIFT: "bold red",
     Status.REFUSED: "yellow",
     Status.INVALID: "bold magenta",

@@ -6,11 +6,8 @@ from hypothesis import strategies as st
 from dpw_tasks.config import Column
 from dpw_tasks.counting.grid import NEAREST, grid_of
 from dpw_tasks.counting.radius import clip_radius
-from dpw_tasks.results import ColumnProfile
 from dpw_tasks.sources.rows import Numbers
-from dpw_tasks.statistics.profile_cells import nodes_of, onto_nodes
 
-NO_NODES = ColumnProfile(counts=[0.0] * 19, noise_variance=1)
 COLUMNS = [
     Column(bounds=(20, 80)),
     Column(bounds=(-30, 300)),
@@ -39,23 +36,6 @@ def test_random_rounding_is_right_on_average(column):
     for value in np.random.default_rng(0).uniform(grid.low, grid.high, 20):
         rounded = grid.nodes[cells(grid, np.full(4096, value), fractions)]
         assert abs(rounded.mean() - value) <= np.diff(grid.nodes).max() / 4096
-
-
-def test_a_profile_keeps_the_rows_and_their_mean():
-    column = COLUMNS[0]
-    fine, nodes = grid_of(column).nodes, nodes_of(column, 5000, NO_NODES)
-    counts = np.random.default_rng(0).poisson(3, len(fine) + 2)
-    moved = onto_nodes(counts[None], fine, nodes)[0]
-    assert moved.sum() == pytest.approx(counts.sum())
-    assert moved[:-2] @ nodes == pytest.approx(counts[:-2] @ fine)
-
-
-def test_stored_profiles_keep_their_nodes():
-    """Older stores hold a profile's counts and not its nodes, so these may never move."""
-    assert nodes_of(COLUMNS[0], 5000, NO_NODES)[[1, 8, 15]] == pytest.approx(
-        [20.418118, 40.969507, 74.997829]
-    )
-    assert nodes_of(COLUMNS[4], 5000, NO_NODES)[[1, 8, 15]] == pytest.approx([-6.035294, 7.0, 20.035294])
 
 
 @pytest.mark.parametrize("rows", [10, 4000, 10**9])

@@ -10,7 +10,7 @@ from dpw_tasks.counting import passes, readers
 from dpw_tasks.counting.counter import HistogramRequest
 from dpw_tasks.counting.histogram import Histogram
 from dpw_tasks.counting.local import count_shards
-from dpw_tasks.counting.passes import Pair, Sample, count_for_profile, count_pairs
+from dpw_tasks.counting.passes import Pair, Sample, count_pairs, count_sample
 from dpw_tasks.counting.windows.shards import Shard
 from dpw_tasks.errors import Fault, InputError
 from dpw_tasks.sources import columnar, file_source
@@ -54,7 +54,7 @@ def test_counts_do_not_depend_on_files_batches_or_threads(tmp_path, format, orde
         assert_counts(current, frame, pair.current)
         if pair.reference:
             assert_counts(reference, frame, pair.reference)
-    assert_counts(count_for_profile(design, several), frame, several)
+    assert_counts(count_sample(several, design.binning(several.rows)), frame, several)
 
 
 def test_reference_from_another_table(tmp_path):

@@ -19,7 +19,7 @@ from dpw_tasks.counting.histogram import Histogram
 from dpw_tasks.counting.windows.windowed import split_into_windows
 from dpw_tasks.engine import accept_window, cost, link_source, pooling
 from dpw_tasks.errors import InputError
-from dpw_tasks.measure import assess, profile
+from dpw_tasks.measure import assess, summary
 from dpw_tasks.plan.lifetime import budget_forecast
 from dpw_tasks.privacy import mechanisms
 from dpw_tasks.privacy.grant import Grant
@@ -51,7 +51,7 @@ class Losses:
         for name in ("add_noise", "noisy_max"):
             monkeypatch.setattr(mechanisms, name, self._sampler(getattr(mechanisms, name)))
         monkeypatch.setattr(Grant, "_release", self._disjoint(Grant._release))
-        for module, name in ((assess, "assess"), (assess, "assess_pool"), (profile, "release_profile")):
+        for module, name in ((assess, "assess"), (assess, "assess_pool"), (summary, "release_reference")):
             monkeypatch.setattr(module, name, self._release(getattr(module, name)))
 
     def _public(self):

@@ -231,11 +231,11 @@ def test_old_alarms_are_shown_as_accepted(sqlite_site):
 
 
 def test_one_quiet_window_of_few_rows_is_no_recovery(sqlite_site, receiver):
-    keep(sqlite_site, days([3_000, 200, 200, 200], [0, DRIFT, 0.3, DRIFT]))
+    keep(sqlite_site, days([3_000, 200, 200, 200], [0, DRIFT, 0, DRIFT]))
     columns, alerts = {"x": {"bounds": [-6, 6], "tolerance": 0.1}}, [{"url": receiver.url}]
     config = sqlite_site.monitor(data=DAILY, reference=FIRST, columns=columns, alerts=alerts)
     _, between, _ = (sqlite_site.run(config, day(number)) for number in (1, 2, 3))
-    assert between.status == "drift" or f"The drift since {day(1)} stands" in between.notes[0]
+    assert between.status == "ok" and f"The drift since {day(1)} stands" in between.notes[0]
     assert len(receiver.messages) == 1 and sqlite_site.store.standing_drift("m").first_window == day(1)
 
 

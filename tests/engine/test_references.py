@@ -51,7 +51,7 @@ def test_a_release_is_paid_once_and_outlives_its_rows(site):
     site.run(config)
     table([0, 0, DRIFT]).filter(pl.col("label") != "w0").write_parquet(site.folder / "table.parquet")
     assert site.statuses(config) == ["ok", "drift"]
-    assert site.run(config, rerun=True).reference == "the released profile of window w0"
+    assert site.run(config, rerun=True).reference == "the released summary of window w0"
     assert [entry.kind for entry in site.charges()] == ["release", "audit", "audit", "rerun"]
 
 
@@ -142,7 +142,7 @@ def test_accept_inherits_a_release_and_yields_to_a_later_edit(sqlite_site):
     sqlite_site.write(0, DRIFT, DRIFT, DRIFT)
     config = sqlite_site.monitor(reference=RELEASED)
     accept_window(config, sqlite_site.store, "w1", "a new sensor")
-    assert sqlite_site.run(config, "w2").reference == "the released profile of window w1"
+    assert sqlite_site.run(config, "w2").reference == "the released summary of window w1"
     assert sqlite_site.run(sqlite_site.monitor(reference={"window": "w2"})).reference == "window w2"
 
 

@@ -58,7 +58,7 @@ def test_identical_constant_tables_give_a_finite_margin(method, value):
 def test_one_unlisted_value_is_no_alarm_and_is_not_named():
     found = audit({"c": ABC}, {"c": ["a", "b", "c"] * 100 + ["stranger"]}, {"c": ["a", "b", "c"] * 100})
     assert found.status is Status.OK
-    assert "stranger" not in found.model_dump_json()
+    assert "stranger" not in repr(found)
 
 
 @pytest.mark.parametrize("repeats", [100, 100_000])

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dpw_tasks.measure.explain.suspects import FIRST_RATE, Suspects
 from dpw_tasks.measure.naming import name_high
+from dpw_tasks.measure.suspects import FIRST_RATE, Suspects
 from dpw_tasks.measure.verdict import release_margin
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.results import Estimate, Status

@@ -16,7 +16,8 @@ def test_an_added_row_or_person_loses_no_more_than_was_charged(name):
     for seed, path in enumerate(PATHS.values()):
         by_site, share = (ADDED | OTHER_DESIGNS)[name].loss(path, seed)
         assert share <= ROUNDING
-        assert max(by_site.values()) <= ROUNDING
+        # A person is a row on each side of one draw, and its grant pays for two.
+        assert max(by_site.values()) <= ROUNDING * (1 + (name == "a person on both sides"))
         assert (share == 0) == (name == "a row, in no window")
 
 

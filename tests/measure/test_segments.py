@@ -29,7 +29,7 @@ def test_a_drift_at_one_site_is_named_with_its_site(reference, tolerance):
         reference, COLUMNS | {"x0": {"bounds": [-10, 10], "tolerance": tolerance}}, shifts={"s3": 1.5}
     )
     (change,) = [change for change in found if change.segment]
-    assert change.summary.startswith("In site s3, x0 moved up by about")
+    assert change.summary.startswith("In site s3, x0 moved up by a")
     assert (change.segment.column, change.direction) == ("site", "up")
 
 

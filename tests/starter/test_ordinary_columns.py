@@ -147,4 +147,4 @@ def test_related_columns_get_a_column_that_a_shuffle_moves():
     monitor, _ = discover({"w": w, "height": height, "weight": weight})
     assert monitor.columns["height_with_weight"].derive.same_side == ("height", "weight")
     assert monitor.columns["height"].spike_tolerance == 0.02
-    assert "height_with_weight" in drifted()["w2"]
+    assert drifted()["w2"] == ["height", "weight"]

@@ -43,10 +43,12 @@ def restore_first_format(folder, url):
     dump, old = create_engine(f"sqlite:///{folder}/store.db", poolclass=NullPool), MetaData()
     with Store(resolve(url)) as store, store.writing() as db, dump.connect() as source:
         migrations.upgrade(db, "0001")
+        (target := MetaData()).reflect(db)
         old.reflect(source, only=lambda name, _: name != tables.VERSION_TABLE)
         for table in old.sorted_tables:
             rows = source.execute(select(table)).mappings().all()
-            db.execute(insert(tables.metadata.tables[table.name]), [dict(row) for row in rows])
+            for row in rows:  # a key that is left out stays NULL, where None would be JSON's null
+                db.execute(insert(target.tables[table.name]), {k: v for k, v in row.items() if v is not None})
             if "id" in table.c:
                 db.exec_driver_sql(f"SELECT setval('{table.name}_id_seq', max(id)) FROM {table.name}")
 

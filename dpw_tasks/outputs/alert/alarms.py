@@ -11,13 +11,14 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from dpw_tasks.config import Monitor
 from dpw_tasks.config.operations import Alert
-from dpw_tasks.outputs.alert.notice import BUDGET, FAILED, RESUMED, Notice
+from dpw_tasks.outputs.alert.notice import ACCEPTED, BUDGET, FAILED, RESUMED, TREND, Notice
 from dpw_tasks.store.tables import alarms, outbox
 
 # The alarms that any tested window ends. A drift takes more: see `recovery`.
 NOT_TESTED = (FAILED, "stale", "insufficient", "refused")
+_NO_ALARM = ("ok", "learning", ACCEPTED, TREND)
 # A target that wants the status on the right also hears the news on the left.
-_FOLLOWS = {BUDGET: "refused"}
+_FOLLOWS = {ACCEPTED: "drift", TREND: "drift", BUDGET: "refused"}
 
 
 def post(
@@ -35,8 +36,8 @@ def post(
     """
     for target, alert in enumerate(monitor.alerts):
         ended = _end(db, monitor, target, ends) if newest else ()
-        new, news = False, _wants(alert, notice.status)
-        if news and notice.status != "ok":
+        new, news = False, _wants(alert, notice.status) and _is_severe_enough(alert, notice)
+        if news and notice.status not in _NO_ALARM:
             new, news = _raise(db, monitor, target, notice, newest, urgent)
         own = notice.model_copy(update={"ended": ended, "new": new})
         _queue(db, monitor, target, own, quiet=not (news or ended))
@@ -70,6 +71,12 @@ def acknowledge_drift(db: Connection, monitor: Monitor) -> None:
 
 def _wants(alert: Alert, status: str) -> bool:
     return _FOLLOWS.get(status, status) in alert.statuses
+
+
+def _is_severe_enough(alert: Alert, notice: Notice) -> bool:
+    """A slow drift counts as the least severe."""
+    about_drift = _FOLLOWS.get(notice.status, notice.status) == "drift"
+    return not about_drift or (notice.severity or 1) >= alert.min_severity
 
 
 def _raise(

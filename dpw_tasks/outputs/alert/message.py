@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dpw_tasks.outputs.alert.notice import BUDGET, FAILED, RESUMED, TEST, Notice
+from dpw_tasks.outputs.alert.notice import ACCEPTED, BUDGET, FAILED, RESUMED, TEST, TREND, Notice
 from dpw_tasks.results import Status
 from dpw_tasks.wording import OK_CAVEAT, counted
 
@@ -15,6 +15,9 @@ MOST_DETAILS = 6  # of one notice
 
 _MEANINGS = {
     "ok": "no evidence of drift",
+    "learning": "too few earlier windows to say what is usual, and no gross fault",
+    ACCEPTED: "a lasting change is now taken as usual",
+    TREND: "the data has drifted slowly",
     "drift": "the data has drifted",
     "invalid": "the quality gate failed",
     "refused": "nothing was tested",
@@ -56,7 +59,7 @@ def compose(
 
 
 def alarming(notices: Sequence[Notice]) -> list[Notice]:
-    return [notice for notice in notices if notice.status not in ("ok", RESUMED, TEST)]
+    return [notice for notice in notices if notice.status not in ("ok", "learning", RESUMED, TEST)]
 
 
 def ended(notices: Sequence[Notice]) -> set[str]:
@@ -125,7 +128,12 @@ def _most_telling(notices: Sequence[Notice], most: int) -> list[Notice]:
 
 
 def _heading(notice: Notice) -> str:
-    status = {BUDGET: "budget near its end", FAILED: "run failed"}.get(notice.status, notice.status)
+    status = {
+        BUDGET: "budget near its end",
+        FAILED: "run failed",
+        ACCEPTED: "change taken as usual",
+        TREND: "slow drift",
+    }.get(notice.status, notice.status)
     where = f" {'after' if notice.status == 'stale' else 'in'} {notice.window}" if notice.window else ""
     return f"{'still ' if notice.standing_since else ''}{status}{where}"
 
@@ -138,6 +146,8 @@ def _paragraph(notice: Notice, most_details: int) -> list[str]:
     lines += [f"- {detail}" for detail in notice.details[:most_details]]
     if len(notice.details) > most_details:
         lines.append(f"- And {len(notice.details) - most_details} more: see `dpw report`.")
+    if notice.severity and notice.status == "drift":
+        lines.append(f"Severity: {notice.severity:,.3g} times the limit.")
     if tested:
         lines.append(f"Compared with {notice.reference}.")
     return lines + _standing(notice)

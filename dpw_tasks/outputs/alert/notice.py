@@ -12,6 +12,8 @@ from dpw_tasks.wording import findings
 FAILED = "failed"
 BUDGET = "budget"  # near its end
 RESUMED = "resumed"  # a run ended an alarm without a new result
+ACCEPTED = "accepted"  # a lasting change has become usual
+TREND = "trend"  # a slow drift that the baseline has followed
 TEST = "test"
 
 
@@ -20,6 +22,7 @@ class Notice(Released):
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     window: str | None = None
     reference: str | None = None
+    severity: float | None = None
     columns: tuple[str, ...] = ()
     details: tuple[str, ...] = ()
     ended: tuple[str, ...] = ()  # the alarms that this one ends
@@ -36,6 +39,7 @@ class Notice(Released):
             window=result.window,
             reference=result.reference,
             since=result.since,
+            severity=result.severity,
             columns=tuple(result.drifted_columns or result.invalid_columns),
             details=(*findings(result), *result.notes),
         )

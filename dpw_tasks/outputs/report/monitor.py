@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
 
+from dpw_tasks.drift_state import StandingDrift
 from dpw_tasks.outputs.report.records import Record, Window
 from dpw_tasks.outputs.report.settings import Settings
 from dpw_tasks.results import Status
 from dpw_tasks.store import Budget, Entry, MonitorState
-from dpw_tasks.store.drifts import StandingDrift
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class MonitorView:
     state: MonitorState
     windows: list[Window]
     awaited: Record | None  # why the last run had no window to audit
-    stored_drift: StandingDrift | None  # what the alerts go by
+    drift: StandingDrift | None  # what the alerts go by
     budget: Budget | None
     entries: list[Entry]  # its own, and the changes of its datasets' caps
 
@@ -42,21 +42,13 @@ class MonitorView:
         return [entry for entry in self.entries if entry.kind == "accept"]
 
     @property
-    def drift(self) -> StandingDrift | None:
-        """The drift that stands. In format 0001, an acceptance did not end it."""
-        drift = self.stored_drift
-        return None if drift and any(entry.at > drift.raised_at for entry in self.acceptances) else drift
-
-    @property
     def accepted_settings(self) -> Settings:
         """As the newest acceptance left them."""
         return Settings(self.acceptances[-1].settings or self.state.settings)
 
     @cached_property
     def settings(self) -> Settings:
-        """Those in force. In format 0001, an acceptance changed the monitor's row only at its next run."""
-        if self.acceptances and self.acceptances[-1].at > self.state.last_run_at:
-            return self.accepted_settings
+        """Those in force."""
         return Settings(self.state.settings)
 
     @cached_property

@@ -60,7 +60,7 @@ class Record:
 
     @property
     def has_verdict(self) -> bool:
-        return self.result.status in (Status.OK, Status.DRIFT, Status.INVALID)
+        return self.result.status in (Status.OK, Status.LEARNING, Status.DRIFT, Status.INVALID)
 
     @property
     def changes(self) -> Sequence[Change]:

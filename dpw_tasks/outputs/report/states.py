@@ -7,11 +7,11 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from dpw_tasks import wording
+from dpw_tasks.drift_state import StandingDrift
 from dpw_tasks.outputs.report import text
 from dpw_tasks.outputs.report.monitor import MonitorView
 from dpw_tasks.outputs.report.records import Record, Window
 from dpw_tasks.results import Status
-from dpw_tasks.store.drifts import StandingDrift
 
 MOST_FINDINGS = 4
 
@@ -38,6 +38,7 @@ LOOKS: dict[str, Look] = {
     "redrawn": Look("Drift, then none on a rerun", "waiting", urgent=False),
     "accepted": Look("Change accepted", "accepted", urgent=False),
     "pooling": Look("Gathering evidence", "waiting", urgent=False),
+    Status.LEARNING: Look("Learning what is usual", "waiting", urgent=False),
     Status.OK: Look("No evidence of drift", "calm", urgent=False),
     "waiting": Look("No verdict yet", "waiting", urgent=False),
 }
@@ -116,6 +117,11 @@ def _verdicts(monitor: MonitorView) -> Iterator[State]:
         yield _changed(monitor, latest, changes)
     elif latest.result.status is Status.OK and not accepted:
         yield _ok(monitor, latest)
+    elif latest.result.status is Status.LEARNING:
+        words = (
+            "There are too few earlier windows to say what is usual. Until then, only a gross fault alarms."
+        )
+        yield State(Status.LEARNING, latest.result.window, [words], [])
 
 
 def _findings(window: Window) -> list[str]:

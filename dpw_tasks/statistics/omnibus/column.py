@@ -136,7 +136,7 @@ class ColumnScores:
         possible = self._layout.scanned_cells - 2
         distinct = possible if level.strict or not numeric else _DISTINCT_CELLS
         margins = {
-            "shift": self._shift_margin(excess, levels["shift"]),
+            "shift": self._shift_margin(np.abs(self.shift(excess)), levels["shift"]),
             "cells": self._scan(cells[:, PRESENT], pooled[PRESENT], levels["cells"].share(1 / distinct)),
             "absent": self._scan(cells[:, -2:], pooled[-2:], levels["absent"].share(1 / 2)),
             "level": l1_margin(cells, pooled, self._sizes, levels["level"]),
@@ -146,22 +146,35 @@ class ColumnScores:
             margins["half-lines"] = self._half_lines(
                 cells[:, PRESENT], levels["half-lines"].share(1 / distinct)
             )
-            margins["ranks"] = self._rank_margin(excess[:, 1 : self._ranked], level)
+            margins["ranks"] = self._rank_margins(np.abs(excess[:, 1 : self._ranked], order="F"), level).max(
+                axis=1
+            )
         return margins
 
-    def _shift_margin(self, excess: NDArray, level: Level) -> NDArray[np.float64]:
-        variance = self._sizes.variance * (self._present.sum() ** 3 - self._present**2 @ self._present) / 12
-        return level.margin(np.abs(self.shift(excess)), variance, 1.0, self._sizes.step / 4, parts=0.5)
+    def one_sided(self, excess: NDArray, level: Level) -> NDArray[np.float64]:
+        """Of numbers: the margins of a move up and down, and of a wider and a narrower spread.
 
-    def _rank_margin(self, excess: NDArray, level: Level) -> NDArray[np.float64]:
+        Each is a margin of `families` with a sign in place of the absolute value, so has its sensitivity.
+        """
+        both, of_shift = np.vstack([excess[0], -excess[0]]), level.share(_NUMBER_SHARES["shift"])
+        return np.append(
+            self._shift_margin(self.shift(both), of_shift),
+            self._rank_margins(both[:, 1 : self._ranked], level)[:, 0],
+        )
+
+    def _shift_margin(self, shift: NDArray, level: Level) -> NDArray[np.float64]:
+        variance = self._sizes.variance * (self._present.sum() ** 3 - self._present**2 @ self._present) / 12
+        return level.margin(shift, variance, 1.0, self._sizes.step / 4, parts=0.5)
+
+    def _rank_margins(self, excess: NDArray, level: Level) -> NDArray[np.float64]:
         """The variance is that without ties, which only lower it."""
         return level.margin(
-            np.abs(excess, order="F"),
+            excess,
             self._sizes.variance * self._nonzero_share * _RANK_SQUARES,
             np.array([score.sensitivity(self._sizes) for score in _RANK_SHARES]),
             self._sizes.step * _RANK_SQUARES.max(),
             parts=tuple(share / 2 for share in _RANK_SHARES.values()),
-        ).max(axis=1)
+        )
 
     def _scan(self, excess: NDArray, shares: NDArray, level: Level, running: bool = False) -> NDArray:
         """Over the empty set and each cell, or if `running`, over each cell together with all before it."""

@@ -4,11 +4,10 @@ Under this null the two sides differ, so pooled rows cannot be re-split. Instead
 whose mean is at most the true distance, is compared with the tolerance plus a bound on its error.
 """
 
-from enum import IntEnum
-
 import numpy as np
 from numpy.typing import NDArray
 
+from dpw_tasks.analysis.alternatives import Alternative
 from dpw_tasks.statistics.comparison import Comparison
 from dpw_tasks.statistics.tolerance.categories import category_margin
 from dpw_tasks.statistics.tolerance.critical_value import CriticalValue
@@ -18,17 +17,6 @@ from dpw_tasks.statistics.tolerance.shares import absent_margin, outside_margin
 __all__ = ["Alternative", "CriticalValue", "margins", "outside_margin"]
 
 _ABSENT_SHARE, _OUTSIDE_SHARE = 0.04, 0.03  # of a column's false alarms
-
-
-class Alternative(IntEnum):
-    """How a column can pass its tolerance."""
-
-    UP = 0  # the mean of its numbers rose
-    DOWN = 1
-    SHAPE = 2  # of numbers, or the shares of categories
-    FAR = 3  # by values far from the rest
-    ABSENT = 4  # the share missing or invalid
-    OUTSIDE = 5  # more rows lie outside the bounds
 
 
 def margins(comparison: Comparison, critical: CriticalValue) -> NDArray[np.float64]:

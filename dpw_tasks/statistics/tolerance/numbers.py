@@ -106,7 +106,7 @@ def _ramps_share(comparison: Comparison, theirs: Means, tolerance: float, critic
     """
     if not comparison.reference.noise:
         return _RAMPS_SHARE
-    rows = comparison.expected_rows
+    rows = comparison.current.rows / len(comparison.current.counts)
     error = theirs.error(critical.rate) + theirs.variance / rows + 2 * (critical.noise / rows) ** 2
     return float(np.clip(tolerance / math.sqrt(error[:, 0].min()) / 16, 0.1, 0.7))
 

@@ -6,11 +6,10 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
-from sqlalchemy import select, update
 
 from dpw_tasks.engine import accept_window
 from dpw_tasks.outputs.report import write_report
-from dpw_tasks.store import drifts, tables
+from dpw_tasks.store import drifts
 from testkit.commands import dpw
 from testkit.pages import OPEN_FOLDS, opened, painted, rows
 from testkit.sites import DAILY, DRIFT, FIRST_DAY, table
@@ -229,25 +228,6 @@ def test_bars_have_whole_labels_sum_the_rest_and_are_in_the_columns_units(site, 
     assert set(dict(listed)) <= set(UNITS)
     assert 45 < int(rest.split("%")[0]) < 70
     assert any(",000" in label for label, _ in bars(page, "pay"))
-
-
-def test_bars_from_the_last_release_are_mended_too(site, look):
-    changes = [change("unit", UNITS[:12]), change("pay", ["under 10", "10 to 10.5", "10.5 and over"])]
-    add_monitor(site.store, "old", [result("old", "w1", "drift", changes)], WORDY)
-    with site.store.writing() as db:
-        body = db.execute(select(tables.results.c.body)).scalar_one()
-        del body["readings"]
-        for bar in body["explanation"]["changes"][0]["bars"]:
-            bar["reference"] = {"value": 1 / 30, "low": 0.02, "high": 0.04}
-            bar["current"] = {"value": 0.05, "low": 0.04, "high": 0.06}
-        db.execute(update(tables.results).values(body=body))
-    page = look()
-    assert bars(page, "unit")[-1] == ("all other rows (18 more of the categories)", "60% → 40%")
-    assert [label for label, _ in bars(page, "pay")] == [
-        "under 22,000",
-        "22,000 to 36,300",
-        "36,300 and over",
-    ]
 
 
 def test_a_store_from_the_last_release_gives_a_true_page(tab, tmp_path, request):

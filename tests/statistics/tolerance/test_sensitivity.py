@@ -1,4 +1,4 @@
-"""Each margin and each reading's vector, pushed as far as a search can push it by changing one row."""
+"""Each margin, pushed as far as a search can push it by changing one row."""
 
 from functools import partial
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dpw_tasks.config import Column
-from dpw_tasks.statistics import distances, tolerance
+from dpw_tasks.statistics import tolerance
 from dpw_tasks.statistics.comparison import Comparison, ExactSide, PublicSide, ReleasedSide
 from testkit.one_row import ROUNDING, SIZES, largest_moves
 
@@ -60,20 +60,3 @@ def test_no_margin_moves_by_more_than_one(name, kind, segmented, trials=3):
 def test_the_outside_margin_moves_by_no_more_than_one(kind, segmented):
     outside = partial(tolerance.outside_margin, critical=tolerance.CriticalValue(0.05, 0.1))
     assert 0.5 < np.max(reached(outside, "numbers, with cells outside", kind, segmented, 6)) <= ROUNDING
-
-
-@pytest.mark.parametrize("weight", [0.05, 2.0])
-@pytest.mark.parametrize("segmented", [False, True])
-@pytest.mark.parametrize("kind", REFERENCES)
-@pytest.mark.parametrize("name", ["numbers", "categories"])
-def test_no_reading_moves_past_its_sensitivity(name, kind, segmented, weight):
-    def projections(compared):
-        """A vector's l1 norm is its largest sum under any signs."""
-        if compared.nodes is None:
-            exact = distances.category_reading(compared, np.array([0, 0, 0, 0, 1, 2]), weight)
-        else:
-            exact = distances.number_reading(compared, (0, 8), weight)
-        signs = 1 - 2 * (np.arange(2 ** len(exact.value))[:, None] >> np.arange(len(exact.value)) & 1)
-        return signs @ exact.value / exact.sensitivity
-
-    assert 0.5 < np.max(reached(projections, name, kind, segmented, 12)) <= ROUNDING

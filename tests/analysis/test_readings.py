@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dpw_tasks.config import Column
-from dpw_tasks.measure.estimates import Shares
-from dpw_tasks.measure.readings.measured import reading
-from dpw_tasks.results import Estimate, Status
+from dpw_tasks.results import Estimate, Reading, Status
 from dpw_tasks.wording import distance_words
 from testkit.running import finding, monitor_design, most_events
 
@@ -81,13 +78,13 @@ def test_a_reading_of_few_rows_says_that_it_is_coarse():
 
 
 @pytest.mark.parametrize(
-    ("low", "high", "words"),
-    [(5, 15, "10 (5 to 15)"), (2, 18, "at least 2"), (0.5, 19.5, "too coarse to show")],
+    ("low", "high", "coarse", "words"),
+    [(5, 15, False, "10 (5 to 15)"), (2, 18, True, "at least 2"), (0.5, 19.5, True, "too coarse to show")],
 )
-def test_a_wide_reading_still_shows_a_large_drift(low, high, words):
-    column, nothing = Column(bounds=(0, 100), tolerance=1), Shares(np.zeros(3), np.zeros(3), 100)
-    distance = Estimate(value=10, low=low, high=high)
-    assert distance_words(reading("x", column, distance, None, nothing, spread=0)) == words
+def test_a_wide_reading_still_shows_a_large_drift(low, high, coarse, words):
+    distance, none = Estimate(value=10, low=low, high=high), Estimate(value=0, low=0, high=0)
+    fixed = {"column": "x", "tolerance": 1, "measure": "distance", "missing": none, "invalid": none}
+    assert distance_words(Reading(distance=distance, coarse=coarse, **fixed)) == words
 
 
 def test_a_share_that_falls_is_found_against_a_small_released_reference():
@@ -130,14 +127,15 @@ def test_a_second_column_is_named_beside_a_far_larger_drift():
     assert 10 - named <= most_events(10, 0.1)
 
 
-def test_bars_under_log1p_are_round_in_the_columns_own_units():
+def test_bars_under_log1p_are_in_the_columns_own_units():
     rng, columns = (
         np.random.default_rng(),
         {"pay": {"bounds": [0, 15], "transform": "log1p", "tolerance": 0.1}},
     )
     current, reference = ({"pay": rng.lognormal(mean, 1, ROWS)} for mean in (10.5, 10))
     (change,) = finding(monitor_design(columns, reference="public"), current, reference).explanation.changes
-    assert "20,000 to 50,000" in [bar.label for bar in change.bars]
+    values = [float(bar.label.split()[1].replace(",", "")) for bar in change.bars if "near" in bar.label]
+    assert any(15_000 < value < 60_000 for value in values)
 
 
 @pytest.mark.parametrize("reference", ["private", "public", "released"])

@@ -1,8 +1,10 @@
-"""Which column raised the alarm, in which segment and which way; and then, which others have drifted.
+"""Which column raised the alarm, in which segment and how; and then, which others have drifted.
 
 The place of a maximum is private, so naming takes fresh noise: a noisy max of scale c, over scores of
-sensitivity 1. Claim: it names one of G scores of unchanged columns at a rate of at most G exp(-(d + t) / c) /
-2.
+sensitivity 1.
+
+Claim. It names one of G scores of unchanged columns at a rate of at most G exp(-(d + t) / c) / 2.
+
 1. An unchanged column's score S has E exp((S + d) / c) of about 1 or less, for the depth d.
 2. To win, it must pass a score of t or more, which it does with a chance of at most exp((S - t) / c) / 2.
 3. t is the verdict's released margin, up to that margin's own noise, since some score reached it. Where that
@@ -12,11 +14,11 @@ Test: test_explanation.py, at the margins where the rate is highest.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dpw_tasks.analysis.alternatives import Alternative, Suspect
 from dpw_tasks.counting.histogram import Histogram
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.privacy.sensitive import SLACK, Scores
@@ -26,22 +28,12 @@ from dpw_tasks.statistics.design import Design
 from dpw_tasks.statistics.margins import Scored
 from dpw_tasks.statistics.omnibus.fit import Fit
 from dpw_tasks.statistics.omnibus.two_sample import column_scores
-from dpw_tasks.statistics.tolerance import Alternative
 
 # The chances of naming an unchanged column: first, among the later ones, and for one with no tolerance, by
 # sampling error.
 FIRST_RATE, LATER_RATE, SAMPLING_RATE = 0.1, 0.01, 0.01
 _MOST_NAMED = 4
-_WAYS = 2.6  # a column has up to five scores, some deeper than others: together they count as so many
-
-
-@dataclass(frozen=True)
-class Suspect:
-    column: str
-    by: str | None = None  # the column whose category `segment` it drifted in
-    segment: int = 0
-    way: Alternative = Alternative.FAR  # which rules no way out
-    margin: float = 0.0  # released: about how many rows past its bar it is
+_ALTERNATIVES = 2.6  # a column has several scores, some deeper than others: together they count as so many
 
 
 class Suspects:
@@ -70,8 +62,9 @@ class Suspects:
         """Look whether another margin is clearly positive, and if so name it. `kept` stays unspent."""
         if not self._margins:
             return None
-        scores, spare = self._scores(), grant.epsilon - kept
-        if spare < kept / 4 or not np.isfinite(scores).any():
+        scores, cost = self._scores(), grant.measure.cost
+        spare = float(grant.measure.epsilon(max(cost(grant.left) - cost(kept), cost(0))))
+        if spare < 0.2 * min(kept, 0.3 * grant.epsilon) or not np.isfinite(scores).any():
             return None
         look = grant.take(0.3 * spare).laplace(Scores(scores[np.isfinite(scores)], SLACK).largest())
         rate = LATER_RATE / (2 * _MOST_NAMED)
@@ -94,9 +87,9 @@ class Suspects:
         place = int(places[picked])
         for (name, by), margins in self._margins.items():
             if place < margins.size:
-                segment, way = divmod(place, margins.shape[1])
+                segment, alternative = divmod(place, margins.shape[1])
                 margins[segment] = -np.inf
-                return Suspect(name, by, segment, Alternative(way), max(margin, 0))
+                return Suspect(name, by, segment, Alternative(alternative), max(margin, 0))
             place -= margins.size
         raise AssertionError
 
@@ -113,14 +106,18 @@ class Suspects:
             named.append(suspect)
             if suspect.by is None:  # a change that is everywhere is told once, and not once a segment
                 self._raise_bar(suspect)
-            kept = max(sum(epsilon_to_size(each) for each in named), 0.3 * (grant.epsilon - reserved))
-            suspect = self.more(grant, kept + reserved) if len(named) < _MOST_NAMED else None
+            kept = max(
+                sum(epsilon_to_size(each) for each in named),
+                reserved + 0.3 * (grant.epsilon - reserved),
+                reserved,
+            )
+            suspect = self.more(grant, kept) if len(named) < _MOST_NAMED else None
         return named
 
 
 def _first_round(design: Design, margin: float, depth: float, available: float) -> tuple[float, float]:
     """The epsilon that a margin calls for, and the log of the odds to be kept against a wrong name."""
-    surprise = math.log(_WAYS * (len(design.columns) + design.segment_tests) / (2 * FIRST_RATE))
+    surprise = math.log(_ALTERNATIVES * (len(design.columns) + design.segment_tests) / (2 * FIRST_RATE))
     # The verdict of a column with no tolerance rests on other scores, so it says less of these. And if none
     # of them is named, their relations need a part.
     room = 0.6 * margin if design.strict else margin + depth
@@ -168,6 +165,10 @@ def evidence(design: Design, name: str, current: Histogram, reference: Counted) 
         scores, excess = fit.scores, fit.excess(ours)
     families, found = scores.families(excess, level), np.full(len(Alternative), -np.inf)
     found[Alternative.ABSENT] = families.pop("absent")[0]
-    # Its values may have gone anywhere, and no way can be ruled out.
-    found[Alternative.FAR] = max(margin[0] for margin in families.values())
+    found[Alternative.SHAPE] = anywhere = max(margin[0] for margin in families.values())
+    if not design.columns[name].categories:
+        # The others say more, so they are preferred where they have about as much evidence.
+        found[Alternative.SHAPE] = min(anywhere, 0.65 * anywhere)
+        directed = Alternative.UP, Alternative.DOWN, Alternative.WIDER, Alternative.NARROWER
+        found[list(directed)] = scores.one_sided(excess, level)
     return found

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpw_tasks.measure.estimates import direction, estimate, half_width
+from dpw_tasks.analysis.estimates import Figure, direction, estimate
 from dpw_tasks.measure.naming import pick_one
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.privacy.sensitive import SLACK, Sensitive
@@ -54,7 +54,7 @@ def relation_changes(names: Sequence[str], scores: RelationScores, grant: Grant,
     if picked.product is products.CORRELATION:
         return [_correlation_change(columns, scores, picked.place, grant)]
     summary = _SENTENCES[picked.product][picked.fell].format(*columns)
-    return [Change(columns=columns, kind="relation", summary=summary)]
+    return [Change(columns=columns, kind="relation", severity=1, summary=summary)]
 
 
 def _candidates(scores: RelationScores, level: Level) -> tuple[list[_Candidate], list[float]]:
@@ -76,11 +76,12 @@ def _correlation_change(columns: list[str], scores: RelationScores, place: int, 
     product = products.CORRELATION
     noised = grant.laplace(Sensitive(scores.products(product, scores.true_split)[0, place], SLACK))
     moved = scores.correlation(product, noised.value)
-    half = scores.correlation(product, half_width(scores.product_variance(product, True), noised.variance))
+    error = Figure(0, scores.product_variance(product, True), noised.variance)
+    half = scores.correlation(product, error.half_width())
     size = estimate(abs(moved), half, half, 2)
     way = "rose" if moved > 0 else "fell"
     summary = f"The rank correlation of {columns[0]} and {columns[1]} {way} by {amount(size)}."
     return Change(
         columns=columns, kind="relation", direction=direction(moved), size=size, measure="correlation",
-        summary=summary,
+        severity=float(f"{max(abs(moved) / half, 1):.3g}"), summary=summary,
     )  # fmt: skip

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dpw_tasks.api import design_for
-from dpw_tasks.measure.explain.relations import relation_changes
+from dpw_tasks.measure.relations import relation_changes
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.statistics.omnibus.two_sample import relation_scores
 from testkit.running import histograms, like

@@ -1,0 +1,63 @@
+"""How far a figure may lie from its forecast before that is an alarm."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dpw_tasks.analysis.estimates import normal_quantile
+from dpw_tasks.analysis.forecast import Forecast
+from dpw_tasks.config import Column
+
+# Real windows stray further than a normal model allows, so the variance between them counts so many times.
+HEAVY_TAILS = 1.5
+_SPIKE_GROWTH = 0.5  # a spike that is already there may also grow by this share of itself
+
+
+@dataclass(frozen=True)
+class Level:
+    rate: float  # at which chance may carry a figure past its limit
+    noise_allowance: float = 0.0  # in rows: what the verdict's noise seldom passes
+
+    def among(self, figures: int) -> "Level":
+        return Level(self.rate / figures, self.noise_allowance)
+
+    def for_spike(self, sensitivity: float = 1.5) -> "Level":
+        return Level(self.rate / 20, self.noise_allowance * sensitivity)
+
+
+def least_spike(column: Column, usual: float) -> NDArray[np.float64]:
+    return np.array([max(column.spike_tolerance or 0, _SPIKE_GROWTH * usual)])
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """By figure. Among n rows, a mean is unusual once it is off by `per_row` + `fixed` / n."""
+
+    expected: NDArray[np.float64]
+    per_row: NDArray[np.float64]  # infinite if the figure cannot be judged
+    fixed: NDArray[np.float64]  # in rows
+    width: NDArray[np.float64]  # what that comes to among the rows that are expected
+
+
+def limits_of(
+    forecast: Forecast,
+    row_variance: NDArray,
+    rows: NDArray,
+    least_change: NDArray,
+    level: Level,
+) -> Limits:
+    """For means among about so many rows.
+
+    The rows that a mean is among are private. The limit in rows is concave in their number, or nearly so, so
+    its tangent at the expected number stands in for it.
+    """
+    z, rows, noise_allowance = normal_quantile(level.rate), np.maximum(rows, 1), level.noise_allowance
+    judged = np.isfinite(forecast.error)
+    real = z**2 * (HEAVY_TAILS * forecast.between + np.where(judged, forecast.error, 0)) * rows**2
+    sampling = z**2 * row_variance * rows
+    unusual = np.sqrt(real + sampling + noise_allowance**2)
+    matters = least_change * rows + noise_allowance / 2
+    limit = np.maximum(unusual, matters)
+    per_row = np.where(unusual > matters, (real + sampling / 2) / unusual / rows, least_change)
+    return Limits(forecast.value, np.where(judged, per_row, np.inf), limit - per_row * rows, limit / rows)
