@@ -77,8 +77,9 @@ def test_a_table_with_no_catalog_is_read_by_its_folder(tmp_path):
 def test_init_finds_the_catalog_where_pyiceberg_does(tmp_path, monkeypatch):
     iceberg_table(OLD, tmp_path)
     monkeypatch.setenv("PYICEBERG_CATALOG__TEST__URI", in_catalog(tmp_path)["catalog"]["uri"])
-    dpw("init", "iceberg://test/n.t", "-o", tmp_path / "m.yaml")
-    written = yaml.safe_load((tmp_path / "m.yaml").read_text())
+    monkeypatch.chdir(tmp_path)
+    dpw("init", "iceberg://test/n.t")
+    written = yaml.safe_load(next(tmp_path.glob("*.yaml")).read_text())
     assert (written["name"], written["data"]["path"]) == ("t", "iceberg://test/n.t")
 
 

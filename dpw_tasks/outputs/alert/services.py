@@ -20,11 +20,12 @@ class Service:
     """What the URL says for itself, such as `?rto=60` or `?overflow=split`, is kept."""
 
     def __init__(
-        self, monitor: str, runbook: str | None, plugin: Any, stated: set[str], seconds: float
+        self, monitor: str, runbook: str | None, plugin: Any, stated: dict[str, str], seconds: float
     ) -> None:
         from apprise import OverflowMode
 
         self._monitor, self._runbook, self._plugin = monitor, runbook, plugin
+        self._format = stated.get("format", "text").lower()
         # Apprise waits 4 seconds, and a slower target would get the message again on every retry.
         if "rto" not in stated:
             plugin.socket_read_timeout = seconds
@@ -82,7 +83,7 @@ class Service:
         from apprise.plugins import custom_form, custom_json, custom_xml
 
         webhooks = custom_json.NotifyJSON, custom_form.NotifyForm, custom_xml.NotifyXML
-        format = self._plugin.resolve_format("text") if isinstance(self._plugin, webhooks) else "text"
+        format = self._format if isinstance(self._plugin, webhooks) else "text"
         return convert_between("text", format, message.title).replace("&nbsp;", " ")
 
 
@@ -114,8 +115,8 @@ def services_of(monitor: str, alert: Alert, seconds: float) -> list[Service]:
     ]
 
 
-def _stated_options(url: str) -> set[str]:
-    return {name.lower() for name, _ in parse_qsl(url.partition("?")[2])}
+def _stated_options(url: str) -> dict[str, str]:
+    return {name.lower(): value for name, value in parse_qsl(url.partition("?")[2])}
 
 
 def _keep_urls_out_of_logs() -> None:
