@@ -14,6 +14,7 @@ from dpw_tasks.engine.counts import Count
 from dpw_tasks.engine.earlier import EarlierSummaries
 from dpw_tasks.engine.following import Follower
 from dpw_tasks.engine.inputs import release_key
+from dpw_tasks.engine.new_columns import tell_of_new_columns
 from dpw_tasks.engine.outcome import Outcome
 from dpw_tasks.engine.planning import Item, Plan
 from dpw_tasks.engine.pooling import AMPLE_ROWS, Block, Blocks, terms_of
@@ -50,7 +51,7 @@ class Recorder:
             self._supersede(db)
             news, table = budgets.open_budgets(db, self._monitor), self._inputs.extents.facts
             self._store.ledger.observe(db, self._monitor.dataset, table, monitor=self._monitor.name)
-        return news
+            return [*news, *tell_of_new_columns(db, self._inputs)]
 
     def _note_source(self, db: Connection) -> None:
         sources.register(db, self._inputs.table.location)

@@ -64,6 +64,16 @@ def of_dataset(db: Connection, dataset: str, since: datetime) -> dict[str, dict[
     return {row.name: row.body for row in found}
 
 
+def note_columns(db: Connection, monitor: str, source: str, names: Collection[str]) -> set[str]:
+    """Remember that the source has these columns. Returns those that it was known to have."""
+    seen = db.scalar(select(monitors.c.columns_seen).filter_by(name=monitor)) or {}
+    known = set(seen.get(source, ()))
+    if not known.issuperset(names):
+        now = seen | {source: sorted(known.union(names))}
+        db.execute(update(monitors).filter_by(name=monitor).values(columns_seen=now))
+    return known
+
+
 def note_failure(db: Connection, cause: str, *, config: str, name: str | None) -> None:
     """For a config that does not load: the monitor that last ran from that file, or has that name, failed."""
     theirs = (monitors.c.config == config) | (monitors.c.name == name)

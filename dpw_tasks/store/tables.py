@@ -24,7 +24,7 @@ from sqlalchemy import (
 
 from dpw_tasks.store.amounts import as_text
 
-FORMAT = "0005"  # the newest migration
+FORMAT = "0006"  # the newest migration
 VERSION_TABLE = "dpw_version"
 
 
@@ -92,6 +92,7 @@ monitors = Table(
     Column("failure", Words),  # why the last run failed, if it did
     Column("config", Words),  # the file that it last ran from
     Column("source", Text, nullable=False, server_default=""),  # that it last read
+    Column("columns_seen", JSON),  # by source, the names that its table has had
 )
 
 # Where each source is kept, or was before it moved. See `store.sources`.

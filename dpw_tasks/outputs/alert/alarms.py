@@ -11,14 +11,14 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from dpw_tasks.config import Monitor
 from dpw_tasks.config.operations import Alert
-from dpw_tasks.outputs.alert.notice import ACCEPTED, BUDGET, FAILED, RESUMED, TREND, Notice
+from dpw_tasks.outputs.alert.notice import ACCEPTED, BUDGET, FAILED, NEW_COLUMN, RESUMED, TREND, Notice
 from dpw_tasks.store.tables import alarms, outbox
 
 # The alarms that any tested window ends. A drift takes more: see `recovery`.
 NOT_TESTED = (FAILED, "stale", "insufficient", "refused")
-_NO_ALARM = ("ok", "learning", ACCEPTED, TREND)
+_NO_ALARM = ("ok", "learning", ACCEPTED, TREND, NEW_COLUMN)
 # A target that wants the status on the right also hears the news on the left.
-_FOLLOWS = {ACCEPTED: "drift", TREND: "drift", BUDGET: "refused"}
+_FOLLOWS = {ACCEPTED: "drift", TREND: "drift", NEW_COLUMN: "drift", BUDGET: "refused"}
 
 
 def post(

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dpw_tasks.outputs.alert.notice import ACCEPTED, BUDGET, FAILED, RESUMED, TEST, TREND, Notice
+from dpw_tasks.outputs.alert.notice import ACCEPTED, BUDGET, FAILED, NEW_COLUMN, RESUMED, TEST, TREND, Notice
 from dpw_tasks.results import Status
 from dpw_tasks.wording import OK_CAVEAT, counted
 
@@ -23,6 +23,7 @@ _MEANINGS = {
     "refused": "nothing was tested",
     "insufficient": "too few rows to say",
     "stale": "new data has not arrived",
+    NEW_COLUMN: "the table's columns have changed",
     FAILED: "the run failed",
     BUDGET: "runs will soon be refused",
     RESUMED: "runs are back to normal",
@@ -133,6 +134,7 @@ def _heading(notice: Notice) -> str:
         FAILED: "run failed",
         ACCEPTED: "change taken as usual",
         TREND: "slow drift",
+        NEW_COLUMN: "new column",
     }.get(notice.status, notice.status)
     where = f" {'after' if notice.status == 'stale' else 'in'} {notice.window}" if notice.window else ""
     return f"{'still ' if notice.standing_since else ''}{status}{where}"

@@ -14,6 +14,7 @@ BUDGET = "budget"  # near its end
 RESUMED = "resumed"  # a run ended an alarm without a new result
 ACCEPTED = "accepted"  # a lasting change has become usual
 TREND = "trend"  # a slow drift that the baseline has followed
+NEW_COLUMN = "new_column"
 TEST = "test"
 
 
