@@ -128,6 +128,13 @@ class Reading(Released):
     within_tolerance: bool = False  # the whole interval is: evidence of no drift, which `ok` alone is not
     coarse: bool = False  # the interval is too wide to be worth drawing
     measured_in: str | None = None
+    transform: str | None = None  # with `log1p`, the distance, the mean and their like are on that scale
+    against_history: bool = False  # then a usual window's distance may well pass the tolerance
+
+    @property
+    def level(self) -> Estimate | None:
+        """The column's own figure, which `usual` and `since_start` are about."""
+        return self.mean or self.leading_share
 
 
 class Result(Released):

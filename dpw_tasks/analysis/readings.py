@@ -200,6 +200,8 @@ class Sides:
             within_tolerance=bool(within),
             coarse=self.coarse,
             measured_in=column.measured_in,
+            transform=column.transform,
+            against_history=bool(self.held_against.limits),
         )
 
 
