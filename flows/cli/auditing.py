@@ -47,7 +47,7 @@ def audit(
     """Run the jobs and print their results and errors. Of `many`, an overview and what needs attention."""
     with unwinding_on_sigterm(), progress_bars(as_json) as bars, ExitStack() as stack:
         session = Session(store, _Terminal(bars, as_json))
-        if prefect or server_is_configured():
+        if prefect:
             from flows.orchestrate.connection import connected
 
             bars.show("Prefect", "connecting" if server_is_configured() else "starting a local server")
@@ -95,6 +95,7 @@ def audit_or_cost(
     """What `run` and `backfill` do with their jobs. Returns the exit code."""
     if dry_run:
         return print_costs(jobs, store, as_json, many)
+    prefect = prefect or server_is_configured()
     return exit_code(audit(jobs, store, prefect=prefect, as_json=as_json, many=many))
 
 
