@@ -133,7 +133,7 @@ def test_a_dry_run_and_unreadable_data_spend_nothing():
     assert budget()["spent"] == 0 and not Path("visits.yaml").exists()
 
 
-@pytest.mark.parametrize(("cap", "release"), [(20, "0.67"), (1, "0.46"), (0.5, "0.2")])
+@pytest.mark.parametrize(("cap", "release"), [(20, "0.9"), (1, "0.46"), (0.5, "0.2")])
 def test_a_reference_with_few_rows_a_column_gets_more_epsilon_if_the_cap_has_room(cap, release):
     assert f"the reference up to {release} later" in init(
         *FIRST, "-c", "age", "-c", "kind", "--dry-run", epsilon=0.3, cap=cap

@@ -56,6 +56,7 @@ def test_amounts_that_are_mostly_zero_are_watched():
     claims = rng.normal(400, 50, len(w)) * (np.arange(len(w)) % 33 == 0) * np.where(w == "w2", 100, 1)
     claim = discover({"w": w, "claim": claims})[0].columns["claim"]
     assert claim.bounds[0] == 0 and 450 < claim.bounds[1] < 1500 and claim.spike_tolerance is None
+    assert drifted() == {"w2": ["claim"]}
 
 
 @pytest.mark.parametrize("data", ["t.parquet", "t.csv"])
