@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -12,6 +13,7 @@ from dpw_tasks.counting.shuffle import count_rows
 from dpw_tasks.measure.assess import assess, assess_pool
 from dpw_tasks.measure.summary import release_reference
 from dpw_tasks.privacy import mechanisms
+from dpw_tasks.privacy.definitions import Measure
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.sources.frames import rows_from_table
 from dpw_tasks.statistics.omnibus import ranks
@@ -67,10 +69,11 @@ class Audited:
     settings: dict = field(default_factory=dict)
     inputs: dict | None = None  # the stored columns, where those that are monitored are derived
     release: object = assess  # or a pooled look, or a reference's release
+    measure: Measure = Measure.PURE
 
     def design(self, **settings):
         known = self.known and {name: self.known[name] for name in self.columns}
-        return monitor_design(self.columns, known, **self.settings | settings)
+        return replace(monitor_design(self.columns, known, **self.settings | settings), measure=self.measure)
 
     def loss(self, tables, neighbours, steer, epsilon=1.0, seed=0):
         """By site, and as a share of epsilon in all."""
@@ -89,7 +92,8 @@ class Audited:
                 counted = [(current, baselines) for current, _ in counted]
             elif design.released:
                 counted[1] = counted[1][0], counted[0][1]
-        releases = [lambda each=each: self.release(design, *each, Grant(epsilon)) for each in counted]
+        grant = partial(Grant, self.measure.cost(epsilon), measure=self.measure)
+        releases = [lambda each=each: self.release(design, *each, grant()) for each in counted]
         by_site, total = privacy_loss(*releases, steer, seed)
         return by_site, total / epsilon
 
@@ -133,6 +137,10 @@ AUDITED = {
     "minimax": Audited({"t": TAIL, "b": BOUNDS}, settings={"method": "minimax"}),
     "minimax, goodness of fit": Audited({"t": TAIL}, KNOWN, settings={"method": "minimax"}),
     "fourier": Audited(UNIT, dict.fromkeys(UNIT, stats.beta(2, 2)), settings={"method": "fourier"}),
+}
+AUDITED |= {
+    f"{name}, under zCDP": replace(AUDITED[name], measure=Measure.ZCDP)
+    for name in ("tolerance", "history, segments", "spikes", "the release of a reference", "a pooled look")
 }
 
 
@@ -209,11 +217,15 @@ TIGHT = [
 ]
 
 
-def tightest_losses():
+def tightest_losses(measure=Measure.PURE):
     """For each site, the most that it lost on `TIGHT`, as a share of its epsilon."""
     found = defaultdict(float)
-    runs = [audited.loss(*case, epsilon=30)[0] for audited, *case in TIGHT]
-    for by_site in (*runs, ADDED["a row, alone in its window"].loss({})[0], discovery.tightest_losses()):
+    runs = [replace(audited, measure=measure).loss(*case, epsilon=30)[0] for audited, *case in TIGHT]
+    for by_site in (
+        *runs,
+        ADDED["a row, alone in its window"].loss({})[0],
+        discovery.tightest_losses(measure),
+    ):
         for site, loss in by_site.items():
             found[site] = max(found[site], loss)
     return found

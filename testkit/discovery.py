@@ -13,6 +13,7 @@ from dpw_tasks.counting.discovery.sample import Sample
 from dpw_tasks.discovered import Sought
 from dpw_tasks.measure.discovery import release_discovery
 from dpw_tasks.privacy import thresholded
+from dpw_tasks.privacy.definitions import Measure
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.starter import entries
 from testkit.neighbours import privacy_loss
@@ -76,14 +77,14 @@ def lone_values_written(runs, rows=1000):
     return named, reached
 
 
-def discovery_loss(table, neighbour, epsilon, seed, steer=None):
+def discovery_loss(table, neighbour, epsilon, seed, steer=None, measure=Measure.PURE):
     """As `privacy_loss`, whose tables may here differ in size.
 
     The threshold's draw has a delta, so tests/privacy/test_thresholded.py audits it, and here it names `a`.
     """
     rows = len(next(iter(table.values())))
     releases = [
-        partial(release_discovery, *sample_of(each), Grant(epsilon, 1e-6), True)
+        partial(release_discovery, *sample_of(each), Grant(measure.cost(epsilon), 1e-6, measure), True)
         for each in (table, neighbour)
     ]
     with patch.object(thresholded, "laplace_threshold", return_value={"a": rows / 2}):
@@ -91,7 +92,7 @@ def discovery_loss(table, neighbour, epsilon, seed, steer=None):
     return by_site, total / epsilon
 
 
-def tightest_losses():
+def tightest_losses(measure=Measure.PURE):
     """For each site, the most that it lost on neighbours that move every draw by nearly its sensitivity."""
     table = {"serial": [None, *range(1, 150), *range(151, 301)], "kind": ["a", "b"] * 150}
     found = defaultdict(float)
@@ -106,6 +107,6 @@ def tightest_losses():
         steer = {"pick_or_nothing": np.searchsorted(round_numbers(), 0.5)} if seed == 1 else {}
         if seed % 3 == 0:
             pair = table, {name: cells[1:] for name, cells in table.items()}
-        for site, loss in discovery_loss(*pair, 30, seed, steer)[0].items():
+        for site, loss in discovery_loss(*pair, 30, seed, steer, measure)[0].items():
             found[site] = max(found[site], loss)
     return found

@@ -20,22 +20,24 @@ from dpw_tasks.privacy.definitions import Measure
 
 AWKWARD = [np.nan, np.inf, -np.inf, 0.0, 1.0, -1.0, 0.5, 3.0, -7.0, 1e12, "not a number"]
 SOURCE = Path(dpw_tasks.__file__).parent
-_DRAWS = {"laplace", "laplace_disjoint", "laplace_threshold", "noise", "noise_disjoint", "noisy_max"}
+MAY_BE_GAUSSIAN = {"noise", "noise_disjoint"}
+_DRAWS = MAY_BE_GAUSSIAN | {"laplace", "laplace_threshold", "noisy_max"}
 
 
-def release_sites():
+def release_sites(draws=_DRAWS):
     """Every function outside the kernel that draws noise, as `file:function`."""
     return {
         f"{path.relative_to(SOURCE)}:{function.name}"
         for path in SOURCE.rglob("*.py")
         if path.parent.name != "privacy"
         for function in ast.walk(ast.parse(path.read_text()))
-        if isinstance(function, ast.FunctionDef) and any(map(_is_draw, ast.walk(function)))
+        if isinstance(function, ast.FunctionDef)
+        and any(_method_called(node) in draws for node in ast.walk(function))
     }
 
 
-def _is_draw(node):
-    return isinstance(node, ast.Call) and getattr(node.func, "attr", None) in _DRAWS
+def _method_called(node):
+    return getattr(node.func, "attr", None) if isinstance(node, ast.Call) else None
 
 
 def _caller():

@@ -143,9 +143,6 @@ class Grant:
         """As `noise`, for a threshold that was worked out for Laplace noise."""
         return self._release([exact], Measure.PURE)[0]
 
-    def laplace_disjoint(self, parts: Sequence[Sensitive]) -> list[Noised]:
-        return self._release(parts, Measure.PURE)
-
     def _release(self, parts: Sequence[Sensitive], measure: Measure) -> list[Noised]:
         epsilon = self._spend_all()
         noises = [Noise.least(measure, epsilon, part.sensitivity, part.l2) for part in parts]

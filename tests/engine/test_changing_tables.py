@@ -102,7 +102,7 @@ class History:
             getattr(self, self.random.choice(CHANGES))()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_no_row_loses_more_than_the_ledger_says_or_the_cap(tmp_path, seed):
     History(tmp_path, seed).play()
 

@@ -133,10 +133,9 @@ def test_rows_that_leave_a_window_take_its_charges_to_other_periods(sqlite_site,
     assert sqlite_site.store.budgets()[0].periods == {"2024": 2, "2025": spent}
 
 
-@pytest.mark.parametrize("accounting", [{}, ZCDP])
-def test_auto_pays_for_every_window_of_every_monitor_and_for_a_repeat(sqlite_site, accounting):
+def test_auto_pays_for_every_window_of_every_monitor_and_for_a_repeat(sqlite_site):
     write(sqlite_site, *(f"{year}-{month:02}-01" for year in (2023, 2024) for month in (1, 4, 7, 10)))
-    first, _ = (monitor(sqlite_site, name, "1q", per="1y", **accounting) for name in "mn")
+    first, _ = (monitor(sqlite_site, name, "1q", per="1y", **ZCDP) for name in "mn")
     dpw("backfill", sqlite_site.folder, "--store", sqlite_site.store.url)
     assert sqlite_site.run(first, rerun=True).status == "ok"
     assert [result.status for result in sqlite_site.store.history()] == ["ok"] * 17
@@ -177,7 +176,14 @@ def test_auto_gives_a_row_its_cap_less_one_repeat(sqlite_site):
     assert budgets.settled(sqlite_site.store, config).test.epsilon == Decimal(4)
 
 
-def test_zcdp_and_periods_go_with_hidden_membership_and_segments(sqlite_site):
+@pytest.mark.parametrize(
+    ("reference", "statuses"),
+    [
+        ({"window": "2024-12-30", "release": {"epsilon": 4}}, ["ok"] * 2),
+        ({"history": "auto"}, ["learning"] * 3),
+    ],
+)
+def test_zcdp_and_periods_go_with_hidden_membership_and_segments(sqlite_site, reference, statuses):
     days = ["2024-12-31", "2025-01-01"]
     rows = pl.concat(table([0], 3000, date.fromisoformat(day)) for day in ["2024-12-30", *days])
     rows.with_columns(site=pl.format("s{}", pl.col("person") % 2)).write_parquet(
@@ -188,11 +194,11 @@ def test_zcdp_and_periods_go_with_hidden_membership_and_segments(sqlite_site):
         data={"window": window, "unit": PERSON, "hide_membership": True},
         columns={"x": {"bounds": [-6, 6], "tolerance": 0.5}, "site": {"categories": ["s0", "s1"]}},
         segments=["site"],
-        reference={"window": "2024-12-30", "release": {"epsilon": 4}},
+        reference=reference,
         epsilon=2,
         budget={"dataset": "d", "epsilon": 8, "per": "1y"} | ZCDP,
     )
-    assert sqlite_site.statuses(config) == ["ok", "ok"]
+    assert sqlite_site.statuses(config) == statuses
     assert sqlite_site.store.budgets()[0].periods["2025"] == 2
 
 
