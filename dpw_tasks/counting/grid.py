@@ -21,7 +21,7 @@ PRESENT = slice(None, MISSING_CELL)
 
 # Rounding to the nearest node turns just off the halfway point, so that no round number lies on an edge.
 NEAREST = 2 ** (FRACTION_BITS - 1) + 314_159
-_OCTAVES = 8
+OCTAVES = 8
 
 
 @dataclass(frozen=True)
@@ -37,17 +37,17 @@ class Grid:
     octave_bits: int
 
     @functools.cached_property
-    def _per_unit(self) -> float:
-        return (2**_OCTAVES - 1) / max(self.high - self.anchor, self.anchor - self.low)
+    def per_unit(self) -> float:
+        return (2**OCTAVES - 1) / max(self.high - self.anchor, self.anchor - self.low)
 
     def _distances(self, reach: float) -> NDArray[np.float64]:
         """From the anchor to each node on one side, up to the first at or past `reach`."""
-        octave, step = np.divmod(np.arange((_OCTAVES << self.octave_bits) + 1), 1 << self.octave_bits)
-        distances = (2.0**octave * (1 + step / 2**self.octave_bits) - 1) / self._per_unit
+        octave, step = np.divmod(np.arange((OCTAVES << self.octave_bits) + 1), 1 << self.octave_bits)
+        distances = (2.0**octave * (1 + step / 2**self.octave_bits) - 1) / self.per_unit
         return distances[: np.searchsorted(distances, reach) + 1]
 
     @functools.cached_property
-    def _middle(self) -> int:
+    def middle(self) -> int:
         return len(self._distances(self.anchor - self.low)) - 1
 
     @functools.cached_property
@@ -66,7 +66,7 @@ class Grid:
         """Where rounding to the nearest node turns from each node to the next."""
         outward = 1 - NEAREST / 2**FRACTION_BITS
         below_anchor, least = (
-            np.arange(len(self._inner) - 1) < self._middle,
+            np.arange(len(self._inner) - 1) < self.middle,
             np.nextafter(self.low, -math.inf),
         )
         inner = self._inner[:-1] + np.diff(self._inner) * np.where(below_anchor, 1 - outward, outward)
@@ -81,8 +81,8 @@ class Grid:
         """
         missing = len(self.nodes)
         cells = nearby_nodes(
-            numbers.values, fractions, self.low, self.high, self.anchor, self._per_unit, self.octave_bits,
-            self._middle + 1, missing,
+            numbers.values, fractions, self.low, self.high, self.anchor, self.per_unit, self.octave_bits,
+            self.middle + 1, missing,
         )  # fmt: skip
         if numbers.invalid is not None:
             cells[numbers.invalid] = missing + 1

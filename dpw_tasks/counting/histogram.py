@@ -5,7 +5,7 @@ which is what relations between columns are tested on. A test's blocks are runs 
 they are sums of slices, or pieces of the head.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from dpw_tasks.counting.kernels import add_counts
 from dpw_tasks.counting.method import Method
 from dpw_tasks.errors import Fault
 from dpw_tasks.sources.rows import Numbers, Rows
+
+DATABASE_SUBSAMPLE_ROWS, DATABASE_SUBSAMPLE_CELLS = 10_000, 60_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +32,19 @@ class Binning:
     method: Method | None = None  # its blocks are the slices
     segmented: tuple[tuple[str, str], ...] = ()  # a column, and one whose categories it is also counted by
 
+    in_blocks: bool = True  # False: the rows past the head are only totalled, so they cannot be re-split
+
     @property
     def rows(self) -> int:
         return int(self.slices.sum())
+
+    def for_database(self) -> "Binning":
+        """With a smaller head and no blocks past it, so that a database sends no more for more rows."""
+        most = min(DATABASE_SUBSAMPLE_ROWS, DATABASE_SUBSAMPLE_CELLS // max(len(self.dealt), 1))
+        if not self.dealt or (len(self.slices) == 1 and self.rows <= most):
+            return self
+        head = min(most, int(self.slices[0]))
+        return replace(self, slices=np.array([head, self.rows - head]), in_blocks=False)
 
     def layout(self, name: str) -> tuple[tuple[int, int], np.dtype]:
         """The shape and type of a column's counts. A narrow type keeps them in the processor's cache."""

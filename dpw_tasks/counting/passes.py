@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -59,6 +59,10 @@ class _Job:
     sample: Sample
     binning: Binning
 
+    @classmethod
+    def of(cls, sample: Sample, binning: Binning) -> "_Job":
+        return cls(sample, binning.for_database() if sample.windowed.in_database else binning)
+
 
 def count_pairs(
     design: Binnings, pairs: Sequence[Pair], *, dask: Dask | None = None, progress: Progress | None = None
@@ -76,7 +80,7 @@ def count_pairs(
 def count_sample(
     sample: Sample, binning: Binning, *, dask: Dask | None = None, progress: Progress | None = None
 ) -> Histogram:
-    ((histogram,),) = _count([(_Job(sample, binning),)], dask, progress)
+    ((histogram,),) = _count([(_Job.of(sample, binning),)], dask, progress)
     return histogram
 
 
@@ -96,7 +100,7 @@ def _plan(design: Binnings, pairs: Sequence[Pair]) -> list[tuple[_Job, ...]]:
         for pair in pairs
     ]
     jobs = {
-        (sample, size): _Job(sample, design.binning(sample.rows, sizes))
+        (sample, size): _Job.of(sample, design.binning(sample.rows, sizes))
         for (sample, size), sizes in partners.items()
     }
     return [tuple(jobs[found] for found in needed) for needed in keys]
@@ -151,8 +155,12 @@ def _count(
 
 
 @contextmanager
-def _counter(dask: Dask | None) -> Iterator[Counter]:
-    if dask:
+def _counter(windowed: WindowedTable, dask: Dask | None) -> Iterator[Counter]:
+    if windowed.database:
+        from dpw_tasks.counting.sql.counter import SqlCounter
+
+        yield SqlCounter(windowed.database)
+    elif dask:
         from dpw_tasks.counting.cluster import connect
 
         with connect(dask) as cluster:
@@ -163,8 +171,9 @@ def _counter(dask: Dask | None) -> Iterator[Counter]:
 
 def _one_pass(jobs: Sequence[_Job], dask: Dask | None, advance: Advance) -> dict[_Job, Histogram]:
     histograms: dict[_Job, Histogram] = {}
-    with _counter(dask) as counter:
+    with ExitStack() as stack:  # a cluster stays open for the next table
         for windowed in dict.fromkeys(job.sample.windowed for job in jobs):
+            counter = stack.enter_context(_counter(windowed, dask))
             own = [job for job in jobs if job.sample.windowed is windowed]
             histograms.update(zip(own, _count_table(counter, windowed, own, advance), strict=True))
     return histograms

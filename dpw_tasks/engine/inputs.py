@@ -177,7 +177,12 @@ def _windows_of(data: Data, monitor: Monitor, hooks: Hooks, now: datetime) -> "W
     table = hooks.run("read", None, lambda: open_table(data, monitor.columns))
 
     def validate() -> "WindowedTable":
-        return split_into_windows(replace(table, notes=(*table.notes, *check_schema(table, monitor))), now)
+        checked = replace(table, notes=(*table.notes, *check_schema(table, monitor)))
+        if data.url is None:
+            return split_into_windows(checked, now)
+        from dpw_tasks.counting.sql.support import counts_in_database
+
+        return split_into_windows(checked, now, counts_in_database(table, monitor.test.method))
 
     return hooks.run("validate", None, validate)
 

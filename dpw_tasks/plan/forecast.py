@@ -10,7 +10,7 @@ from dpw_tasks.config import Monitor
 from dpw_tasks.engine.budgets import settled
 from dpw_tasks.engine.earlier import EarlierSummaries
 from dpw_tasks.engine.hooks import SILENT
-from dpw_tasks.engine.inputs import design_of, open_inputs
+from dpw_tasks.engine.inputs import Inputs, design_of, open_inputs
 from dpw_tasks.errors import InputError
 from dpw_tasks.plan import lifetime
 from dpw_tasks.plan.detectable import POWER, detectable_drift, epsilon_needed, reading_width, rows_needed
@@ -60,6 +60,7 @@ class Forecast(Released):
     runs_left: int | None  # None: the budget never runs out
     budget: str
     past: Replay | None  # what these settings make of the windows that have summaries
+    database: list[str]  # what leaves the monitor's database
     notes: list[str]
 
 
@@ -167,8 +168,17 @@ def forecast(
         runs_left=runs_left,
         budget=budget,
         past=past,
+        database=_what_leaves(inputs),
         notes=notes,
     )
+
+
+def _what_leaves(inputs: Inputs | None) -> list[str]:
+    if inputs is None or inputs.monitor.data.url is None:
+        return []
+    from dpw_tasks.plan.database import what_leaves
+
+    return what_leaves(inputs.windowed.table, inputs.design)
 
 
 def _columns(design: Design, trials: dict[str, Trial], segment_share: float | None) -> list[ColumnForecast]:

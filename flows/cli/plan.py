@@ -11,8 +11,10 @@ from flows.terminal.attention import failure, print_attention
 from flows.terminal.console import announce, announce_error, new_table, out, plain, print_json, say
 
 if TYPE_CHECKING:
+    from dpw_tasks.config import Monitor
     from dpw_tasks.plan.forecast import Forecast, Need
     from dpw_tasks.plan.replay import Replay
+    from dpw_tasks.store import Store
 
 
 def plan(
@@ -27,6 +29,10 @@ def plan(
     segment_share: Annotated[
         float | None, typer.Option(min=0.0001, max=1, help="Plan for a segment with this share of the rows.")
     ] = None,
+    sql: Annotated[
+        bool,
+        typer.Option("--sql", help="Print the queries that a database would run, for its owner to review."),
+    ] = False,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -47,6 +53,9 @@ def plan(
             monitor = load_monitor(config)
             drifts = parse_drifts(monitor, drift or [])
             with Store.open(store, announce) as opened:
+                if sql:
+                    _print_sql(monitor, opened, rows)
+                    continue
                 planned = forecast(monitor, opened, rows, drifts, segment_share)
         except InputError as error:
             announce_error(error, config if many else None)
@@ -57,9 +66,18 @@ def plan(
         concerns.append((planned.monitor, _shortfalls(planned)))
         if many and not as_json:
             say()
-    if many and not as_json:
+    if many and not (as_json or sql):
         print_attention(concerns)
     raise typer.Exit(code)
+
+
+def _print_sql(monitor: "Monitor", store: "Store", rows: int | None) -> None:
+    from dpw_tasks.plan.database import counting_sql
+
+    queries, assumed = counting_sql(monitor, store, rows)
+    if assumed:
+        announce(f"{assumed} So these queries assume each column's type, from the config.", "yellow")
+    print(f"-- {monitor.name}\n\n{queries}\n")  # as they run, with no character changed
 
 
 def _shortfalls(planned: "Forecast") -> list[str]:
@@ -111,6 +129,8 @@ def _print(planned: "Forecast") -> None:
     say(f"Budget: {planned.budget}")
     if planned.past:
         _print_past(planned.past)
+    for line in planned.database:
+        say(line)
     for note in planned.notes:
         say(note, "yellow")
 

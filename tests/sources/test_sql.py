@@ -122,7 +122,7 @@ def test_any_dialect_that_sqlalchemy_can_load(mariadb_url):
 @pytest.mark.parametrize(
     ("url", "message"),
     [
-        ("snowflake://u:SECRET@127.0.0.1/d", "no dialect snowflake.*install"),
+        ("teradata://u:SECRET@127.0.0.1/d", "no dialect teradata.*install"),
         ("mssql+pymssql://u:SECRET@127.0.0.1/d", "needs the driver pymssql"),
         ("SECRET", "no database URL"),
         ("duckdb:///absent.duckdb", "names no DuckDB file"),
@@ -212,3 +212,38 @@ def test_a_sqlite_file_in_wal_mode_in_a_read_only_folder():
             read_without_writing(folder)
         database.close()
         assert read_without_writing(folder) == [(1, "a")]
+
+
+@pytest.mark.parametrize("odd", ["2024-03-5 10:00", "2024-03-5T10:00", "2024-03-5\t", "2024-03-09 10:00+99"])
+def test_no_spelling_of_a_time_is_dropped_by_the_narrowed_query(keep, odd):
+    times = ["2024-03-05 09:00:00", odd, "2024-04-20 09:00:00"]
+    url = keep(pl.DataFrame({"seen": times, "x": [1, 2, 3], "kind": "a"}))
+    taken = windowed_of(None, url=url, table="t", window={"column": "seen", "every": "1d"})
+    assert by_window(taken, {0}) == {"2024-03-05": [(1, "a"), (2, "a")]}
+
+
+def test_a_mysql_float_keeps_all_its_digits(mariadb_url):
+    with sa.create_engine(mariadb_url, poolclass=sa.NullPool).begin() as database:
+        database.exec_driver_sql("CREATE TABLE t (x FLOAT, kind FLOAT)")
+        database.exec_driver_sql("INSERT INTO t VALUES (1234567.5, 0.1), (-99.9, NULL)")
+    columns = {"x": NUMBER | {"missing": [-99.9]}, "kind": {"categories": [0.1]}}
+    assert read(None, columns, url=mariadb_url, table="t") == [(1234567.5, "0.1"), (MISSING, MISSING)]
+
+
+@pytest.mark.parametrize("option", ["ssl-mode", "sslMode", "useUnicode"])
+def test_an_option_that_the_driver_lacks_is_named(mariadb_url, postgresql_url, option):
+    for url in (mariadb_url, postgresql_url):
+        with pytest.raises(InputError, match=f"does not take the option {option}") as refusal:
+            read(None, url=f"{url}?{option}=SECRET", query="SELECT 1")
+        assert "SECRET" not in str(refusal.value)
+
+
+def test_a_tables_name_is_never_sql_and_is_found_in_either_case(postgres):
+    connection, url = postgres
+    connection.execute("CREATE SCHEMA clinical")
+    for x, name in enumerate(("visits", '"Stays"', '"a.b ""c"""', '"user"', '"t; DROP TABLE t"')):
+        connection.execute(f"CREATE TABLE clinical.{name} AS SELECT {x} AS x, 'a' AS kind")
+    for x, name in enumerate(("Visits", "Stays", '"a.b ""c"""', "user", "t; DROP TABLE t")):
+        assert read(None, url=url, table=f"clinical.{name}") == [(x, "a")]
+    with pytest.raises(InputError, match="could not read absent: UndefinedTable"):
+        read(None, url=url, table="absent")

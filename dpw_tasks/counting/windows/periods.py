@@ -1,5 +1,6 @@
 """Windows of time."""
 
+import math
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -49,6 +50,16 @@ class ByTime(Windowing):
         if self._elapsed:
             return self._instant(self._origin) + key * self._period
         return self._instant(self._origin + key * self._period)
+
+    def grain(self, zoned: bool) -> int:
+        """Every edge is a multiple of so many seconds since 1970: in UTC if `zoned`, else on the clock."""
+        second = timedelta(seconds=1)
+        period = _DAY // 10**6 if isinstance(self._period, int) else self._period // second
+        grain = math.gcd(period, (self._origin - _EPOCH.replace(tzinfo=None)) // second, _DAY // 10**6)
+        if self.settings.timezone == "UTC" or (not zoned and grain * second == timedelta(days=1)):
+            return grain
+        days = (datetime(year, month, 1, tzinfo=self._zone) for year in range(1980, 2040) for month in (1, 7))
+        return math.gcd(grain, 3600, *((day.utcoffset() or second * 0) // second for day in days))
 
     def _ahead_of_utc(self, walls: pl.Series) -> pl.Series:
         """A time that the clock shows twice is the first of the two; a skipped one is on the old clock."""

@@ -47,16 +47,23 @@ def _by_key(cells: pl.Series, windowing: Windowing, source: Source) -> tuple[dic
     """The rows of each key, and how many have no key though their cell is not blank."""
     if cells.is_empty():
         return {}, 0
-    values = few_valued(cells, windowing)
-    if values is None:
-        each = windowing.keys(cells, source.decimal)
-        keys, rows = value_counts(each)
-        unreadable = each.null_count() and (~windowing.blank(cells.filter(each.is_null()))).sum()
-    else:
-        distinct, rows = value_counts(values)
-        keys = keys_of(windowing, distinct, source.decimal)
-        unreadable = keys.null_count() and rows.filter(keys.is_null() & ~windowing.blank(distinct)).sum()
-    return dict(pl.DataFrame({"key": keys, "rows": rows}).group_by("key").sum().iter_rows()), int(unreadable)
+    if (values := few_valued(cells, windowing)) is not None:
+        return _of_distinct(*value_counts(values), windowing, source.decimal)
+    each = windowing.keys(cells, source.decimal)
+    unreadable = each.null_count() and (~windowing.blank(cells.filter(each.is_null()))).sum()
+    return _summed(*value_counts(each)), int(unreadable)
+
+
+def _of_distinct(
+    cells: pl.Series, rows: pl.Series, windowing: Windowing, decimal: DecimalMark
+) -> tuple[dict[Key, int], int]:
+    keys = keys_of(windowing, cells, decimal)
+    unreadable = keys.null_count() and rows.filter(keys.is_null() & ~windowing.blank(cells)).sum()
+    return _summed(keys, rows), int(unreadable)
+
+
+def _summed(keys: pl.Series, rows: pl.Series) -> dict[Key, int]:
+    return dict(pl.DataFrame({"key": keys, "rows": rows}).group_by("key").sum().iter_rows())
 
 
 @dataclass(repr=False)
@@ -79,6 +86,13 @@ class WindowScan:
                 if batch_count.rows:
                     counted[owner].append(self._kept(batch_count))
         return counted
+
+    def count_distinct(self, cells: pl.Series, rows: pl.Series, decimal: DecimalMark) -> BatchCount:
+        """For cells that each stand for so many rows."""
+        assert self.windowing
+        counts, unreadable = _of_distinct(cells, rows, self.windowing, decimal)
+        self._name(counts, {})
+        return self._kept(BatchCount(None, int(rows.sum()), counts, unreadable))
 
     def _kept(self, counted: BatchCount) -> BatchCount:
         """All of it. A scan that hides membership keeps only the declared windows."""

@@ -1,7 +1,7 @@
 """A part of a table that one thread or worker can read alone."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -55,6 +55,8 @@ class Shard:
     # With `unit`: a bit for each row of a file that says whether it is kept, or a live source's kept pairs.
     kept_rows: NDArray[np.uint8] | None = None
     kept_pairs: Pairs | None = None
+    # When a database has chosen the rows to keep: this shard, with that choice made again for reading them.
+    readable: Callable[[], "Shard"] | None = None
 
     @property
     def rows(self) -> int:
@@ -85,6 +87,9 @@ class Shard:
 
     def cells(self, wanted: Set[int]) -> Iterator[tuple[pl.DataFrame, int | Indexes]]:
         """The same rows as `batches`, unparsed. Call it inside a sealed step."""
+        if self.readable:
+            yield from self.readable().cells(wanted)
+            return
         due = {window: rows for window, rows in self.sizes.items() if window in wanted}
         if not due:
             return
@@ -140,6 +145,7 @@ class Shard:
         if source.live and data.window and not is_wanted[:-1].all():
             source = source.narrowed(self._selection(is_wanted))
         chooser = None if self.kept_pairs is None else FirstOfEach(self.kept_pairs)
+        source = source.in_order_of_choice() if chooser else source
         for row, run in self._runs(is_wanted):
             only = self.only_window(run)
             names = [*stored_columns(self.columns)]

@@ -9,7 +9,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cache
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -29,6 +31,9 @@ from dpw_tasks.sources.source import side_by_side
 from dpw_tasks.sources.table import Table
 from dpw_tasks.windows import Window
 
+if TYPE_CHECKING:
+    from dpw_tasks.counting.windows.database import DatabaseWindows, People
+
 SHARD_ROWS = 2_000_000
 
 
@@ -43,6 +48,11 @@ class WindowedTable:
     exact_rows: tuple[int, ...]
     padding_chance: float = 0.0  # that a sample is given more rows than its windows hold
     unplaced_rows: int = 0  # in no window, or of no person; always 0 with `hide_membership`
+    # Whether a database is to count, and how it finds the windows. If only the parser can read some window's
+    # or person's cell, there is no `database`. Rows are then read, and binned as the database would have
+    # binned them, so that one cell cannot change how the others are counted.
+    in_database: bool = False
+    database: "DatabaseWindows | None" = None
 
     @property
     def hides_membership(self) -> bool:
@@ -115,7 +125,9 @@ def _groups(batch_counts: list[BatchCount]) -> Iterator[list[BatchCount]]:
         yield group
 
 
-def _shards(table: Table, batch_counts: list[list[BatchCount]], placement: Placement) -> Iterator[Shard]:
+def _shards(
+    table: Table, batch_counts: list[list[BatchCount]], placement: Placement, windows: tuple[Window, ...]
+) -> Iterator[Shard]:
     for source, own in zip(table.sources, batch_counts, strict=True):
         for group in _groups(own):
             sizes: Counter[int] = Counter()
@@ -128,7 +140,9 @@ def _shards(table: Table, batch_counts: list[list[BatchCount]], placement: Place
                     BatchPlace(batch_count.span, batch_count.rows, np.array(list(set(indexes)), np.int32))
                 )
             del sizes[NOWHERE]
-            yield Shard(source, table.columns, placement, (), tuple(batch_places), dict(sizes))
+            # Only a live source needs the windows' edges, and a shard is sent to workers.
+            edges = windows if source.live else ()
+            yield Shard(source, table.columns, placement, edges, tuple(batch_places), dict(sizes))
 
 
 def _totals(shards: list[Shard], windows: int) -> NDArray[np.int64]:
@@ -190,6 +204,12 @@ def _one_row_each(shards: list[Shard], unit: Unit) -> tuple[list[Shard], NDArray
     return [replace(shard, sizes=own, kept_rows=flags) for shard, own, flags in each], seen, named
 
 
+def _as_chosen(shard: Shard, people: "People", unit: Unit) -> Shard:
+    """With the sizes that a database found."""
+    sizes = {window: rows for window, rows in enumerate(people.kept.tolist()) if rows}
+    return replace(shard, sizes=sizes, readable=cache(lambda: _one_row_each([shard], unit)[0][0]))
+
+
 def _without_a_person(table: Table, rows: int, others: int) -> str:
     assert table.data.unit
     column = table.data.unit.column
@@ -217,16 +237,30 @@ def _scan_for(table: Table, now: datetime) -> WindowScan:
     return SilentScan(windowing, declared=declared_keys(windowing, now) if windowing else (0,))
 
 
+def _first_pass(
+    table: Table, scan: WindowScan, in_database: bool
+) -> tuple[list[list[BatchCount]], "DatabaseWindows | None"]:
+    if in_database:
+        from dpw_tasks.counting.windows.database import scan_database
+
+        if scanned := scan_database(table.sources[0], scan):
+            return [scanned[0]], scanned[1]
+    parts = list(alike_runs(table.sources, lambda source: source))
+    return list(chain.from_iterable(side_by_side(scan.count_batches, parts))), None
+
+
 @sealed
-def split_into_windows(table: Table, now: datetime | None = None) -> WindowedTable:
-    """`now` decides which windows of time are complete."""
+def split_into_windows(table: Table, now: datetime | None = None, in_database: bool = False) -> WindowedTable:
+    """`now` decides which windows of time are complete. `sql.support` decides `in_database`."""
     data, moment = table.data, now or datetime.now(UTC)
     scan = _scan_for(table, moment)
-    parts = list(alike_runs(table.sources, lambda source: source))
-    batch_counts = list(chain.from_iterable(side_by_side(scan.count_batches, parts)))
+    batch_counts, database = _first_pass(table, scan, in_database)
     placement = Placement(scan.windowing, scan.keys())
     notes = [*table.notes, *scan.notes(chain.from_iterable(batch_counts))]
-    shards = list(_shards(table, batch_counts, placement))
+    windows = tuple(
+        scan.windowing.window(key, 0, moment) if scan.windowing else Window(None, 0) for key in placement.keys
+    )
+    shards = list(_shards(table, batch_counts, placement, windows))
     unreadable = {
         index: "\n".join(shard.source.absent.values())
         for shard in shards
@@ -237,15 +271,19 @@ def split_into_windows(table: Table, now: datetime | None = None) -> WindowedTab
     loaded = _totals(shards, len(placement.keys)).tolist()
     placed = named = sum(loaded)
     if data.unit and placed:
-        shards, seen, named = _one_row_each(shards, data.unit)
+        if people := database and database.people():
+            shards, seen, named = (
+                [_as_chosen(shards[0], people, data.unit)],
+                people.seen,
+                int(people.rows.sum()),
+            )
+        else:
+            (shards, seen, named), database = _one_row_each(shards, data.unit), None
         if named < placed and not data.hide_membership:
             notes.append(_without_a_person(table, placed - named, named))
         if data.unit.max_windows:
             earlier, left_out = np.cumsum(seen) - seen, seen - _totals(shards, len(seen))
     sizes = tuple(_totals(shards, len(placement.keys)).tolist())
-    windows = tuple(
-        scan.windowing.window(key, 0, moment) if scan.windowing else Window(None, 0) for key in placement.keys
-    )
     if data.hide_membership:
         windows = tuple(replace(window, noise=math.inf) for window in windows)
     else:
@@ -260,9 +298,8 @@ def split_into_windows(table: Table, now: datetime | None = None) -> WindowedTab
         )
         if data.unit:
             windows = tuple(replace(w, loaded_rows=rows) for w, rows in zip(windows, loaded, strict=True))
-    # Only a live source needs the windows' edges, and a shard is sent to workers.
-    shards = [replace(shard, windows=windows) if shard.source.live else shard for shard in shards]
     windowed = WindowedTable(table, placement, windows, tuple(shards), tuple(notes), unreadable, sizes)
+    windowed = replace(windowed, in_database=in_database, database=database)
     if not data.hide_membership:
         rows = sum(batch_count.rows for batch_count in chain.from_iterable(batch_counts))
         windowed = replace(windowed, unplaced_rows=rows - named)

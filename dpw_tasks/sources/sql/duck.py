@@ -11,9 +11,9 @@ import sqlalchemy as sa
 
 from dpw_tasks.errors import InputError
 from dpw_tasks.sources.source import driver
-from dpw_tasks.sources.sql import statements
+from dpw_tasks.sources.sql import dialects, statements
 from dpw_tasks.sources.sql.arrow import frames_in
-from dpw_tasks.sources.sql.query import WITHHELD, Header, Query
+from dpw_tasks.sources.sql.query import WITHHELD, Header, Query, Results
 
 _BATCH_CELLS = 1 << 21
 # No download, and no row spilled to disk.
@@ -79,10 +79,11 @@ def _evicting(connection: Any, refusal: type[Exception]) -> Iterator[None]:
 
 
 class Duckdb(Query):
+    dialect = dialects.DUCKDB
     text_type = sa.Text()
 
     @contextmanager
-    def _executed(self, statement: sa.Select) -> Iterator[Any]:
+    def _executed(self, statement: str) -> Iterator[Any]:
         duckdb = driver("duckdb", "duckdb", "from DuckDB")
         driver("pyarrow", "duckdb", "from DuckDB")
         folder = self.request.data.folder.resolve()
@@ -101,15 +102,15 @@ class Duckdb(Query):
                 connection.execute("SET file_search_path = ?", [str(folder)])
                 [[zone]] = connection.execute("SELECT current_setting('TimeZone')").fetchall()
                 self.stored_as = f"duckdb {path if on_file else folder} {zone}"
-                yield connection.sql(statements.written(statement))
+                yield connection.sql(statement)
         except (duckdb.Error, OSError, ValueError) as error:
             known = _QUOTES_NO_CELL.match(str(error))
             kind = re.match(r"[A-Z][\w ]{1,30} Error(?=:)", str(error))
             cause = f"{known[1]}." if known else f"{kind[0] if kind else type(error).__name__}. {WITHHELD}"
-            raise InputError(f"DuckDB could not run data.query: {cause}") from None
+            raise self.failed("DuckDB", cause) from None
 
     def header(self, statement: sa.Select) -> Header:
-        with self._executed(statement) as result:
+        with self._executed(statements.written(statement)) as result:
             described = [(column[0], column[1].id) for column in result.description]
         self._type_names = [kind for _, kind in described]
         return [(name, _NATIVE.get(kind) or _CAST.get(kind, _AS_TEXT)[0]) for name, kind in described]
@@ -119,5 +120,10 @@ class Duckdb(Query):
         return cell if kind in _NATIVE else sa.cast(cell, _CAST.get(kind, _AS_TEXT)[1])
 
     def frames(self, statement: sa.Select, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        with self._executed(statement) as result:
+        with self._executed(statements.written(statement)) as result:
             yield from frames_in(result.to_arrow_reader(self.batch_rows(names, _BATCH_CELLS)), names)
+
+    def results(self, statement: str, size: int) -> Results:
+        with self._executed(statement) as result:
+            names = [str(place) for place in range(len(result.description))]
+            yield from (frame.rows() for frame in frames_in(result.to_arrow_reader(size), names))

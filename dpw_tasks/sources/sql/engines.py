@@ -1,5 +1,6 @@
 """Any database that SQLAlchemy has a dialect for. Its driver hands over Python values."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +10,7 @@ import sqlalchemy as sa
 
 from dpw_tasks.errors import InputError
 from dpw_tasks.sources.parse.cells import series_of
-from dpw_tasks.sources.sql.query import WITHHELD, Header, Query
+from dpw_tasks.sources.sql.query import WITHHELD, Header, Query, Results
 
 _BATCH_CELLS = 1 << 18
 
@@ -40,6 +41,11 @@ class AnyDatabase(Query):
                 f"in data.url, as in {address.get_backend_name()}+driver://."
             ) from None
 
+    def quoted(self, name: str) -> str:
+        if self.dialect:
+            return super().quoted(name)
+        return self.engine().dialect.identifier_preparer.quote(name)
+
     def prepare(self, connection: sa.Connection) -> None:
         """Make the transaction read-only, where there is a way. It is never committed."""
 
@@ -58,20 +64,32 @@ class AnyDatabase(Query):
         return series_of(cells, numeric=name in self.request.numeric, decimal=self.decimal)
 
     def failure(self, error: BaseException) -> InputError:
-        product = self.product[0].upper() + self.product[1:]
-        return InputError(f"{product} could not run data.query: {self.cause(error)}")
+        return self.failed(self.product[0].upper() + self.product[1:], self.cause(error))
+
+    def unknown_option(self, option: str) -> str:
+        return f"The driver for {self.product} does not take the option {option} in data.url."
+
+    @contextmanager
+    def connecting(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:  # a driver may refuse a part of the URL with an error of any type
+            options = re.findall(r"[?&]([\w-]+)=", self.url.rpartition("@")[2])
+            refused = re.search(r"(?:argument|parameter|option):? ['\"]([\w-]+)['\"]", str(error))
+            if refused and refused[1] in options:
+                raise InputError(self.unknown_option(refused[1])) from None
+            others = f", and the options {', '.join(options)}," if options else ""
+            raise InputError(
+                f"Cannot connect to {self.product}: check the host, database, user and password{others} in "
+                "data.url."
+            ) from None
 
     @contextmanager
     def connected(self) -> Iterator[sa.Connection]:
-        engine = self.engine()
-        try:
-            connection = engine.connect()
-        except InputError:
-            raise
-        except Exception:  # a driver may refuse a part of the URL with an error of any type
-            raise InputError(
-                f"Cannot connect to {self.product}: check the host, database, user and password in data.url."
-            ) from None
+        with self.connecting():
+            connection = self.engine().connect()
         try:
             self.prepare(connection)
             yield connection
@@ -87,9 +105,16 @@ class AnyDatabase(Query):
             with connection.execute(statement) as result:
                 return [(column[0], self.dtype(column[1])) for column in result.cursor.description or ()]
 
-    def frames(self, statement: sa.Select, names: Sequence[str]) -> Iterator[pl.DataFrame]:
-        size = self.batch_rows(names, _BATCH_CELLS)
+    def fetched(self, statement: sa.Select, size: int) -> Iterator[Sequence[Sequence[Any]]]:
         with self.connected() as connection:
-            for rows in connection.execute(statement.execution_options(yield_per=size)).partitions(size):
-                columns = zip(names, zip(*rows, strict=True), strict=True)
-                yield pl.DataFrame({name: self.series(name, cells) for name, cells in columns})
+            yield from connection.execute(statement.execution_options(yield_per=size)).partitions(size)
+
+    def frames(self, statement: sa.Select, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        for rows in self.fetched(statement, self.batch_rows(names, _BATCH_CELLS)):
+            columns = zip(names, zip(*rows, strict=True), strict=True)
+            yield pl.DataFrame({name: self.series(name, cells) for name, cells in columns})
+
+    def results(self, statement: str, size: int) -> Results:
+        options = {"no_parameters": True, "stream_results": True}
+        with self.connected() as connection:
+            yield from connection.exec_driver_sql(statement, execution_options=options).partitions(size)

@@ -1,21 +1,24 @@
 """MySQL and MariaDB."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
 
 from dpw_tasks.sources.source import driver
+from dpw_tasks.sources.sql import dialects
 from dpw_tasks.sources.sql.engines import AnyDatabase
-from dpw_tasks.sources.sql.query import Header
+from dpw_tasks.sources.sql.query import Header, Operand
 
 # By the protocol's type codes. The rest are text or bytes.
-_TIMESTAMP, _BIT = 7, 16
+_FLOAT, _TIMESTAMP, _BIT = 4, 7, 16
 _TYPES: dict[int, pl.DataType] = {
     **dict.fromkeys((0, 246), pl.Decimal()),
     **dict.fromkeys((1, 2, 3, 8, 9, 13, _BIT), pl.Int64()),
     **dict.fromkeys((10, 14), pl.Date()),
-    4: pl.Float32(),
+    _FLOAT: pl.Float32(),
     5: pl.Float64(),
     6: pl.Null(),
     _TIMESTAMP: pl.Datetime(time_zone="UTC"),
@@ -27,6 +30,7 @@ _TYPES: dict[int, pl.DataType] = {
 
 class Mysql(AnyDatabase):
     product = "MySQL or MariaDB"
+    dialect = dialects.MYSQL
     like_mysql = True
     text_type = sa.Text()
 
@@ -36,6 +40,10 @@ class Mysql(AnyDatabase):
             return address
         driver("pymysql", "mysql", "from MySQL or MariaDB")
         return address.set(drivername="mysql+pymysql")
+
+    def unknown_option(self, option: str) -> str:
+        tls = " For TLS, write ssl_ca=FILE, or ssl_verify_cert=true." * bool(re.search("(?i)ssl|tls", option))
+        return super().unknown_option(option) + tls
 
     def prepare(self, connection: sa.Connection) -> None:
         # The server drops a client that takes over a minute to fetch the next rows.
@@ -58,4 +66,19 @@ class Mysql(AnyDatabase):
         cell, code = self.columns[name], self._codes[self.places[name]]
         if code == _TIMESTAMP:  # an instant, which the server would show on the session's clock, with no zone
             return sa.func.concat(sa.func.convert_tz(cell, sa.text("@@session.time_zone"), "+00:00"), "Z")
+        if code == _FLOAT:  # which the server would show with only six digits
+            return cell * sa.literal_column("1e0")
         return cell + sa.literal_column("0") if code == _BIT else cell
+
+    def series(self, name: str, cells: Sequence[Any]) -> pl.Series:
+        if self.types.get(name) == pl.Float32:
+            return pl.Series(cells, dtype=pl.Float32)
+        return super().series(name, cells)
+
+    def operand(self, name: str) -> Operand | None:
+        dtype, code = self.types[name], self._codes[self.places[name]]
+        if code in (_FLOAT, _BIT):
+            return Operand(
+                dialects.sql(":x * :one", x=self.cell(name), one=1 if code == _BIT else 1.0), dtype
+            )
+        return super().operand(name)

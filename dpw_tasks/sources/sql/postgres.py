@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import date
+from itertools import islice
 from types import ModuleType
 from typing import Any
 
@@ -10,10 +11,10 @@ import polars as pl
 import sqlalchemy as sa
 
 from dpw_tasks.sources.source import driver
-from dpw_tasks.sources.sql import statements
+from dpw_tasks.sources.sql import dialects, statements
 from dpw_tasks.sources.sql.arrow import frames_in
 from dpw_tasks.sources.sql.engines import AnyDatabase
-from dpw_tasks.sources.sql.query import WITHHELD
+from dpw_tasks.sources.sql.query import WITHHELD, Operand, Results
 
 _TYPES: dict[str, pl.DataType] = {
     "bool": pl.Boolean(),
@@ -32,6 +33,7 @@ _TYPES: dict[str, pl.DataType] = {
 _SETTINGS = [
     "SET TRANSACTION READ ONLY",
     "SET LOCAL DateStyle = ISO",
+    "SET LOCAL jit = off",  # to compile a counting query takes longer than to run it
     "SET LOCAL extra_float_digits = 3",
     "SET LOCAL standard_conforming_strings = on",
     # So that the query of a run that was killed does not wait on for a lock. Windows cannot check.
@@ -47,6 +49,7 @@ def _psycopg() -> ModuleType:
 
 class Postgres(AnyDatabase):
     product = "PostgreSQL"
+    dialect = dialects.POSTGRES
     text_type = sa.Text()
 
     @property
@@ -88,6 +91,24 @@ class Postgres(AnyDatabase):
         with suppress(KeyError):
             return f"{_psycopg().errors.lookup(code).__name__} ({code}). {WITHHELD}"
         return f"{type(error).__name__}. {WITHHELD}"
+
+    def folded(self, name: str) -> str:
+        return name.lower()
+
+    def operand(self, name: str) -> Operand | None:
+        if self.types[name] == pl.Float32:  # it is read as it is shown: 0.1, and not 0.100000001
+            return Operand(dialects.sql("CAST(CAST(:x AS TEXT) AS DOUBLE)", x=self.cell(name)), pl.Float64())
+        return super().operand(name)
+
+    def results(self, statement: str, size: int) -> Results:
+        """With no cursor on the server, which would keep it from scanning in parallel."""
+        with self.connected() as connection:
+            database: Any = connection.connection.driver_connection
+            try:
+                with closing(database.cursor().stream(statement)) as rows:
+                    yield from iter(lambda: list(islice(rows, size)), [])
+            except _psycopg().Error as error:
+                raise self.failure(error) from None
 
     def selected(self, name: str) -> sa.ColumnElement:
         cell, dtype, window = self.columns[name], self.types[name], self.request.data.window

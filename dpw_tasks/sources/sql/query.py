@@ -2,13 +2,15 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from urllib.parse import unquote
 
 import polars as pl
 import sqlalchemy as sa
+from sqlglot import exp
 
 from dpw_tasks.config.base import reveal
 from dpw_tasks.errors import InputError
@@ -16,29 +18,73 @@ from dpw_tasks.sources.names import find_columns
 from dpw_tasks.sources.selection import Selection
 from dpw_tasks.sources.source import Batch, ReadRequest, Source, Span
 from dpw_tasks.sources.sql import statements
+from dpw_tasks.sources.sql.dialects import Dialect
 
 WITHHELD = "Its own message is withheld because it could quote a cell: run the query by hand to see it."
 
 Header = list[tuple[str, pl.DataType | None]]
+Results = Generator[Sequence[Sequence[Any]], None, None]  # batches of rows. It holds a connection
+
+
+class QueryFailed(InputError):
+    """The database was reached, and refused a statement."""
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A column as a counting query uses it."""
+
+    cell: exp.Expr
+    dtype: pl.DataType | None  # None: each cell has a type of its own, as in SQLite
 
 
 class Query(Source):
     """The user's query is a subquery, from which only the needed columns and windows are selected."""
 
     live = True
+    dialect: Dialect | None = None  # None: dpw cannot count inside this database
     like_mysql = False
-    text_type: sa.String = sa.String(4000)
+    text_type: sa.types.TypeEngine = sa.String(4000)
 
     def __init__(self, request: ReadRequest) -> None:
         super().__init__(request)
         self._condition: sa.ColumnElement[bool] = sa.true()
-        header = self.header(self._select(sa.literal_column("*")).where(sa.false()))
+        self._order: sa.TextClause | None = None
+        header = self._find_header()
         self.places = find_columns(
             [name for name, _ in header], request.names, request.data.table or "the query's result"
         )
         self.columns = {name: statements.column(header[place][0]) for name, place in self.places.items()}
         self.schema = dict(header)
         self.types = {name: header[place][1] for name, place in self.places.items()}
+
+    def _find_header(self) -> Header:
+        """A table's name is taken as it is written, or else in the letter case that the database gives it."""
+        data, failures = self.request.data, []
+        folded = [self.folded(part) for part in data.table_path]
+        for parts in (
+            data.table_path,
+            *[folded] * (folded != data.table_path and '"' not in str(data.table)),
+        ):
+            query = data.query or f"SELECT * FROM {'.'.join(map(self.quoted, parts))}"
+            self.text = statements.bare(query, self.like_mysql)
+            try:
+                return self.header(self._select(sa.literal_column("*")).where(sa.false()))
+            except QueryFailed as failure:
+                failures.append(failure)
+        raise failures[0]
+
+    def quoted(self, name: str) -> str:
+        assert self.dialect
+        return self.dialect.quoted(name)
+
+    def folded(self, name: str) -> str:
+        """The name that the database would understand by this one, with no quotes around it."""
+        return name
+
+    def failed(self, product: str, cause: str) -> InputError:
+        table = self.request.data.table
+        return QueryFailed(f"{product} could not {f'read {table}' if table else 'run data.query'}: {cause}")
 
     @property
     def url(self) -> str:
@@ -62,6 +108,19 @@ class Query(Source):
     def frames(self, statement: sa.Select, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         """The statement's rows, with these names for its columns."""
 
+    @abstractmethod
+    def results(self, statement: str, size: int) -> Results:
+        """The rows of a statement in the engine's own SQL, as the driver gives them, `size` at a time."""
+
+    def cell(self, name: str) -> exp.Column:
+        return exp.column(exp.to_identifier(str(self.columns[name].name), quoted=True), table="q")
+
+    def operand(self, name: str) -> Operand | None:
+        """None: the engine's text or number for a cell of this type is not what the parser would read."""
+        dtype = self.types[name]
+        usable = self.kinds[name] != "other" and dtype not in (pl.Binary, pl.Null)
+        return Operand(self.cell(name), dtype) if usable else None
+
     def selected(self, name: str) -> sa.ColumnElement:
         """A column, in a form that the driver can hand over whatever its value."""
         return self.columns[name]
@@ -72,12 +131,7 @@ class Query(Source):
         return statements.condition(self.columns[name], self.kinds[name], selection, iso, self.text_type)
 
     def _select(self, *columns: sa.ColumnElement) -> sa.Select:
-        data = self.request.data
-        inner: sa.FromClause = statements.subquery(data.query or "", self.like_mysql)
-        if data.table:
-            *outer, name = (sa.quoted_name(part, True) for part in data.table_path)
-            inner = sa.table(name, schema=outer[-1] if outer else None)
-        return sa.select(*columns).select_from(inner).where(self._condition)
+        return sa.select(*columns).select_from(statements.subquery(self.text)).where(self._condition)
 
     def read(self, names: Sequence[str], span: Span | None = None) -> Iterator[Batch]:
         if not names:
@@ -85,7 +139,14 @@ class Query(Source):
             yield Batch(pl.DataFrame(height=int(counted.item())))
             return
         columns = (self.selected(name).label(f"dpw_{place}") for place, name in enumerate(names))
-        yield from map(Batch, self.frames(self._select(*columns), names))
+        yield from map(Batch, self.frames(self._select(*columns).order_by(self._order), names))
+
+    def in_order_of_choice(self) -> Self:
+        """At random, if a counting query would choose a person's row at random."""
+        ordered = copy.copy(self)
+        if self.dialect and not self.dialect.keeps_order:
+            ordered._order = sa.text(self.dialect("random", n=0).sql(self.dialect.name))
+        return ordered
 
     def narrowed(self, selection: Selection) -> Self:
         assert self.request.window_column

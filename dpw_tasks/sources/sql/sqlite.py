@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from dpw_tasks.errors import InputError
 from dpw_tasks.sources.files import local_stamp
 from dpw_tasks.sources.selection import Selection
-from dpw_tasks.sources.sql import statements
+from dpw_tasks.sources.sql import dialects, statements
 from dpw_tasks.sources.sql.engines import AnyDatabase
 from dpw_tasks.sources.sql.query import WITHHELD
 
@@ -34,8 +34,15 @@ def _is_settled(path: Path) -> bool:
     return not log.exists() or not log.stat().st_size
 
 
+def _is_found(pattern: str, cell: str | bytes | None) -> bool | None:
+    if cell is None:
+        return None
+    return re.search(pattern, cell if isinstance(cell, str) else cell.decode("latin-1")) is not None
+
+
 class Sqlite(AnyDatabase):
     product = "SQLite"
+    dialect = dialects.SQLITE
     text_type = sa.Text()
 
     def engine(self, **options: Any) -> sa.Engine:
@@ -48,6 +55,11 @@ class Sqlite(AnyDatabase):
             return connection
 
         return sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool, hide_parameters=True)
+
+    def prepare(self, connection: sa.Connection) -> None:
+        """SQLAlchemy's own REGEXP fails on bytes that are not text."""
+        database: Any = connection.connection.driver_connection
+        database.create_function("regexp", 2, _is_found, deterministic=True)
 
     @contextmanager
     def connected(self) -> Iterator[sa.Connection]:

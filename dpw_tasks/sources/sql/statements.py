@@ -1,4 +1,4 @@
-"""The SQL around a user's query. SQLAlchemy writes it, in each database's dialect."""
+"""The SQL that reads the rows of a user's query. SQLAlchemy writes it, in each database's dialect."""
 
 import re
 import unicodedata
@@ -14,9 +14,10 @@ from dpw_tasks.sources.selection import Selection
 _PLAIN, _ESCAPED = r"'[^']*'", r"'(?:[^'\\]|\\.)*'"
 _MOST_LABELS = 1000  # the shortest limit on a list, among the usual databases
 _WIDEST_OFFSET = timedelta(days=2)  # between any two zones
+_WIDEST_WRITTEN_OFFSET = timedelta(days=6)  # the parser reads any two digits of hours
 
 
-def subquery(query: str, like_mysql: bool = False) -> sa.Subquery:
+def bare(query: str, like_mysql: bool = False) -> str:
     """The query without the semicolons and comments that end it. `like_mysql`: \\ escapes, and # remarks."""
     tokens = re.finditer(
         rf"(?P<idle>--[^\n]*|/\*.*?\*/|[;\s]+{r'|#.*?$' * like_mysql})"
@@ -24,9 +25,12 @@ def subquery(query: str, like_mysql: bool = False) -> sa.Subquery:
         query,
         re.DOTALL | re.MULTILINE,
     )
-    end = max((token.end() for token in tokens if not token["idle"]), default=0)
+    return query[: max((token.end() for token in tokens if not token["idle"]), default=0)]
+
+
+def subquery(query: str) -> sa.Subquery:
     # In text(), a colon would name a parameter. It drops one backslash before each, and only one.
-    escaped = query[:end].replace(":", "\\:")
+    escaped = query.replace(":", "\\:")
     return sa.text(f"\n{escaped}\n").columns().subquery("q")
 
 
@@ -49,7 +53,7 @@ def _unaccented(label: str) -> str:
 
 
 def condition(
-    cell: sa.ColumnClause, kind: Kind, selection: Selection, iso: bool, text_type: sa.String
+    cell: sa.ColumnClause, kind: Kind, selection: Selection, iso: bool, text_type: sa.types.TypeEngine
 ) -> sa.ColumnElement[bool]:
     """False only of rows that surely lie in other windows. `iso`: times held as text are ISO ones."""
     text, ranges = sa.cast(cell, text_type), selection.ranges()
@@ -63,11 +67,16 @@ def condition(
         others = [label for label in selection.labels(False) if _unaccented(label) not in wanted]
         return text.not_in(others[-_MOST_LABELS:]) if others else sa.true()
     if ranges and isinstance(ranges[0][0], datetime):
-        days = [((low - _WIDEST_OFFSET).date(), (high + _WIDEST_OFFSET).date()) for low, high in ranges]
+        margin = _WIDEST_OFFSET if kind == "time" else _WIDEST_WRITTEN_OFFSET
+        days = [((low - margin).date(), (high + margin).date()) for low, high in ranges]
         if kind == "time":
             return within(cell, days)
         if iso:
-            return text.not_like("____-__-__%") | within(text, [(str(a), str(b)) for a, b in days])
+            # Only a date with all eight digits sorts as time does. The parser also reads 2024-03-5.
+            form: sa.ColumnElement = text
+            for digit in "123456789":
+                form = sa.func.replace(form, digit, "0", type_=sa.String)
+            return form.not_like("0000-00-00%") | within(text, [(str(a), str(b)) for a, b in days])
     elif kind == "number":
         return within(cell, [(low - _slack(low, high), high + _slack(low, high)) for low, high in ranges])
     return sa.true()

@@ -41,11 +41,13 @@ def relation_scores(design: Design, current: NDArray, reference: NDArray) -> Rel
     return RelationScores([design.columns[name] for name in design.strict], current, reference)
 
 
-def column_level(design: Design, epsilon: float, alpha: float, sizes: Sizes | None = None) -> Level:
+def column_level(
+    design: Design, epsilon: float, alpha: float, sizes: Sizes | None = None, in_blocks: bool = True
+) -> Level:
     """What each column's own scores are measured against. Given `sizes`, the cost of re-splits counts too."""
     columns = len(design.strict)
     left = 1 - _SPIKES - (_RELATIONS if columns > 1 else 0)
-    if alpha < SMALLEST_RESAMPLED_ALPHA or (sizes and _too_costly(design, alpha, sizes)):
+    if not in_blocks or alpha < SMALLEST_RESAMPLED_ALPHA or (sizes and _too_costly(design, alpha, sizes)):
         return Level(alpha * left / columns, SLACK / epsilon)
     left -= _ALL_COLUMNS if columns > 1 else 0
     return Level(alpha * left / columns, 2 * SLACK / epsilon, strict=False)
@@ -74,7 +76,8 @@ def margins(
     heads = current.shuffled_head(rng), reference.shuffled_head(rng)
     found = [Spikes(*heads).margin(epsilon, alpha * _SPIKES)]
     relations = relation_scores(design, *heads) if len(design.strict) > 1 else None
-    level = column_level(design, epsilon, alpha, Sizes(current.rows, reference.rows))
+    in_blocks = current.binning.in_blocks and reference.binning.in_blocks
+    level = column_level(design, epsilon, alpha, Sizes(current.rows, reference.rows), in_blocks)
     among = Level(alpha * _RELATIONS, level.noise, level.strict)
     if level.strict:  # with no re-splits, the allowances are the threshold
         largest = [relations.margin(relations.true_split, among)] if relations else []
