@@ -65,6 +65,8 @@ def test_a_broken_join_a_default_value_and_a_double_load_are_found_and_named():
     assert {"height", "weight"} <= set(results[-5]["drifted_columns"])
     assert "height" in results[-3]["drifted_columns"]
     assert "volume" in [change["kind"] for change in results[-1]["explanation"]["changes"]]
+    dpw("report")
+    assert "what earlier windows make usual" in Path("dpw-report.html").read_text()
 
 
 def test_daily_flights_are_taken_whole_at_epsilon_1():

@@ -109,6 +109,8 @@ class Settings:
             return "the declared distribution"
         if lag := reference.get("lag"):
             return "the window before each" if lag == 1 else f"the window {lag} before each"
+        if reference.get("history"):
+            return "what earlier windows make usual"
         if reference.get("path"):
             return f"the file {PurePosixPath(reference['path']).name}"
         if reference.get("window"):
@@ -118,7 +120,7 @@ class Settings:
     @property
     def reference_words(self) -> str:
         """Its name, and whether its rows are protected."""
-        if self.reference.get("distribution"):
+        if self.reference.get("distribution") or self.reference.get("history"):
             return self.reference_name
         private = "private, released once" if self.reference.get("release") else "private"
         return f"{self.reference_name} ({'public' if self.reference_is_public else private})"
