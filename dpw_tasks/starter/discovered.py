@@ -1,5 +1,6 @@
 """A finished monitor, from what a charged release shows of a table's first windows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -81,7 +82,9 @@ def write_discovered(
     asked = windows.with_length(asked, spend.window, float(spend.epsilon or _PACED_EPSILON), windows_of)
     (monitor, table), every_window = open_table(asked), windows_of(asked)
     first = windows.first_full(every_window) if spend.window == windows.AUTO else spend.window
-    history = windows.wants_history(asked, first, len(every_window))
+    terms = Terms.of(monitor)
+    audits = terms.limit / terms.amount(spend.epsilon) if asked.unit and spend.epsilon else math.inf
+    history = windows.wants_history(asked, first, len(every_window), float(audits))
     found = discover(
         Question(monitor, first, sought, spend.epsilon, spend.delta, history), table, store, hooks, dry_run
     )

@@ -74,10 +74,12 @@ def first_full(windows: Sequence[Window]) -> str:
     return str(next(window for window in complete if window.rows >= enough).label)
 
 
-def wants_history(asked: Request, label: str | None, windows: int) -> bool:
-    """Short windows vary by weekday and season, and many windows show how much."""
+def wants_history(asked: Request, label: str | None, windows: int, audits: float) -> bool:
+    """Short windows vary by weekday and season, and many windows show how much. The cap pays for `audits`."""
     if asked.history is not None:
         return asked.history
+    if audits < MANY_WINDOWS:  # the budget would end while the monitor is still learning
+        return False
     every = asked.every or (label and lengths.period_named(label))
     if every and lengths.given(every).of_time:
         period = WindowSettings(column="time", every=every).period

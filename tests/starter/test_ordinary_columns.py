@@ -118,6 +118,7 @@ def test_days_are_cut_in_the_zone_of_the_column():
     [
         (days(8, 100), "2024-01-01", (), True),
         (days(8, 100), "2024-01-01", ("--reference", "fixed"), False),
+        (days(8, 100), "2024-01-01", ("--unit", "who"), False),  # the cap pays for three audits
         (days(200, 4), "2024-01-01", ("--every", "1q"), False),
         (labels(19, 60), "w0", (), False),
         (labels(20, 60), "w0", (), True),
@@ -125,7 +126,7 @@ def test_days_are_cut_in_the_zone_of_the_column():
     ],
 )
 def test_short_or_many_windows_get_a_history(w, first, flags, history):
-    monitor, text = discover({"w": w, "x": np.arange(len(w)) % 7}, *flags, first=first)
+    monitor, text = discover({"w": w, "x": np.arange(len(w)) % 7, "who": range(len(w))}, *flags, first=first)
     assert (monitor.reference.history, bool(monitor.reference.release)) == (
         ("auto", False) if history else (None, True)
     )
