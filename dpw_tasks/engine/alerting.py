@@ -59,6 +59,7 @@ def report_failure(
             with ready.writing() as db:
                 settings = Settings(monitors.in_force(db, monitor))
                 monitors.note_run(db, monitor, settings, cause, file_of(monitor, hooks))
+                alarms.note_targets(db, monitor)
                 alarms.post(db, monitor, notice)
             deliver(monitor, ready, hooks)
     except StoreError:

@@ -270,3 +270,8 @@ def warnings(store: Store, db: Connection, pricing: Pricing, losing_rows: bool, 
                 "Rows of new windows start with the whole of it."
             )
     return found
+
+
+def epsilon_left(db: Connection, dataset: str) -> float | None:
+    balance = ledger.balance(db, dataset)
+    return None if balance is None else max(float(balance[0] - balance[1]), 0.0)

@@ -24,7 +24,7 @@ def find_changes(inputs: Inputs, claims: Mapping[str, Claim], before: SeenFiles)
     from dpw_tasks.counting.windows.file_versions import own_files
 
     data, windows = inputs.monitor.data, inputs.windowed.windows
-    keys = [each.key or "" for each in inputs.subjects]
+    keys = [each.key or "" for each in inputs.keys]
     # The reference's windows may keep verdicts from before they were accepted.
     reference = set(() if data.frame else inputs.reference.overlap)
     tested = {
@@ -49,7 +49,7 @@ def find_changes(inputs: Inputs, claims: Mapping[str, Claim], before: SeenFiles)
 
 def unproven(inputs: Inputs, claims: Mapping[str, Claim]) -> list[int]:
     """The tested windows whose files are not known to be untouched, which is too little for a gate."""
-    found = ((index, claims.get(each.key or "")) for index, each in enumerate(inputs.subjects))
+    found = ((index, claims.get(each.key or "")) for index, each in enumerate(inputs.keys))
     return [
         i for i, claim in found if claim and claim.rows is not None and not is_untouched(inputs, i, claim)
     ]

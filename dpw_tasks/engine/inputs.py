@@ -52,7 +52,7 @@ class OpenTable:
     def count_key(self, monitor: Monitor, of: "WindowedTable", window: Window) -> str:
         """A count holds for one way of reading one table."""
         own, unit = of.table is self.windowed.table, monitor.data.unit
-        place = [self.extents.sources, self.extents.subject(window).key] if own else of.table.where
+        place = [self.extents.sources, self.extents.key_of(window).key] if own else of.table.where
         return digest([monitor.dataset, place, unit and unit.model_dump()])
 
     def with_fresh(self, counts: Mapping[str, tuple[int, float]]) -> "OpenTable":
@@ -97,8 +97,8 @@ class Inputs:
         return Settings(self.monitor)
 
     @cached_property
-    def subjects(self) -> list[WindowKey]:
-        return [self.extents.subject(window) for window in self.windowed.windows]
+    def keys(self) -> list[WindowKey]:
+        return [self.extents.key_of(window) for window in self.windowed.windows]
 
     @cached_property
     def pricing(self) -> Pricing:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from dpw_tasks.config import Monitor
 from dpw_tasks.engine import budgets
-from dpw_tasks.engine.changes import UNPROVEN, Changes, find_changes, unproven
+from dpw_tasks.engine.changes import Changes, find_changes
 from dpw_tasks.engine.counts import Count, Counts
 from dpw_tasks.engine.freshness import Freshness, freshness
 from dpw_tasks.engine.hooks import Hooks
@@ -37,7 +37,10 @@ class AuditRequest:
     every_window: bool
     window: str | None = None
     rerun: bool = False
-    stopping: frozenset[str] | None = None  # for a gate, the statuses that stop its load
+
+    @property
+    def planner(self) -> "type[Planner]":
+        return Planner
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Item:
     """One result to come."""
 
     action: Action
-    subject: WindowKey
+    window: WindowKey
     index: int | None = None  # among the windows that have rows
     note: str | None = None
     charges: tuple[Charge, ...] = ()
@@ -63,13 +66,14 @@ class Plan:
     spent: dict[str, Fraction]  # of each dataset, before the plan
     accounts: dict[str, Account]  # as they would stand after the plan
     claimed: dict[str, Claim]
-    attempts: dict[str | None, int]  # at each subject so far
+    attempts: dict[str | None, int]  # at each key so far
     changes: Changes
     notes: list[str]
     counts: Counts  # while it waits for any, it takes each window that was never counted to be large enough
     items: list[Item] = field(default_factory=list)  # for one window, that one is the last
     unreadable: dict[str | None, str] = field(default_factory=dict)  # why, for windows that a backfill skips
     release: Item | None = None  # to be drawn before any window
+    shown_last: int | None = None  # the window that a gate names, which may not be its newest
 
     @property
     def skipped(self) -> str:
@@ -100,9 +104,7 @@ def make_plan(
         new_source = budgets.new_source_note(db, monitor, inputs.extents, accounts[monitor.dataset])
     changes = find_changes(inputs, claimed, seen)
     plan = Plan(inputs, request.rerun, spent, accounts, claimed, attempts, changes, notes, Counts(inputs))
-    (_Planner if request.stopping is None else _GatePlanner)(
-        plan, new_source, _volume_check(store, inputs)
-    ).add(request)
+    request.planner(plan, new_source, _volume_check(store, inputs)).add(request)
     if new_source and any(item.charges for item in plan.items):
         plan.notes.append(new_source)
     return plan
@@ -126,16 +128,16 @@ def _unfinished(what: str) -> str:
     )
 
 
-def _stale(age: Freshness) -> Item | None:
+def stale_item(age: Freshness) -> Item | None:
     key = WindowKey(digest(["stale", age.newest]), age.newest)
     return Item("stale", key, note=age.stale) if age.stale else None
 
 
-def _of_no_window(note: str) -> Item:
+def item_of_no_window(note: str) -> Item:
     return Item("insufficient", WindowKey(digest(["no window"]), None), note=note)
 
 
-class _Planner:
+class Planner:
     def __init__(
         self, plan: Plan, advice_if_refused: str | None, volume: VolumeCheck | UsualVolume | None
     ) -> None:
@@ -157,11 +159,11 @@ class _Planner:
             self._add_changed()
             return
         age = freshness(self._inputs, complete)
-        stale = _stale(age)
+        stale = stale_item(age)
         if request.every_window and complete:
             self.plan.items = [*self._backlog(), *([stale] if stale else [])]
         elif stale or not complete:
-            self.plan.items = [stale or _of_no_window("No window is complete yet.")]
+            self.plan.items = [stale or item_of_no_window("No window is complete yet.")]
         else:
             self.plan.items = list(self._latest(complete))
         if not request.every_window:
@@ -201,7 +203,7 @@ class _Planner:
             and regular not in self._reference.overlap
             and self._reference.reaches(regular)
         ):
-            # A handful of rows in the very next period is that period's news, once the last has been told.
+            # A handful of rows in the very next period is that period's news, once the last has a result.
             if not (series.is_due(index) and (self._volume or self._replays(regular))):
                 self.plan.notes.append(
                     f"The window {self._windows[index].label} looks like stray rows, so it is not taken "
@@ -223,7 +225,7 @@ class _Planner:
             window = self._series.named(label) if self._volume else None
             for index in range(len(self._windows)) if window else ():
                 for item in self._missing_before(index):
-                    if window and item.subject.label == window.label:
+                    if window and item.window.label == window.label:
                         return item
             raise WrongWindow(str(error)) from None
         if not self._windows[index].complete:
@@ -239,7 +241,7 @@ class _Planner:
         return self._decide(index)
 
     def _replays(self, index: int) -> bool:
-        claim = self.plan.claimed.get(self._inputs.subjects[index].key or "")
+        claim = self.plan.claimed.get(self._inputs.keys[index].key or "")
         return bool(claim and claim.rows is not None) and not (self.plan.rerun or index in self._changed)
 
     def _missing_before(self, index: int) -> Iterator[Item]:
@@ -247,9 +249,9 @@ class _Planner:
         yield from self._short_after_all(index)
         if self._volume and index > max(self._reference.overlap, default=0):
             for window in self._series.gap_before(index):
-                subject = self._inputs.extents.subject(window)
-                if subject.key not in self.plan.claimed and (change := self._volume_of(window, index)):
-                    yield Item("insufficient", subject, volume=change, precedes=index)
+                missing = self._inputs.extents.key_of(window)
+                if missing.key not in self.plan.claimed and (change := self._volume_of(window, index)):
+                    yield Item("insufficient", missing, volume=change, precedes=index)
 
     def _short_after_all(self, index: int) -> Iterator[Item]:
         """The window before was taken for the end of an extract. Now that more have come, it is not."""
@@ -259,14 +261,14 @@ class _Planner:
         if self._windows[before].label in check.excused and (
             change := check.change(self._windows[before], before)
         ):
-            yield Item("insufficient", self._inputs.subjects[before], volume=change, precedes=index)
+            yield Item("insufficient", self._inputs.keys[before], volume=change, precedes=index)
 
     def _volume_of(self, window: Window, index: int) -> Change | None:
         due = window.complete and self._series.is_due(index)
         return self._volume.change(window, index) if self._volume and due else None
 
     def _decide(self, index: int) -> Item:
-        item, rerun = Item("draw", self._inputs.subjects[index], index), self.plan.rerun
+        item, rerun = Item("draw", self._inputs.keys[index], index), self.plan.rerun
         if self._replays(index):
             return replace(item, action="replay")
         self._inputs.require_readable(index)
@@ -274,7 +276,7 @@ class _Planner:
         item = replace(item, volume=volume, changed=self._changed.get(index))
         if isinstance(self._volume, UsualVolume):
             item = replace(item, cut_short=self._volume.is_cut_short(self._windows[index]))
-        if not (rerun or item.changed) and item.subject.key in self.plan.claimed:
+        if not (rerun or item.changed) and item.window.key in self.plan.claimed:
             return replace(item, action="refused", note=_unfinished("this window"), unfinished=True)
         if note := self._too_few_rows(index):
             item = replace(item, action="insufficient", note=note)
@@ -375,58 +377,6 @@ class _Planner:
             ledger.rehearse(charges, accounts)
         self.plan.accounts = accounts
         self.plan.counts.add(counts)
-
-
-class _GatePlanner(_Planner):
-    """Every row of a load gets a result, whether or not its window is complete."""
-
-    def add(self, request: AuditRequest) -> None:
-        inputs, plan, stopping = self._inputs, self.plan, request.stopping or ()
-        self._changed = dict.fromkeys(unproven(inputs, plan.claimed), UNPROVEN) | plan.changes.reasons
-        try:
-            named = None if request.window is None else inputs.windowed.index(request.window)
-        except InputError as error:
-            raise WrongWindow(str(error)) from None
-        whole = named is None or self._monitor.data.frame
-        plan.items = [self._decide(index) for index in self._to_test(named, bool(whole))]
-        if not plan.items:
-            plan.items = [_of_no_window("There are no rows to test, apart from any of the reference.")]
-        elif whole and (left_out := self._left_out()):
-            if "insufficient" in stopping:
-                plan.items.insert(0, _of_no_window(left_out))
-            else:
-                plan.notes.append(left_out)
-        if named is None and (stale := _stale(freshness(inputs, list(range(len(self._windows)))))):
-            plan.items.insert(0, stale)
-        if certain := [item for item in plan.items if item.action in stopping and not item.volume]:
-            plan.items, plan.release, plan.counts = certain, None, Counts(inputs)
-
-    def _to_test(self, named: int | None, whole: bool) -> list[int]:
-        """The named window comes last. Rows that the test reads as its reference are not tested."""
-        data, reference = self._monitor.data, self._reference
-        indexes = range(len(self._windows))
-        # A released reference is not read again, so a frame's rows with its label may be any rows.
-        read = set(() if data.frame and reference.summary else reference.overlap)
-        if self._monitor.reference.lag:
-            compared = {each for index in indexes for each in reference.windows_for(index)}
-            read = {index for index in compared if not reference.reaches(index)}
-        first = min(reference.overlap, default=0) if self._inputs.acceptances and not data.frame else 0
-        found = [index for index in indexes[first:] if index not in read]
-        if named is None:
-            return [i for i in found if self._windows[i].complete][-1:] if data.hide_membership else found
-        others = [index for index in found if index != named] if whole and not data.hide_membership else []
-        return others if named in read else [*others, named]
-
-    def _left_out(self) -> str | None:
-        data = self._monitor.data
-        if data.hide_membership and data.window:
-            return (
-                "With hide_membership, dpw may not check that every row lies in the one window that it "
-                "tests. Gate with a monitor that has no data.window, or allow `insufficient`."
-            )
-        if self._inputs.windowed.unplaced_rows or any(window.left_out for window in self._windows):
-            return "Some rows are left out of every window by data.window or data.unit, so they are untested."
-        return None
 
 
 def _fits(charges: tuple[Charge, ...], accounts: dict[str, Account]) -> bool:

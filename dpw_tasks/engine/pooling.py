@@ -75,7 +75,7 @@ class Block:
 @dataclass(frozen=True, repr=False)
 class Blocks:
     windows: Sequence[Window]
-    index_of: dict[str | None, int]  # by subject
+    index_of: dict[str | None, int]  # by key
     terms: Callable[[int], str]
     fewest_rows: int
     ample_rows: float
@@ -95,7 +95,7 @@ class Blocks:
         waiting: dict[int, Reserve] = {}
         gone, changed = [], []
         for reserve in reserves:
-            earlier = self.index_of.get(reserve.subject)
+            earlier = self.index_of.get(reserve.key)
             if earlier is None:
                 gone.append(reserve.draw)
             elif reserve.terms != self.terms(earlier):

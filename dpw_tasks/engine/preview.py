@@ -57,12 +57,12 @@ def cost(
         accounts.update(plan.accounts)
 
     def labels(*actions: str) -> list[str | None]:
-        return [item.subject.label for item in plan.items if item.action in actions]
+        return [item.window.label for item in plan.items if item.action in actions]
 
     # A window that is refused for the budget says by how much; the first is enough.
     reasons = {item.action: item.note for item in reversed(plan.items) if item.note}
     release = ["The reference would first be released, and that is counted here."] if plan.release else []
-    volumes = [f"{item.subject.label}: {item.volume.summary}" for item in plan.items if item.volume]
+    volumes = [f"{item.window.label}: {item.volume.summary}" for item in plan.items if item.volume]
     return Cost(
         monitor=monitor.name,
         to_audit=labels("draw", "reserve"),

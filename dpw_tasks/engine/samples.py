@@ -41,14 +41,14 @@ class Samples:
         def count_window() -> tuple["Sides", "Scored | None"]:
             return next(self._scored)
 
-        return self._step(item.subject.label, count_window)
+        return self._step(item.window.label, count_window)
 
     def pool(self, item: Item, windowed: "WindowedTable", indexes: tuple[int, ...]) -> "Sides":
         def count_pool() -> "Sides":
             ((current, reference),) = self._histograms([self._pair(item, windowed, indexes)], progress=None)
             return current, self.released or reference
 
-        return self._step(item.subject.label, count_pool)
+        return self._step(item.window.label, count_pool)
 
     def for_release(self, item: Item) -> "Histogram":
         """The windows are counted too, since they may prove unreadable, and the release then be of no use."""
@@ -69,7 +69,7 @@ class Samples:
 
         histogram = self._step(None, count_reference)
         if self._tested:
-            self._counted = chain([self._step(self._tested[0].subject.label, count_window)], self._counted)
+            self._counted = chain([self._step(self._tested[0].window.label, count_window)], self._counted)
         return histogram
 
     def _step(self, window: str | None, count: Callable[[], T]) -> T:

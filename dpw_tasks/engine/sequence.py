@@ -6,7 +6,7 @@ either. With `hide_membership`, windows' noised sizes are charged for and drawn 
 made again.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -16,13 +16,19 @@ from typing import TYPE_CHECKING, TypeVar
 from dpw_tasks.analysis.finding import Finding
 from dpw_tasks.config import Monitor
 from dpw_tasks.engine.alerting import AlertsWait, deliver, report_failure, run_lock
+from dpw_tasks.engine.charging import Charger
 from dpw_tasks.engine.counts import Count
 from dpw_tasks.engine.earlier import EarlierSummaries
+from dpw_tasks.engine.gating import GateRequest
 from dpw_tasks.engine.hooks import SILENT, Config, Hooks, StoreOrUrl, file_of, loaded, opened
+from dpw_tasks.engine.notifying import Notifier
+from dpw_tasks.engine.opening import open_run
 from dpw_tasks.engine.outcome import Outcome, PooledLook
 from dpw_tasks.engine.planning import AuditRequest, Item, Plan, WrongWindow, make_plan
 from dpw_tasks.engine.pooling import Block
+from dpw_tasks.engine.pools import Pools
 from dpw_tasks.engine.recording import Recorder
+from dpw_tasks.engine.replays import replays
 from dpw_tasks.engine.samples import Samples
 from dpw_tasks.engine.signals import stop_deferred
 from dpw_tasks.errors import Fault, InputError, sealed
@@ -82,7 +88,7 @@ def audit_load(
 
     If one of the `stopping` statuses is certain before any test, only such results are given, at no cost.
     """
-    return list(_audit(config, store, AuditRequest(True, window, stopping=stopping), True, hooks))
+    return list(_audit(config, store, GateRequest(True, window, stopping=stopping), True, hooks))
 
 
 def backfill(
@@ -149,34 +155,39 @@ class _Audit:
         self._earlier = (
             EarlierSummaries(self._store, plan.inputs) if plan.inputs.monitor.reference.history else None
         )
+        self._charger, self._pools = Charger(self._store, plan), Pools(self._store, plan)
         self._recorder, self._samples = Recorder(self._store, plan, self._earlier), Samples(plan, self._hooks)
 
     def has_paid_despite(self, error: InputError) -> bool:
-        return self._paid_for_sizes or (self._recorder.charged and isinstance(error, StoreError))
+        return self._paid_for_sizes or (self._charger.charged and isinstance(error, StoreError))
 
     def results(
         self, configured: Monitor, request: AuditRequest, replay: bool, config: str | None
     ) -> Iterator[Result]:
-        for note in (*self._recorder.begin(config), *self._plan.notes):
+        for note in (*open_run(self._store, self._plan, config), *self._plan.notes):
             self._hooks.announce(note)
         refusal = self._learn_sizes(configured, request)
         items = self._plan.items
         asked = (items if replay else []) if request.every_window else items[-1:]
-        shown = {item.subject for item in asked}
+        shown = {item.window for item in asked}
         wanted = [
-            i for i in items if i.subject in shown or i.action == "stale" or not self._recorder.is_known(i)
+            i for i in items if i.window in shown or i.action == "stale" or not self._recorder.is_known(i)
         ]
         self._hooks.planned(len(wanted))
         if self._plan.release and not refusal:
             refusal = self._release(self._plan.release)
         if refusal:
             wanted = [_refused(item, refusal) if item.charges else item for item in wanted]
-        for item, result in zip(wanted, self._results_of(wanted), strict=True):
-            if request.every_window or item.subject in shown or (item.changed and request.window is None):
+        found: Iterable[tuple[Item, Result]] = zip(wanted, self._results_of(wanted), strict=True)
+        if self._plan.shown_last is not None:
+            found = sorted(found, key=lambda pair: pair[0].index == self._plan.shown_last)
+        for item, result in found:
+            if request.every_window or item.window in shown or (item.changed and request.window is None):
                 yield result
             else:
                 self._hooks.announce(_in_words(result))
-        for warning in self._recorder.finish(looked_for_new_data=request.window is None):
+        notifier = Notifier(self._store, self._plan)
+        for warning in notifier.finish(request.window is None, self._charger.charged):
             self._hooks.announce(warning)
         if self._plan.unreadable:
             raise InputError(f"{self._plan.skipped} The others were audited as usual.")
@@ -198,25 +209,27 @@ class _Audit:
 
         def release(draw: int, grant: Grant) -> dict[str, tuple[int, float]]:
             noised = self._draw(count.label, grant, release_row_counts, count.table, count.indexes)
-            return self._hooks.run("record", count.label, lambda: self._recorder.counts(draw, count, noised))
+            return self._hooks.run(
+                "record", count.label, lambda: self._charger.save_counts(draw, count, noised)
+            )
 
-        return self._paid_for(count.label, lambda: self._recorder.charge_count(count), release)
+        return self._paid_for(count.label, lambda: self._charger.charge_count(count), release)
 
     def _results_of(self, items: list[Item]) -> Iterator[Result]:
         for (replayed, charged), alike in groupby(items, lambda i: (i.action == "replay", bool(i.charges))):
             if charged:
                 yield from map(self._test, alike)
             while batch := list(islice(alike, _AT_ONCE)):
-                yield from self._recorder.replay(batch) if replayed else self._untested(batch)
+                yield from replays(self._store, self._plan, batch) if replayed else self._untested(batch)
 
     def _untested(self, items: list[Item]) -> list[Result]:
-        return self._hooks.run("record", items[-1].subject.label, lambda: self._recorder.untested(items))
+        return self._hooks.run("record", items[-1].window.label, lambda: self._recorder.untested(items))
 
     def _test(self, item: Item) -> Result:
         from dpw_tasks.measure.assess import assess
 
         design, windowed, recorder = self._inputs.design, self._inputs.windowed, self._recorder
-        window, block = item.subject.label, recorder.block(item)
+        window, block = item.window.label, self._pools.block(item)
         samples, scored = self._samples.next_window(item) if item.action == "draw" else (None, None)
         if samples and self._earlier:
             samples = samples[0], self._earlier.baselines(item.index or 0, samples[0].rows)
@@ -228,14 +241,15 @@ class _Audit:
             if samples:
                 own = self._draw(window, grant, partial(assess, scored=scored), design, *samples)
             if block and block.due and own.status in (Status.OK, Status.INSUFFICIENT):
-                with self._hooks.run("charge", window, lambda: recorder.pool(block, draw, grant)) as shared:
+                spend = partial(self._pools.spend, block, draw, grant)
+                with self._hooks.run("charge", window, spend) as shared:
                     look = self._look(item, block, pooled or self._recount_pool(item, block, shared), shared)
             return self._hooks.run(
                 "record", window, lambda: recorder.finding(item, draw, grant, Outcome(own, look), block)
             )
 
         rows = windowed.sample_rows([item.index or 0]) or 0
-        outcome = self._paid_for(window, lambda: recorder.charge(item, rows), test)
+        outcome = self._paid_for(window, lambda: self._charger.charge(item, rows), test)
         return self._untested([_refused(item, outcome)])[0] if isinstance(outcome, OverBudget) else outcome
 
     def _look(self, item: Item, block: Block, pooled: "Sides | None", grant: Grant) -> PooledLook:
@@ -243,8 +257,8 @@ class _Audit:
 
         found, release = Finding(status=Status.INSUFFICIENT), partial(assess_pool, gate=block.ungated)
         if pooled:
-            found = self._draw(item.subject.label, grant, release, self._inputs.design, *pooled)
-        return PooledLook(found, self._inputs.subjects[block.indexes[0]].label, len(block.indexes))
+            found = self._draw(item.window.label, grant, release, self._inputs.design, *pooled)
+        return PooledLook(found, self._inputs.keys[block.indexes[0]].label, len(block.indexes))
 
     def _recount_pool(self, item: Item, block: Block, grant: Grant) -> "Sides | None":
         """Its windows may have lost rows since their own counts, and padding would look like drift."""
@@ -252,7 +266,7 @@ class _Audit:
 
         windowed, indexes, part = self._inputs.windowed, block.indexes, grant.share(COUNT_SHARE)
         release = partial(release_row_counts, together=True)
-        (total,) = self._draw(item.subject.label, part, release, windowed, indexes)
+        (total,) = self._draw(item.window.label, part, release, windowed, indexes)
         # Only the sum of a sample's counts is read, so the first window can carry it.
         counts = dict.fromkeys(indexes, (0, 0.0)) | {indexes[0]: total}
         resized = windowed.with_counts(counts, windowed.padding_chance)
@@ -266,11 +280,9 @@ class _Audit:
 
         def release(draw: int, grant: Grant) -> Summary:
             summary = self._draw(None, grant, release_reference, inputs.design, inputs.released, histogram)
-            return hooks.run("record", None, lambda: self._recorder.release(draw, summary))
+            return hooks.run("record", None, lambda: self._charger.save_release(draw, summary))
 
-        outcome = self._paid_for(
-            None, lambda: self._recorder.charge(item, histogram.rows, "release"), release
-        )
+        outcome = self._paid_for(None, lambda: self._charger.charge(item, histogram.rows, "release"), release)
         if isinstance(outcome, OverBudget):
             return outcome
         self._samples.released = Summary.of(dict(inputs.released.parts()) | dict(outcome.parts()))

@@ -17,6 +17,7 @@ _GAUGES = {
         (*_MONITOR, "status"),
         "1 for the status of the monitor's newest window, and 0 for the others.",
     ),
+    "windows": ((*_MONITOR, "status"), "How many of the monitor's windows now have this status."),
     "drift_standing": (_MONITOR, "1 from a drift until there is evidence of its end, or it is accepted."),
     "last_run_failed": (_MONITOR, "1 if the monitor's last run failed."),
     "last_run_age_seconds": (_MONITOR, "Since the monitor last ran, whether or not it found a new window."),
@@ -73,6 +74,9 @@ def _samples(store: Store) -> Iterator[_Sample]:
         yield "last_run_failed", (state.name,), state.failure is not None
         yield "last_run_age_seconds", (state.name,), (now - state.last_run_at).total_seconds()
         yield "drift_standing", (state.name,), store.standing_drift(state.name) is not None
+        windows = store.window_statuses(state.name)
+        for status in Status:
+            yield "windows", (state.name, status), windows[status]
         if result := store.latest(state.name):
             yield from _of_result(result, now)
     for budget in store.budgets():

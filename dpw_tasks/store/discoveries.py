@@ -12,8 +12,8 @@ def save(db: Connection, draw: int, discovery: Discovery) -> None:
     db.execute(insert(discoveries).values(draw=draw, body=discovery.model_dump(mode="json")))
 
 
-def stored(db: Connection, subject: str) -> Discovery | None:
-    body = db.scalar(select(discoveries.c.body).join(draws).where(draws.c.subject == subject))
+def stored(db: Connection, key: str) -> Discovery | None:
+    body = db.scalar(select(discoveries.c.body).join(draws).where(draws.c.key == key))
     return body and Discovery.model_validate(body)
 
 

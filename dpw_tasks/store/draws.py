@@ -38,50 +38,50 @@ class Claim:
 
 
 def claim(
-    db: Connection, monitor: str, subject: str | None, attempt: int, rows: int, settings: str, **read: object
+    db: Connection, monitor: str, key: str | None, attempt: int, rows: int, settings: str, **read: object
 ) -> int:
-    """Only one claim can exist for each attempt at a subject: the table's unique key sees to that.
+    """Only one claim can exist for each attempt at a key: the table's unique key sees to that.
 
     `read` says what the draw reads: its `source`, its `files`, and whether it is `of_frame`.
     """
-    values = {"monitor": monitor, "subject": subject, "attempt": attempt, "settings": settings, **read}
+    values = {"monitor": monitor, "key": key, "attempt": attempt, "settings": settings, **read}
     return db.execute(insert(draws).returning(draws.c.id), {**values, "row_count": rows}).scalar_one()
 
 
-def attempts(db: Connection, monitor: str, subject: str | None) -> int:
-    if subject is None:
+def attempts(db: Connection, monitor: str, key: str | None) -> int:
+    if key is None:
         return 0
-    return db.scalar(select(func.max(draws.c.attempt)).filter_by(monitor=monitor, subject=subject)) or 0
+    return db.scalar(select(func.max(draws.c.attempt)).filter_by(monitor=monitor, key=key)) or 0
 
 
 def last_attempts(db: Connection, monitor: str) -> dict[str | None, int]:
-    query = select(draws.c.subject, func.max(draws.c.attempt)).filter_by(monitor=monitor)
-    return {subject: last for subject, last in db.execute(query.group_by(draws.c.subject)) if subject}
+    query = select(draws.c.key, func.max(draws.c.attempt)).filter_by(monitor=monitor)
+    return {key: last for key, last in db.execute(query.group_by(draws.c.key)) if key}
 
 
 def claims(db: Connection, monitor: str, source: str, of_frame: bool) -> dict[str, Claim]:
-    """Each subject that was ever charged for. A table and the frames that stand for it have their own."""
+    """Each key that was ever charged for. A table and the frames that stand for it have their own."""
     query = (
-        select(*draws.c["id", "subject", "row_count", "files", "superseded"], results.c.id.label("result"))
+        select(*draws.c["id", "key", "row_count", "files", "superseded"], results.c.id.label("result"))
         .outerjoin(results, results.c.draw == draws.c.id)
         .where(draws.c.monitor == monitor, draws.c.source == source, draws.c.of_frame == of_frame)
     )
     found: dict[str, Claim] = {}
-    for row in db.execute(query.where(draws.c.subject.is_not(None)).order_by(draws.c.attempt)):
+    for row in db.execute(query.where(draws.c.key.is_not(None)).order_by(draws.c.attempt)):
         # A rerun that crashed leaves the verdict before it, unless that was superseded.
-        if row.result or row.subject not in found or found[row.subject].superseded:
+        if row.result or row.key not in found or found[row.key].superseded:
             rows = row.row_count if row.result else None
-            found[row.subject] = Claim(row.id, rows, row.files, row.superseded)
+            found[row.key] = Claim(row.id, rows, row.files, row.superseded)
     return found
 
 
 def supersede(db: Connection, draw: int, reason: str) -> None:
     """The window's rows are no longer those of this draw, or of any before it."""
-    own = db.execute(select(*draws.c["monitor", "source", "subject", "of_frame"]).filter_by(id=draw)).one()
+    own = db.execute(select(*draws.c["monitor", "source", "key", "of_frame"]).filter_by(id=draw)).one()
     db.execute(update(draws).filter_by(**own._mapping, superseded=None).values(superseded=reason))
 
 
-_DRAWN = select(*draws.c["id", "subject", "row_count", "settings"], results.c.body).join_from(draws, results)
+_DRAWN = select(*draws.c["id", "key", "row_count", "settings"], results.c.body).join_from(draws, results)
 
 
 def _drawn(row: Row) -> Drawn:
@@ -95,32 +95,32 @@ def drawn(db: Connection, draw: int) -> Drawn:
 def standing(db: Connection, monitor: str, source: str) -> dict[str, Drawn]:
     """The newest verdict of each window of one source, by the window's key, unless its rows have changed."""
     query = _DRAWN.where(draws.c.monitor == monitor, draws.c.source == source, draws.c.superseded.is_(None))
-    newest = {row.subject: row for row in db.execute(query.order_by(draws.c.id)) if row.subject}
+    newest = {row.key: row for row in db.execute(query.order_by(draws.c.id)) if row.key}
     return {key: _drawn(row) for key, row in newest.items()}
 
 
 def last_notes(db: Connection, monitor: str, source: str) -> dict[str | None, tuple[str, str | None] | None]:
-    """For each subject, its newest result's status and first note, which says why it was not tested.
+    """For each key, its newest result's status and first note, which says why it was not tested.
 
-    None if it was. The subject of the newest result of all comes last.
+    None if it was. The key of the newest result of all comes last.
     """
-    query = select(results.c.subject, case((results.c.draw.is_(None), results.c.body)))
+    query = select(results.c.key, case((results.c.draw.is_(None), results.c.body)))
     said: dict[str | None, tuple[str, str | None] | None] = {}
-    for subject, body in db.execute(query.filter_by(monitor=monitor, source=source).order_by(results.c.id)):
-        said.pop(subject, None)
-        said[subject] = body and (body["status"], next(iter(body["notes"]), None))
+    for key, body in db.execute(query.filter_by(monitor=monitor, source=source).order_by(results.c.id)):
+        said.pop(key, None)
+        said[key] = body and (body["status"], next(iter(body["notes"]), None))
     return said
 
 
 def save_result(
-    db: Connection, result: Result, subject: WindowKey, draw: int | None, source: str = ""
+    db: Connection, result: Result, window: WindowKey, draw: int | None, source: str = ""
 ) -> None:
     values = {
         "source": source,
         "monitor": result.monitor,
-        "subject": subject.key,
+        "key": window.key,
         "window_label": result.window,
-        "window_start": subject.start,
+        "window_start": window.start,
         "status": result.status.value,
         "audited_at": result.audited_at,
         "draw": draw,
@@ -146,7 +146,7 @@ def drifted(db: Connection, monitor: str, source: str, since: datetime | None) -
 def volume_alarms(db: Connection, monitor: str, source: str) -> dict[str | None, Direction]:
     """By label, the windows whose newest result says that they had too many rows, or too few."""
     own = results.c.monitor == monitor, results.c.source == source
-    newest = select(func.max(results.c.id)).where(*own).group_by(results.c.subject)
+    newest = select(func.max(results.c.id)).where(*own).group_by(results.c.key)
     query = select(results.c.window_label, results.c.body["explanation"])
     return {
         label: change["direction"]
@@ -159,11 +159,11 @@ def volume_alarms(db: Connection, monitor: str, source: str) -> dict[str | None,
 
 
 def save_counts(db: Connection, draw: int, noised: Mapping[str, tuple[int, float]]) -> None:
-    found = [{"subject": key, "row_count": rows, "noise": noise} for key, (rows, noise) in noised.items()]
+    found = [{"key": key, "row_count": rows, "noise": noise} for key, (rows, noise) in noised.items()]
     db.execute(insert(counts).values(draw=draw), found)
 
 
 def noised_counts(db: Connection, monitor: str) -> dict[str, tuple[int, float]]:
-    """For each subject, its newest count and the scale of that count's noise."""
+    """For each key, its newest count and the scale of that count's noise."""
     query = select(counts).join(draws).where(draws.c.monitor == monitor).order_by(counts.c.draw)
-    return {found.subject: (found.row_count, found.noise) for found in db.execute(query)}
+    return {found.key: (found.row_count, found.noise) for found in db.execute(query)}

@@ -53,7 +53,7 @@ class Extents:
             labels, frozenset(self._prefixes), digest([axis, reading]), self.sources, sizes
         )
 
-    def subject(self, window: Window) -> WindowKey:
+    def key_of(self, window: Window) -> WindowKey:
         """A day and a month can have one label, so a window is also known by its column and length."""
         by = self._data.window
         if by is None:

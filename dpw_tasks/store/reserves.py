@@ -26,7 +26,7 @@ from dpw_tasks.store.tables import draws, reserves
 @dataclass(frozen=True)
 class Reserve:
     draw: int
-    subject: str
+    key: str
     rows: int
     terms: str  # a digest of the settings and the rows that were charged
 
@@ -42,7 +42,7 @@ def keep(db: Connection, draw: int, grant: Grant, terms: str) -> None:
 
 
 def unused(db: Connection, monitor: str) -> list[Reserve]:
-    query = select(reserves.c.draw, draws.c.subject, draws.c.row_count, reserves.c.terms).join(draws)
+    query = select(reserves.c.draw, draws.c.key, draws.c.row_count, reserves.c.terms).join(draws)
     return [Reserve(*row) for row in db.execute(query.where(draws.c.monitor == monitor))]
 
 

@@ -1,5 +1,6 @@
 """Open a store, and read it."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -126,8 +127,16 @@ class Store(Database):
 
         They are those of the source that the monitor last read. Then `stale`, if it is the newest.
         """
+        standing, stale = self._standing(monitor)
+        return list(self._results_by_id([row.id for row in standing[-last if last else 0 :] + stale]))
+
+    def window_statuses(self, monitor: str) -> Counter[str]:
+        """How many windows of the timeline have each status."""
+        return Counter(row.status for row in self._standing(monitor)[0] if row.window_label is not None)
+
+    def _standing(self, monitor: str) -> tuple[list[Row], list[Row]]:
         results = tables.results.c
-        names = ("id", "subject", "status", "draw", "window_start", "window_label")
+        names = ("id", "key", "status", "draw", "window_start", "window_label")
         query = select(*results[names], tables.draws.c.superseded).outerjoin_from(
             tables.results, tables.draws
         )
@@ -136,10 +145,10 @@ class Store(Database):
             rows = db.execute(own.order_by(results.id)).all()
         # A refusal hides the verdict that was drawn before it only if the window's rows have changed.
         ranked = sorted(rows, key=lambda row: row.draw is not None and not row.superseded)
-        standing = {row.subject or row.id: row for row in ranked if row.status != Status.STALE}
-        stale = [row for row in rows[-1:] if row.status == Status.STALE]
-        ordered = sorted(standing.values(), key=window_order)[-last if last else 0 :]
-        return list(self._results_by_id([row.id for row in ordered + stale]))
+        standing = {row.key or row.id: row for row in ranked if row.status != Status.STALE}
+        return sorted(standing.values(), key=window_order), [
+            row for row in rows[-1:] if row.status == Status.STALE
+        ]
 
     def latest(self, monitor: str) -> Result | None:
         return next(reversed(self.timeline(monitor, last=1)), None)

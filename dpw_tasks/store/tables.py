@@ -24,7 +24,7 @@ from sqlalchemy import (
 
 from dpw_tasks.store.amounts import as_text
 
-FORMAT = "0006"  # the newest migration
+FORMAT = "0007"  # the newest migration
 VERSION_TABLE = "dpw_version"
 
 
@@ -92,6 +92,7 @@ monitors = Table(
     Column("failure", Words),  # why the last run failed, if it did
     Column("config", Words),  # the file that it last ran from
     Column("source", Text, nullable=False, server_default=""),  # that it last read
+    Column("targets", JSON(none_as_null=True)),  # the scheme or variable of each alert's URL
     Column("columns_seen", JSON),  # by source, the names that its table has had
 )
 
@@ -140,13 +141,13 @@ window_sizes = Table(
 # One row, which every copy of the store shares. See `store.journal`.
 identity = Table("dpw_identity", metadata, Column("id", Text, primary_key=True))
 
-# The right to draw noise once, for one window or one release: the subject. Data with no window has none.
+# The right to draw noise once, for one window or one release: the key. Data with no window has none.
 draws = Table(
     "dpw_draws",
     metadata,
     Column("id", Integer, primary_key=True),
     Column("monitor", Words, nullable=False),
-    Column("subject", Text),
+    Column("key", Text),
     Column("attempt", Integer, nullable=False),
     Column("row_count", BigInteger, nullable=False),
     Column("settings", ForeignKey(settings.c.digest), nullable=False),
@@ -154,7 +155,7 @@ draws = Table(
     Column("of_frame", Boolean, nullable=False, server_default=false()),
     Column("files", Text),  # a digest of the versions of the files that it read
     Column("superseded", Text),  # why it no longer speaks for the window's rows
-    UniqueConstraint("monitor", "subject", "attempt"),
+    UniqueConstraint("monitor", "key", "attempt", name="dpw_draws_monitor_subject_attempt_uq"),
 )
 
 # The ledger. Entries are only ever added, by one writer at a time, so ids are in the order of commits.
@@ -186,7 +187,7 @@ results = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("monitor", Words, nullable=False),
-    Column("subject", Text),
+    Column("key", Text),
     Column("window_label", Words),
     Column("window_start", Double),  # seconds since 1970, or a number; absent for labels
     Column("status", Text, nullable=False),
@@ -195,7 +196,7 @@ results = Table(
     Column("body", JSON, nullable=False),
     Column("remarks", JSON(none_as_null=True)),  # what became known later; a body is never rewritten
     Column("source", Text, nullable=False, server_default=""),
-    Index(None, "monitor", "subject"),
+    Index("dpw_results_monitor_subject_ix", "monitor", "key"),
 )
 
 # Of a tested window, with `marks`; or of a reference, with the key of its `release`.
@@ -214,7 +215,7 @@ counts = Table(
     "dpw_counts",
     metadata,
     Column("draw", ForeignKey(draws.c.id), primary_key=True),
-    Column("subject", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
     Column("row_count", BigInteger, nullable=False),
     Column("noise", Double, nullable=False),  # the scale of its Laplace noise
 )
@@ -254,7 +255,7 @@ drifts = Table(
     Column("body", JSON(none_as_null=True)),
 )
 
-# A target is a position in the monitor's `alerts`: nothing made from its URL is stored.
+# A target is a position in the monitor's `alerts`: its URL is not stored.
 alarms = Table(
     "dpw_alarms",
     metadata,
@@ -262,7 +263,7 @@ alarms = Table(
     Column("target", Integer, primary_key=True),
     Column("status", Text, primary_key=True),
     Column("raised_at", Instant, nullable=False),
-    Column("told_at", Instant),  # absent when the next occurrence must be told
+    Column("notified_at", Instant),  # absent when the next occurrence is news
     Column("notice", JSON, nullable=False),
 )
 

@@ -96,7 +96,9 @@ def test_a_window_that_gains_bad_rows_is_no_longer_ok(sqlite_site, receiver, lat
     (section,) = Overview.of(site.store).sections
     assert {each.name: each.result.status for each in section.monitor.windows} == dict(shown(site))
     assert dict(shown(site))[label] == status and "no longer stands" in str(site.store.history())
-    assert (b'monitor="m",status="ok"} 1' in metrics_text(site.store)) == (label == "w1")
+    metrics = metrics_text(site.store).decode()
+    assert ('dpw_status{monitor="m",status="ok"} 1' in metrics) == (label == "w1")
+    assert f'dpw_windows{{monitor="m",status="{status}"}} 1' in metrics
     assert status in site.statuses(config) and site.spent() == cap
     (message,) = receiver.messages[told:]
     assert label in str(message)

@@ -101,3 +101,16 @@ def test_nightly_frames_of_new_windows_do_not_add_up(site):
     config = site.monitor(data=DAILY, reference=NORMAL, cap=1)
     nights = (table([0], first_day=date(2024, 1, day)) for day in (1, 2, 3))
     assert [stops(site, config, frame) for frame in nights] == [None] * 3
+
+
+def test_a_gate_learns_from_its_frames_and_stops_a_gross_fault_while_it_does(site):
+    config = site.monitor(data=DAILY, reference={"history": "auto"})
+    nights = (table([shift], first_day=date(2024, 1, day)) for day, shift in enumerate((0, 0, 0, 5), 1))
+    assert [stops(site, config, frame) for frame in nights] == [None, None, None, "drift"]
+
+
+def test_the_named_window_s_result_comes_last(site):
+    results = verdicts_on_load(
+        site.hooks, site.monitor(), "w1", table([0, 0, 0]), site.store.url, frozenset()
+    )
+    assert [result.window for result in results] == ["w2", "w1"]

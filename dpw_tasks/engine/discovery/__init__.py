@@ -90,17 +90,17 @@ class _Discovery:
             for index in range(first + 1, len(self._windows))
             if self._windows[index].complete and index not in windowed.unreadable
         ]
-        rows = [table.extents.sources, table.extents.subject(self._first).key, data.unit and data.unit.column]
+        rows = [table.extents.sources, table.extents.key_of(self._first).key, data.unit and data.unit.column]
         amounts = [asked.epsilon and as_text(asked.epsilon), as_text(asked.delta)]
         what = [*amounts, {name: sought.model_dump() for name, sought in asked.sought.items()}]
         if asked.history and data.unit:  # which changes what an audit may cost
             what.append("history")
-        self._subject = digest(["discovery", self._monitor.dataset, data.hide_membership, rows, what])
-        self._second_subject = digest([self._subject, "second look"])
+        self._key = digest(["discovery", self._monitor.dataset, data.hide_membership, rows, what])
+        self._second_key = digest([self._key, "second look"])
 
     def replay(self) -> Discovery | None:
         with self._store.reading() as db:
-            found, second = (discoveries.stored(db, key) for key in (self._subject, self._second_subject))
+            found, second = (discoveries.stored(db, key) for key in (self._key, self._second_key))
         if found is None:
             return None
         changed = not self._monitor.data.hide_membership and found.rows != self._first.rows
@@ -164,7 +164,7 @@ class _Discovery:
         with self._store.reading() as db:
             notes = [*self._table.windowed.notes, *budgets.budget_notes(db, monitor, accounts)]
             notes.append(budgets.new_source_note(db, monitor, self._table.extents, account) or "")
-            unfinished = draws.attempts(db, monitor.dataset, self._subject)
+            unfinished = draws.attempts(db, monitor.dataset, self._key)
         delta, terms = self._delta(account), account.terms
         ledger.price(
             [self._charge(self._later, terms.amount(epsilon) if epsilon else Fraction(0), delta)], accounts
@@ -262,8 +262,8 @@ class _Discovery:
             last = self._windows[look.learnt[-1]].label
             return facts.model_copy(update={"columns": columns, "pairs": tuple(pairs), "last": last})
 
-        subject = self._subject if look.read[0] == self._later[0] else self._second_subject
-        return self._paid_for("discover", subject, look.read, charge, release, discoveries.save)
+        key = self._key if look.read[0] == self._later[0] else self._second_key
+        return self._paid_for("discover", key, look.read, charge, release, discoveries.save)
 
     def _count(self, amount: Fraction) -> tuple[int, str]:
         """A charge of its own, so that a window that proves too small has lost no more. Also what it cost."""
@@ -272,22 +272,22 @@ class _Discovery:
         first = self._later[:1]
 
         def release(grant: Grant) -> dict[str, tuple[int, float]]:
-            return {self._subject: release_row_counts(self._table.windowed, first, grant)[0]}
+            return {self._key: release_row_counts(self._table.windowed, first, grant)[0]}
 
         with self._store.reading() as db:
-            known = draws.noised_counts(db, self._monitor.dataset).get(self._subject)
+            known = draws.noised_counts(db, self._monitor.dataset).get(self._key)
         if known:
             return known[0], f"An earlier noised count says so, and nothing more was spent. {_AFRESH}"
         counts = self._paid_for("count", None, first, self._charge(first, amount), release, draws.save_counts)
         spent = (
             f"A noised count says so, and only its epsilon {as_text(self._terms.epsilon(amount))} was spent."
         )
-        return counts[self._subject][0], spent
+        return counts[self._key][0], spent
 
     def _paid_for(
         self,
         kind: EntryKind,
-        subject: str | None,
+        key: str | None,
         indexes: Sequence[int],
         charge: Charge,
         release: Callable[[Grant], T],
@@ -298,8 +298,8 @@ class _Discovery:
         with stop_deferred():
             with self._store.writing() as db:
                 news, settings = budgets.open_budgets(db, monitor), Settings(monitor).save(db)
-                attempt = 1 + draws.attempts(db, monitor.dataset, subject)
-                draw = draws.claim(db, monitor.dataset, subject, attempt, windows[0].rows, settings)
+                attempt = 1 + draws.attempts(db, monitor.dataset, key)
+                draw = draws.claim(db, monitor.dataset, key, attempt, windows[0].rows, settings)
                 grant = self._store.ledger.charge(
                     db,
                     [charge],

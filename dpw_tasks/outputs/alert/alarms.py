@@ -4,6 +4,7 @@ An alarm stands from the first notice of its status until a later notice ends it
 news is told again only as `repeat` says.
 """
 
+import re
 from collections.abc import Collection
 from datetime import UTC, datetime
 
@@ -12,7 +13,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 from dpw_tasks.config import Monitor
 from dpw_tasks.config.operations import Alert
 from dpw_tasks.outputs.alert.notice import ACCEPTED, BUDGET, FAILED, NEW_COLUMN, RESUMED, TREND, Notice
-from dpw_tasks.store.tables import alarms, outbox
+from dpw_tasks.store.tables import alarms, monitors, outbox
 
 # The alarms that any tested window ends. A drift takes more: see `recovery`.
 NOT_TESTED = (FAILED, "stale", "insufficient", "refused")
@@ -57,16 +58,28 @@ def repeat_due(db: Connection, monitor: Monitor) -> None:
         if alert is None or alert.repeat is None or not _wants(alert, alarm.status):
             continue
         # Runs never start on the dot: without some slack, a daily repeat would skip every other daily run.
-        if alarm.told_at and now - alarm.told_at >= 0.95 * alert.repeat:
+        if alarm.notified_at and now - alarm.notified_at >= 0.95 * alert.repeat:
             notice = Notice.model_validate({**alarm.notice, "standing_since": alarm.raised_at})
             _queue(db, monitor, alarm.target, notice)
             key = {"monitor": monitor.name, "target": alarm.target, "status": alarm.status}
-            db.execute(update(alarms).filter_by(**key).values(told_at=now))
+            db.execute(update(alarms).filter_by(**key).values(notified_at=now))
+
+
+def note_targets(db: Connection, monitor: Monitor) -> None:
+    """A target is known by its place in the list. Once the list changes, none is taken to know an alarm."""
+    # A variable's name and a scheme are no secrets.
+    named = (re.match(r"\$\{\w+\}|\w+(?=://)|", alert.url.get_secret_value()) for alert in monitor.alerts)
+    targets = [name[0] for name in named if name]
+    before = db.scalar(select(monitors.c.targets).filter_by(name=monitor.name))
+    if before != targets:
+        db.execute(update(monitors).filter_by(name=monitor.name).values(targets=targets))
+        if before is not None:
+            db.execute(update(alarms).filter_by(monitor=monitor.name).values(notified_at=None))
 
 
 def acknowledge_drift(db: Connection, monitor: Monitor) -> None:
     """Stop repeating a drift that was accepted. The next drift is news, and the next `ok` a recovery."""
-    db.execute(update(alarms).filter_by(monitor=monitor.name, status="drift").values(told_at=None))
+    db.execute(update(alarms).filter_by(monitor=monitor.name, status="drift").values(notified_at=None))
 
 
 def _wants(alert: Alert, status: str) -> bool:
@@ -85,7 +98,7 @@ def _raise(
     """Whether the alarm is new, and whether the notice is news: it may name a column that was not named."""
     key = {"monitor": monitor.name, "target": target, "status": notice.status}
     alarm = db.execute(select(alarms).filter_by(**key)).first()
-    standing = alarm if alarm and alarm.told_at else None
+    standing = alarm if alarm and alarm.notified_at else None
     named = standing.notice["columns"] if standing else []
     # For a drift that stands, `recovery` has judged whether a new name is to be believed.
     judged = newest and notice.status == "drift"
@@ -95,7 +108,7 @@ def _raise(
         db.execute(delete(alarms).filter_by(**key))
         times = {
             "raised_at": standing.raised_at if standing else notice.at,
-            "told_at": standing.told_at if standing and not news else notice.at,
+            "notified_at": standing.notified_at if standing and not news else notice.at,
         }
         db.execute(insert(alarms), {**key, **times, "notice": kept.model_dump(mode="json")})
     return standing is None, news

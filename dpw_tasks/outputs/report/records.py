@@ -123,7 +123,7 @@ def read_windows(store: Store, monitor: str) -> tuple[list[Window], Record | Non
     """The last source's windows in order, and its newest record if that says the next window has not come."""
     results, draws = tables.results.c, tables.draws.c
     query = (
-        select(*results["id", "subject", "window_label", "window_start", "remarks"], draws.settings)
+        select(*results["id", "key", "window_label", "window_start", "remarks"], draws.settings)
         .add_columns(cast(results.body, Text).label("body"), draws.superseded)
         .outerjoin(tables.draws, draws.id == results.draw)
         .where(results.monitor == monitor)
@@ -142,9 +142,9 @@ def read_windows(store: Store, monitor: str) -> tuple[list[Window], Record | Non
             result = result.model_copy(update={"notes": [*result.notes, *row.remarks]})
         record = Record(row.id, result, settings.get(row.settings), store, bool(row.superseded))
         # `stale` carries the label of the last window that came, and is no verdict on that window.
-        about_no_window = result.status is Status.STALE or (row.subject and row.window_label is None)
+        about_no_window = result.status is Status.STALE or (row.key and row.window_label is None)
         awaited = record if about_no_window else None
         if not about_no_window:
-            windows.setdefault(row.subject or row.id, []).append(record)
-            order[row.subject or row.id] = window_order(row)
+            windows.setdefault(row.key or row.id, []).append(record)
+            order[row.key or row.id] = window_order(row)
     return [Window(windows[key]) for key in sorted(windows, key=order.__getitem__)], awaited

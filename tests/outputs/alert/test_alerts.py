@@ -28,7 +28,7 @@ def arrive(site, config, *shifts):
 
 def let_pass(site, hours):
     with site.store.writing() as db:
-        db.execute(update(tables.alarms).values(told_at=datetime.now(UTC) - timedelta(hours=hours)))
+        db.execute(update(tables.alarms).values(notified_at=datetime.now(UTC) - timedelta(hours=hours)))
 
 
 def test_an_alert_says_what_happened_and_holds_no_row_count(sqlite_site, receiver):
@@ -217,3 +217,11 @@ def test_a_long_summary_is_cut_but_keeps_every_status():
     assert message.title == "dpw m: 365 results: 364 drift, 1 invalid"
     assert all(words in message.body for words in ("day 5, invalid", "day 364, drift", "And 355 more"))
     assert len(message.body) < 2_000
+
+
+def test_a_target_that_takes_the_place_of_another_hears_of_the_drift_that_stands(sqlite_site, receiver):
+    old, new = ({"url": receiver.url, "runbook": f"https://example.org/{name}"} for name in ("old", "new"))
+    for windows, alerts in ((1, [old]), (2, [new, old])):
+        sqlite_site.write(0, *[DRIFT] * windows)
+        sqlite_site.run(sqlite_site.monitor(alerts=alerts))
+    assert "example.org/new" in str(receiver.messages)
