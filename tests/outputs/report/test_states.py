@@ -171,8 +171,8 @@ def test_a_rerun_shows_both_draws_and_their_cost(site, look):
     ]
     assert painted(page.locator(".row").first, "again") == [0, 1, 2]
     assert rows(page.get_by_label("Spending of d")) == [
-        ["m", "Audits", "w1 to w3", "3", "1", "1"],
-        ["m", "Windows drawn again", "w1 to w3", "3", "1", "1"],
+        ["m", "Audits", "w1 to w3", "3", "1", "1 (charges to different rows do not add up)"],
+        ["m", "Windows drawn again", "w1 to w3", "3", "1", "1 (charges to different rows do not add up)"],
     ]
 
 
