@@ -151,7 +151,8 @@ def release_key(monitor: Monitor) -> str:
     """Names a release by the config alone, so that it outlives the rows it was made from."""
     settings, release = Settings(monitor).body, monitor.reference.release
     # How cells are read decides the counts. Where the table is kept, and when it is due, do not.
-    reading = {key: value for key, value in settings["data"].items() if key not in ("path", "max_age")}
+    aside = ("path", "query", "table", "max_age")
+    reading = {key: value for key, value in settings["data"].items() if key not in aside}
     windowing = {key: value for key, value in reading.pop("window", {}).items() if key != "delay"}
     reference = settings["reference"] | {"release": release and float(release.epsilon)}
     return digest(["release", reference, reading, windowing])

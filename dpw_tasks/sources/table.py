@@ -49,7 +49,7 @@ class Table:
             return self.sources[0].stored_as
         if self.data.path.startswith(IN_CATALOG) and isinstance(snapshot := self.sources[0], Iceberg):
             return f"{snapshot.stored_as} {snapshot.location}"
-        remote = "://" in self.data.path and not self.data.frame
+        remote = "://" in self.data.path and not self.data.path.startswith(IN_CATALOG)
         return clouds.host(self.data.path, self.data.storage) if remote else ""
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, Row, case, func, insert, select, update
+from sqlalchemy import Connection, case, func, insert, select, update
 
 from dpw_tasks.results import Direction, Result, Status
 from dpw_tasks.store.tables import counts, draws, results
@@ -21,7 +21,6 @@ class WindowKey:
 
 @dataclass(frozen=True)
 class Drawn:
-    draw: int
     result: Result
     rows: int
     settings: str
@@ -81,22 +80,10 @@ def supersede(db: Connection, draw: int, reason: str) -> None:
     db.execute(update(draws).filter_by(**own._mapping, superseded=None).values(superseded=reason))
 
 
-_DRAWN = select(*draws.c["id", "key", "row_count", "settings"], results.c.body).join_from(draws, results)
-
-
-def _drawn(row: Row) -> Drawn:
-    return Drawn(row.id, Result.model_validate(row.body), row.row_count, row.settings)
-
-
 def drawn(db: Connection, draw: int) -> Drawn:
-    return _drawn(db.execute(_DRAWN.where(draws.c.id == draw)).one())
-
-
-def standing(db: Connection, monitor: str, source: str) -> dict[str, Drawn]:
-    """The newest verdict of each window of one source, by the window's key, unless its rows have changed."""
-    query = _DRAWN.where(draws.c.monitor == monitor, draws.c.source == source, draws.c.superseded.is_(None))
-    newest = {row.key: row for row in db.execute(query.order_by(draws.c.id)) if row.key}
-    return {key: _drawn(row) for key, row in newest.items()}
+    query = select(results.c.body, draws.c.row_count, draws.c.settings).join_from(draws, results)
+    body, rows, settings = db.execute(query.where(draws.c.id == draw)).one()
+    return Drawn(Result.model_validate(body), rows, settings)
 
 
 def last_notes(db: Connection, monitor: str, source: str) -> dict[str | None, tuple[str, str | None] | None]:

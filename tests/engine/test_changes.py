@@ -201,3 +201,14 @@ def test_a_small_late_file_is_a_change_only_when_its_size_may_not_be_known(sqlit
     site.run(config := site.monitor(data=PARTS | {"window": labels, "hide_membership": hidden}))
     window("w1", 0, 10).write_parquet(site.folder / "parts" / "label=w1" / "1.parquet")
     assert site.run(config).replayed != hidden
+
+
+def test_a_link_carries_a_release_over_to_a_new_query(sqlite_site):
+    site = sqlite_site
+    with closing(sqlite3.connect(site.folder / "rows.db")) as db, db:
+        db.execute("CREATE TABLE t (x REAL, label TEXT)")
+        db.executemany("INSERT INTO t VALUES (?, ?)", table([0, 0, 0]).select("x", "label").rows())
+    data = {"path": None, "url": "sqlite:///rows.db"}
+    site.run(site.monitor(data=data | {"query": "SELECT * FROM t"}, reference=RELEASED), "w1")
+    link_source(config := site.monitor(data=data | {"table": "t"}, reference=RELEASED), site.store, "by name")
+    assert [result.replayed for result in site.backfill(config)] == [True, False] and site.spent() == 1

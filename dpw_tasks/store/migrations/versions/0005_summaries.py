@@ -54,7 +54,9 @@ def _digest(value: Any) -> str:
 def _release(profile: Any) -> Json:
     settings, body = profile.settings, profile.body
     reading = {
-        key: value for key, value in settings["data"].items() if key not in ("path", "max_age", "window")
+        key: value
+        for key, value in settings["data"].items()
+        if key not in ("path", "query", "max_age", "window")
     }
     windowing = {key: value for key, value in settings["data"].get("window", {}).items() if key != "delay"}
     reference = settings["reference"] | {"release": float(settings["reference"]["release"]["epsilon"])}
