@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from dpw_tasks.config import Data, Monitor
-from dpw_tasks.engine import budgets, pooling, references, volume
+from dpw_tasks.engine import budgets, pooling, references, verbatim, volume
 from dpw_tasks.engine.charges import Pricing
 from dpw_tasks.engine.hooks import Hooks
 from dpw_tasks.engine.references import OpenReference
@@ -54,6 +54,10 @@ class OpenTable:
         own, unit = of.table is self.windowed.table, monitor.data.unit
         place = [self.extents.sources, self.extents.key_of(window).key] if own else of.table.where
         return digest([monitor.dataset, place, unit and unit.model_dump()])
+
+    def counted_with(self, monitor: Monitor) -> "OpenTable":
+        other = cache(lambda: verbatim.counted_with(monitor.columns, self.other()))
+        return replace(self, windowed=verbatim.counted_with(monitor.columns, self.windowed), other=other)
 
     def with_fresh(self, counts: Mapping[str, tuple[int, float]]) -> "OpenTable":
         return replace(self, counts={**self.counts, **counts}, fresh=self.fresh.union(counts))
@@ -290,6 +294,9 @@ def open_inputs(configured: Monitor, store: Store, hooks: Hooks, table: OpenTabl
         with store.reading() as db:  # the release of another file belongs to that file, which the key names
             own = None if monitor.reference.path else source
             released = summaries.release_of(db, monitor.name, release_key(monitor), own, design.definitions)
+        if any(part.verbatim for part in released.summary.columns.values()):
+            monitor = verbatim.as_released(monitor, released.summary)
+            design, table = design_of(monitor), table.counted_with(monitor)
     if moved:
         notes.append(
             f"{monitor.name} last read another source, whose results and released reference do not hold for "
