@@ -92,11 +92,13 @@ class Baseline:
         """Its nodes, or how many cells its categories have."""
         return self.cells - 3 if self.nodes is None else self.nodes
 
-    def _forecast(self, series: Series) -> Forecast:
+    def _forecast(self, series: Series, variation: bool = True) -> Forecast:
         first = len(series.values) - self.remembered
         starts = np.maximum(series.level_starts[first:] - first, 0)
         return forecast(
-            Series(series.values[first:], series.errors[first:], series.row_variance, starts), self.seasons
+            Series(series.values[first:], series.errors[first:], series.row_variance, starts),
+            self.seasons,
+            variation,
         )
 
     @functools.cached_property
@@ -106,9 +108,9 @@ class Baseline:
         shares = (past.counts / past.rows[:, None, None]).reshape(len(past.rows), -1)
         variance = shares[-_RECENT:].mean(axis=0).clip(_LEAST_ROW_VARIANCE, 0.25)
         noise = np.tile(past.noise, past.counts.shape[1]) / past.rows[:, None] ** 2
-        found = self._forecast(
-            Series(shares, noise + variance / past.rows[:, None], variance, past.level_starts)
-        )
+        errors = noise + variance / past.rows[:, None]
+        errors[~past.exact & self._has_exact_past] = np.inf
+        found = self._forecast(Series(shares, errors, variance, past.level_starts), variation=False)
         # They stand for so many rows that their own sampling error, which `error` holds, is not added again.
         rows = 100.0 * self.rows
         counts, errors = (

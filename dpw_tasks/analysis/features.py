@@ -60,7 +60,9 @@ def _share(aspect: str, cells: int) -> Feature:
 def of_categories(column: Column, cells: int) -> Features:
     present, either = np.append(np.ones(cells - 2), [0, 0]), (Alternative.SHAPE, Alternative.SHAPE)
     shares = [Feature("values", own, present, alternatives=either) for own in np.eye(cells)[:-2]]
-    return Features.of(column, [*shares, _share("missing", cells), _share("invalid", cells)])
+    # A relation is missing only where one of its columns is, and that is those columns' own news.
+    aspects = () if column.related else ("missing", "invalid")
+    return Features.of(column, [*shares, *(_share(aspect, cells) for aspect in aspects)])
 
 
 def of_numbers(

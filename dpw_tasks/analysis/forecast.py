@@ -83,8 +83,11 @@ def _seasonal(values: NDArray, weights: NDArray, starts: NDArray, season: Season
 def _between(misses: NDArray, errors: NDArray, row_variance: NDArray) -> NDArray[np.float64]:
     """A cautious estimate from the posterior. Misses follow Student's t, so one odd window counts little."""
     known = np.isfinite(errors)
-    variances = np.where(known, errors, 1) + _RATIOS[:, None, None] * row_variance
-    likelihood = -(known * (np.log(variances) / 2 + 3.5 * np.log1p(misses**2 / (4 * variances)))).sum(axis=1)
+    variances = (
+        np.where(known, errors, 1).astype("f4") + np.outer(_RATIOS, row_variance).astype("f4")[:, None]
+    )
+    squares = (misses**2 / 4).astype("f4")
+    likelihood = (known * (3 * np.log(variances) - 3.5 * np.log(variances + squares))).sum(axis=1)
     logs = np.log(_RATIOS)[:, None]
     posterior = likelihood - ((logs - np.log(_LIKELY_RATIO)) / _PRIOR_SPREAD) ** 2 / 2
     chances = np.exp(posterior - posterior.max(axis=0))
@@ -93,8 +96,11 @@ def _between(misses: NDArray, errors: NDArray, row_variance: NDArray) -> NDArray
     return row_variance * np.exp(mean + _CAUTION * np.sqrt((chances * (logs - mean) ** 2).sum(axis=0)))
 
 
-def forecast(series: Series, seasons: Sequence[Season]) -> Forecast:
-    """For the window after the series, which has the last one's level. Seasons have a phase for it too."""
+def forecast(series: Series, seasons: Sequence[Season], variation: bool = True) -> Forecast:
+    """For the window after the series, which has the last one's level. Seasons have a phase for it too.
+
+    Without `variation`, the variance between windows is not learned, which is much quicker.
+    """
     weights, count = series.weights, len(series.values)
     values = adjusted = np.where(weights > 0, series.values, 0)
     effects, effect_error = np.zeros((2, count + 1, values.shape[1]))
@@ -117,6 +123,8 @@ def forecast(series: Series, seasons: Sequence[Season]) -> Forecast:
     judged = weights[targets[:-1]] * np.isfinite(errors[-1, :-1])
     loss = np.log((judged * misses**2).sum(axis=1) + 1).mean(axis=1)
     span = int((loss + _SHORTER_MUST_GAIN * np.arange(len(_SPANS))).argmin())
+    if not variation:
+        return Forecast(expected[span, -1], errors[span, -1], np.zeros(values.shape[1]))
     between = _between(misses[span], series.errors[targets[:-1]] + errors[span, :-1], series.row_variance)
     return Forecast(expected[span, -1], errors[span, -1], between)
 

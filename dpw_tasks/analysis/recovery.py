@@ -77,7 +77,7 @@ def follow(standing: StandingDrift | None, evidence: Evidence, lasting: int | No
     pooled = before.pooled or result.since is not None
     calm = not pooled and _are_far_from_drift(scores)
     kept = [each for each in followed.values() if not _has_ended(each, calm, lasting, evidence.quiet_pool)]
-    lasted = [each for each in kept if lasting and each.windows >= lasting and each.cause.aspect != "gap"]
+    lasted = [each for each in kept if lasting and _has_lasted(each, lasting)]
     kept = [each for each in kept if each not in lasted]
     after = before.model_copy(update={"causes": tuple(kept), "scores": scores, "pooled": pooled})
 
@@ -139,6 +139,13 @@ def _has_ended(followed: Followed, calm: bool, lasting: int | None, quiet_pool: 
     )
     passed = lasting is not None and followed.windows >= max(lasting, 2 * followed.alarms + 1)
     return shown or passed or quiet_pool
+
+
+def _has_lasted(followed: Followed, lasting: int) -> bool:
+    """Most of its windows alarmed, or the quiet ones together still show it. No rows are never usual."""
+    cause, sizes = followed.cause, followed.sizes
+    holds = 2 * followed.alarms >= followed.windows or (len(sizes) > 1 and _averaged(sizes).low > cause.limit)
+    return followed.windows >= lasting and holds and cause.aspect != "gap"
 
 
 def _are_far_from_drift(scores: Sequence[float]) -> bool:
