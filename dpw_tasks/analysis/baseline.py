@@ -65,7 +65,8 @@ def _series(past: Past, features: Features, whole: bool) -> Series:
     by_noise = noise @ sums**2 - 2 * mean * (noise @ (sums * among)) + mean**2 * (noise @ among)
     errors = np.where(usable, row_variance / held + by_noise / held**2, np.inf)
     values = (counts @ sums / held).reshape(len(counts), -1)
-    return Series(values, errors.reshape(values.shape), row_variance.ravel(), past.level_starts)
+    rare = np.tile([feature.rare for feature in features.each], counts.shape[1])
+    return Series(values, errors.reshape(values.shape), row_variance.ravel(), past.level_starts, rare)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,11 +96,10 @@ class Baseline:
     def _forecast(self, series: Series, variation: bool = True) -> Forecast:
         first = len(series.values) - self.remembered
         starts = np.maximum(series.level_starts[first:] - first, 0)
-        return forecast(
-            Series(series.values[first:], series.errors[first:], series.row_variance, starts),
-            self.seasons,
-            variation,
+        latest = replace(
+            series, values=series.values[first:], errors=series.errors[first:], level_starts=starts
         )
+        return forecast(latest, self.seasons, variation)
 
     @functools.cached_property
     def expected(self) -> list[Counts]:
@@ -161,8 +161,10 @@ class Baseline:
     @functools.cached_property
     def _features_series(self) -> Series:
         series = _series(self.past, self.features, self.whole)
-        if self._has_exact_past:
-            series.errors[np.ix_(~self.past.exact, self._on_values)] = np.inf
+        # Other nodes give only the mean, and that roughly.
+        is_mean = np.arange(len(self._on_values)) % len(self.features.each) == 0
+        unknown = self._on_values & (self._has_exact_past | ~is_mean)
+        series.errors[np.ix_(~self.past.exact, unknown)] = np.inf
         return series
 
     @functools.cached_property

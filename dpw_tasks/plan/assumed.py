@@ -92,10 +92,8 @@ class Assumed:
         place = np.interp(pilot.values + way * drift, nodes[1:-1], np.arange(1, len(nodes) - 1))
         lower = np.minimum(place.astype(int), len(nodes) - 3)
         upward = pilot.shares * (place - lower)
-        return (
-            np.bincount(np.append(lower, lower + 1), np.append(pilot.shares - upward, upward), len(nodes) + 2)
-            + 0.0
-        )
+        cells, shares = np.append(lower, lower + 1), np.append(pilot.shares - upward, upward)
+        return np.bincount(cells, shares, len(nodes) + 2).astype(float)
 
     def drifted(self, drift: float) -> Null:
         """Every number rises by `drift`, or that share of the rows moves to the first category."""
