@@ -1,5 +1,7 @@
 """No row loads untested, unless the caller allows that. tests/flows runs the same gate inside Prefect."""
 
+import sqlite3
+from contextlib import closing
 from datetime import UTC, date, datetime
 
 import polars as pl
@@ -114,3 +116,17 @@ def test_the_named_window_s_result_comes_last(site):
         site.hooks, site.monitor(), "w1", table([0, 0, 0]), site.store.url, frozenset()
     )
     assert [result.window for result in results] == ["w2", "w1"]
+
+
+def test_a_database_is_tested_on_every_call_and_its_rows_in_no_window_stop_the_load(site):
+    config = site.monitor(data={"path": None, "url": "sqlite:///rows.db", "table": "t"}, reference=NORMAL)
+    with closing(sqlite3.connect(site.folder / "rows.db", isolation_level=None)) as db:
+        db.execute("CREATE TABLE t (x REAL, label TEXT)")
+        db.execute("BEGIN")
+        db.executemany("INSERT INTO t VALUES (?, ?)", table([0]).select("x", "label").rows())
+        db.execute("COMMIT")
+        assert stops(site, config) is None
+        db.execute("UPDATE t SET x = x + 5")
+        assert stops(site, config) == "drift"
+        db.execute("INSERT INTO t VALUES (0, NULL)")
+        assert stops(site, config) == "insufficient"
