@@ -32,10 +32,6 @@ def _news(
     accepted = [each for each in inputs.acceptances if each.at > result.audited_at]
     if accepted and result.status is Status.DRIFT:
         notes.append(accepted[-1].remark)
-    if not is_untouched(inputs, index, claim):
-        notes.append(
-            f"This result was drawn on {result.audited_at:%Y-%m-%d %H:%M} UTC, from the rows as they were."
-        )
     settings = [
         key for key in changed_since(drawn.settings) if not (accepted and key.startswith("reference."))
     ]
@@ -47,6 +43,10 @@ def _news(
         and drawn.rows != inputs.windowed.windows[index].rows
     ):
         notes.append("The window's row count has changed since this result was drawn.")
+    if not is_untouched(inputs, index, claim):
+        notes.append(
+            f"This result was drawn on {result.audited_at:%Y-%m-%d %H:%M} UTC, from the rows as they were."
+        )
     if settings or resized:
         notes.append("`dpw run --rerun` pays for a new draw.")
     return notes
