@@ -23,10 +23,14 @@ def write(site, *windows):
     pl.concat(list(frames) * (ROWS // 5)).write_parquet(site.folder / "table.parquet")
 
 
-@pytest.fixture
-def config(sqlite_site, monkeypatch):
+@pytest.fixture(params=["file", "database"])
+def config(sqlite_site, monkeypatch, request):
     """A monitor whose reference was released under the first rules, as the migration leaves it."""
-    config = sqlite_site.monitor(columns=COLUMNS, reference={"window": "w0", "release": {"epsilon": 1}})
+    query = f"SELECT * FROM '{sqlite_site.folder / 'table.parquet'}'"
+    data = {} if request.param == "file" else {"path": None, "url": "duckdb:///:memory:", "query": query}
+    config = sqlite_site.monitor(
+        data=data, columns=COLUMNS, reference={"window": "w0", "release": {"epsilon": 1}}
+    )
     write(sqlite_site, USUAL, USUAL)
     with monkeypatch.context() as first_rules:
         first_rules.setattr(Column, "verbatim", True)
