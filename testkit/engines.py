@@ -3,9 +3,10 @@
 import os
 import sqlite3
 import uuid
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from unittest.mock import patch
 
 import numpy as np
 import sqlalchemy as sa
@@ -17,11 +18,7 @@ from dpw_tasks.sources.table import open_table
 from testkit.reading import declared
 
 IN_CI = ["duckdb", "sqlite", "postgres", "mysql"]
-# .ci/warehouses starts these, and sets DPW_TEST_TRINO and so on.
-WAREHOUSES = [
-    name for name in ("trino", "spark", "clickhouse", "snowflake") if os.getenv(f"DPW_TEST_{name.upper()}")
-]
-ENGINES = WAREHOUSES or IN_CI
+ENGINES = [os.environ["DPW_TEST_ENGINE"]] if "DPW_TEST_ENGINE" in os.environ else IN_CI  # see .ci/warehouses
 
 HOSTILE = 'it\'s "x" `y` 100%s :z; --'
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -169,25 +166,20 @@ def _type(name, engine):
     return _OWN_TYPES.get(engine, {}).get(kind) or exp.DataType.build(kind).sql(engine)
 
 
-def _literal(name, cell, engine):
-    if cell is None or (engine in ("mysql", "sqlite") and cell != cell):
+def _literal(cell, engine):
+    """As text, which the column's type then reads."""
+    has_nan = engine not in ("mysql", "sqlite")
+    if cell is None or (cell != cell and not has_nan):
         return "NULL"
-    if isinstance(cell, float) and engine in ("mysql", "sqlite"):
-        return (
-            repr(float(np.clip(cell, -1e308, 1e308)))
-            if engine == "mysql"
-            else repr(cell).replace("inf", "9e999")
-        )
-    if isinstance(cell, bool):
-        return str(cell).upper()
+    if isinstance(cell, bool) and not has_nan:
+        return str(int(cell))
+    text = str(cell).lower() if isinstance(cell, bool) else str(cell)
+    if isinstance(cell, float):
+        infinity = {"mysql": "1e308", "sqlite": "9e999"}.get(engine, "Infinity")
+        text = text.replace("inf", infinity).replace("nan", "NaN")
     if isinstance(cell, date) and engine in ("mysql", "clickhouse"):
-        cell = str(cell).removesuffix("+00:00")
-    text = exp.Literal.string(
-        str(cell).replace("inf", "Infinity").replace("nan", "NaN") if isinstance(cell, float) else str(cell)
-    )
-    if isinstance(cell, str) or engine in ("mysql", "sqlite"):
-        return text.sql(engine)
-    return f"CAST({text.sql(engine)} AS {_type(name, engine)})"
+        text = text.removesuffix("+00:00")
+    return exp.Literal.string(text).sql(engine)
 
 
 @contextmanager
@@ -201,9 +193,23 @@ def connected(engine, url):
 
         with duckdb.connect(url.partition(":///")[2]) as database:
             yield database.execute
-    elif engine in ("spark", "snowflake"):
-        source = open_table(Data.model_validate({"url": url, "query": "SELECT 1 AS x"}), {}).sources[0]
-        yield lambda statement: [list(source.results(each, 1)) for each in [statement]]
+    elif engine == "clickhouse":
+        import clickhouse_connect
+
+        with closing(clickhouse_connect.get_client(dsn=url)) as client:
+            yield client.command
+    elif engine == "snowflake":
+        from snowflake import connector
+
+        database, schema = sa.make_url(url).database.split("/")
+        with connector.connect(database=database, schema=schema) as connection:
+            yield connection.cursor().execute
+    elif engine == "spark":
+        from pyspark.sql.connect.session import SparkSession
+
+        session = SparkSession.builder.remote(url).create()
+        yield session.sql
+        session.stop()
     else:
         with sa.create_engine(url, poolclass=sa.NullPool).begin() as database:
             if engine == "mysql":
@@ -217,18 +223,37 @@ def keep(rows, engine, url):
     """Keep the rows in a new table, and give the `data` keys that read it."""
     table = f"t{uuid.uuid4().hex}"
     columns = (f"{exp.to_identifier(name, quoted=True).sql(engine)} {_type(name, engine)}" for name in _TYPES)
-    values = (f"({', '.join(_literal(name, row[name], engine) for name in _TYPES)})" for row in rows)
-    kind = {"clickhouse": "ENGINE = Memory", "spark": "USING parquet"}.get(engine, "")
+    values = (f"({', '.join(_literal(row[name], engine) for name in _TYPES)})" for row in rows)
+    source = f"VALUES {', '.join(values)}"
+    if engine in ("trino", "spark"):  # which convert nothing unasked
+        names = [f"c{place}" for place in range(len(_TYPES))]
+        casts = (f"CAST({cell} AS {_type(name, engine)})" for cell, name in zip(names, _TYPES, strict=True))
+        source = f"SELECT {', '.join(casts)} FROM ({source}) AS v ({', '.join(names)})"
+    kind = {"clickhouse": "ENGINE = Log", "spark": "USING parquet"}.get(engine, "")
     with connected(engine, url) as execute:
         execute(f"CREATE TABLE {table} ({', '.join(columns)}) {kind}")
-        execute(f"INSERT INTO {table} VALUES {', '.join(values)}")
+        execute(f"INSERT INTO {table} {source}")
     return {"url": url, "table": table}
+
+
+def _random_integers(node):
+    """Snowflake's RANDOM(), for fakesnow, whose own overflows when a query calls it twice."""
+    if not isinstance(node, exp.Rand):
+        return node
+    return exp.var("CAST((RANDOM() - 0.5) * 1.8446744e19 AS BIGINT)")
 
 
 def url_of(engine, request):
     """An empty database. `request` is pytest's."""
-    if engine in WAREHOUSES:
-        return os.environ[f"DPW_TEST_{engine.upper()}"]
+    if engine == "snowflake":  # its connector is replaced, so nothing is contacted
+        import fakesnow
+
+        stack = ExitStack()
+        request.addfinalizer(stack.close)
+        stack.enter_context(fakesnow.patch())
+        stack.enter_context(patch("fakesnow.transforms.random", _random_integers))
+    if engine not in IN_CI:
+        return os.environ["DPW_TEST_URL"]
     if engine == "duckdb":
         return f"duckdb:///{request.getfixturevalue('tmp_path') / 't.duckdb'}"
     return request.getfixturevalue(

@@ -25,6 +25,7 @@ _BY_SCHEME: dict[str, type[Query]] = {
     "bigquery": BigQuery,
     "clickhouse": ClickHouse,
     "clickhousedb": ClickHouse,
+    "chdb": ClickHouse,
     "snowflake": Snowflake,
     "sc": Spark,
 }

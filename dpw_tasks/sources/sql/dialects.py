@@ -174,14 +174,13 @@ CLICKHOUSE = Dialect(
     floor="accurateCastOrNull(floor(:x), 'Int64')",
     positive_floor="accurateCastOrNull(floor(:x), 'Int64')",
 )
-_SNOWFLAKE_SECONDS = "DATE_PART(EPOCH_SECOND, :x) * 1e0"
 SNOWFLAKE = Dialect(
     "snowflake",
     text="COLLATE(CAST(:x AS VARCHAR), '')",
     matches="REGEXP_INSTR(:x, :pattern) > 0",
-    seconds=_SNOWFLAKE_SECONDS,
-    instant_seconds=_SNOWFLAKE_SECONDS,
-    random="UNIFORM(CAST(0 AS DOUBLE), CAST(1 AS DOUBLE), RANDOM())",
+    seconds="DATE_PART(EPOCH_MICROSECOND, CAST(:x AS TIMESTAMP_NTZ)) / 1e6",
+    instant_seconds="DATE_PART(EPOCH_MICROSECOND, :x) / 1e6",
+    random="RANDOM() / 18446744073709551616e0 + 0.5e0",  # of a 64-bit integer
     secret_order="SHA2(:secret || CAST(RANDOM() AS VARCHAR), 256)",
     to_double="TRY_TO_DOUBLE(:x)",
 )

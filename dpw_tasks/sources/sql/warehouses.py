@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
+from importlib import import_module
 from itertools import islice
 from typing import Any
 
@@ -12,7 +13,6 @@ from sqlalchemy.engine.default import DefaultDialect
 from sqlglot import exp
 
 from dpw_tasks.errors import InputError
-from dpw_tasks.sources.source import driver
 from dpw_tasks.sources.sql import dialects
 from dpw_tasks.sources.sql.engines import AnyDatabase
 from dpw_tasks.sources.sql.query import Header, Operand, Results
@@ -28,6 +28,13 @@ _TYPES: dict[Any, pl.DataType] = {
     **dict.fromkeys((_Type.TIMESTAMP, _Type.TIMESTAMPNTZ, _Type.DATETIME), pl.Datetime()),
     **dict.fromkeys((_Type.TIMESTAMPTZ, _Type.TIMESTAMPLTZ), _INSTANT),
     _Type.BOOLEAN: pl.Boolean(),
+}
+_WITH_OFFSET = "date_format({}, \"yyyy-MM-dd'T'HH:mm:ss.SSSSSSxxx\")"
+_CLICKHOUSE_SETTINGS = {
+    "max_query_size": 1 << 26,
+    "max_ast_elements": 10**7,
+    "max_expanded_ast_elements": 10**7,
+    "cast_keep_nullable": 1,
 }
 
 
@@ -68,17 +75,6 @@ class BigQuery(Warehouse):
     dialect = dialects.BIGQUERY
 
 
-class ClickHouse(Warehouse):
-    product = "ClickHouse"
-    dialect = dialects.CLICKHOUSE
-
-    def operand(self, name: str) -> Operand | None:
-        """Every DateTime is an instant."""
-        if "DateTime" in self._type_names[self.places[name]]:
-            return Operand(self.cell(name), _INSTANT)
-        return super().operand(name)
-
-
 class _String(sa.types.UserDefinedType):
     cache_ok = True
 
@@ -86,7 +82,7 @@ class _String(sa.types.UserDefinedType):
         self.dialect = dialect
 
     def get_col_spec(self, **_: Any) -> str:
-        return "STRING"
+        return exp.DataType.build("TEXT").sql(self.dialect.name)
 
     def literal_processor(self, dialect: sa.Dialect) -> Any:
         return lambda text: self.dialect.literal(text).sql(self.dialect.name)
@@ -100,6 +96,12 @@ class _Direct(Warehouse):
 
     @abstractmethod
     def _executed(self, statement: str) -> AbstractContextManager[Answer]: ...
+
+    def _client(self, module: str, package: str) -> Any:
+        try:
+            return import_module(module)
+        except ImportError:
+            raise InputError(f"Reading from {self.product} needs a driver: pip install '{package}'") from None
 
     @contextmanager
     def _answered(self, statement: str) -> Iterator[Answer]:
@@ -136,7 +138,10 @@ class _Direct(Warehouse):
 
 
 class Snowflake(_Direct):
-    """snowflake://user:password@account/database/schema?warehouse=name"""
+    """snowflake://user:password@account/database/schema?warehouse=name
+
+    Version 5 of its connector always asks each cloud's metadata service where it runs.
+    """
 
     product = "Snowflake"
     dialect = dialects.SNOWFLAKE
@@ -147,7 +152,10 @@ class Snowflake(_Direct):
 
     @contextmanager
     def _executed(self, statement: str) -> Iterator[Answer]:
-        connector, address = driver("snowflake.connector", "snowflake", "from Snowflake"), self.address()
+        connector, address = (
+            self._client("snowflake.connector", "snowflake-connector-python<5"),
+            self.address(),
+        )
         database, _, schema = (address.database or "").partition("/")
         login = {"account": address.host, "user": address.username, "password": address.password}
         options = {**login, "database": database, "schema": schema, **address.query}
@@ -155,13 +163,50 @@ class Snowflake(_Direct):
             connection = connector.connect(
                 **{key: value for key, value in options.items() if value},
                 autocommit=False,
+                platform_detection_timeout_seconds=0.0,
                 session_parameters={"CLIENT_TELEMETRY_ENABLED": False},
             )
         with closing(connection):
             cursor = connection.cursor().execute(statement)
             names = connector.constants.FIELD_ID_TO_NAME
-            described = [(column.name, names[column.type_code]) for column in cursor.description]
+            described = [
+                (
+                    column.name,
+                    names[column.type_code].replace("FIXED", "DECIMAL" if column.scale else "BIGINT"),
+                )
+                for column in cursor.description
+            ]
             yield described, iter(cursor.fetchone, None)
+
+
+class ClickHouse(_Direct):
+    """clickhouse://user:password@host:8123/database, or chdb:///folder for the embedded engine."""
+
+    product = "ClickHouse"
+    dialect = dialects.CLICKHOUSE
+    text_type = _String(dialect)
+
+    def operand(self, name: str) -> Operand | None:
+        """Every DateTime is an instant."""
+        if "DateTime" in self._type_names[self.places[name]]:
+            return Operand(self.cell(name), _INSTANT)
+        return super().operand(name)
+
+    @contextmanager
+    def _executed(self, statement: str) -> Iterator[Answer]:
+        library = self._client("clickhouse_connect", "clickhouse-connect")
+        with self.connecting():
+            client = library.get_client(dsn=self.url)
+        # Its texts need not be UTF-8, and its client would drop the zone of a time in UTC.
+        options = {
+            "query_formats": {"*String": "bytes"},
+            "tz_mode": "aware",
+            "settings": _CLICKHOUSE_SETTINGS,
+        }
+        with closing(client):
+            described = client.query(f"DESCRIBE ({statement})", settings=_CLICKHOUSE_SETTINGS).result_rows
+            with client.query_rows_stream(statement, **options) as rows:
+                yield [(name, type_name) for name, type_name, *_ in described], rows
 
 
 class Spark(_Direct):
@@ -176,20 +221,21 @@ class Spark(_Direct):
 
     @contextmanager
     def _executed(self, statement: str) -> Iterator[Answer]:
-        sessions = driver("pyspark.sql.connect.session", "spark", "from Spark")
+        sessions = self._client("pyspark.sql.connect.session", "pyspark[connect]")
         with self.connecting():
             session = sessions.SparkSession.builder.remote(self.url).create()
         try:
             frame = session.sql(statement)
             # The client would show an instant on this machine's clock, with no zone.
-            instants = [name for name, type_name in frame.dtypes if type_name == "timestamp"]
-            shown = frame.withColumns({name: _in_utc(self.dialect.quoted(name)) for name in instants})
-            yield frame.dtypes, shown.toLocalIterator()
+            shown = [
+                (_WITH_OFFSET if type_name == "timestamp" else "{}").format(self.dialect.quoted(name))
+                for name, type_name in frame.dtypes
+            ]
+            yield frame.dtypes, _rows(frame.selectExpr(*shown))
         finally:
             session.stop()
 
 
-def _in_utc(column: str) -> Any:
-    from pyspark.sql.connect.functions import expr
-
-    return expr(f"""date_format({column}, "yyyy-MM-dd'T'HH:mm:ss.SSSSSSxxx")""")
+def _rows(frame: Any) -> Iterator[Sequence[Any]]:
+    """The query runs only once a row is asked for."""
+    yield from frame.toLocalIterator()
