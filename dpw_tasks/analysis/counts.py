@@ -129,10 +129,11 @@ class Counts:
         """The counts, moved to add up to a known total (by generalised least squares)."""
         return self.counts - (self.counts.sum() - self.rows) * self._pull_of_total
 
-    @property
+    @functools.cached_property
     def held(self) -> float:
         """The rows that hold a value, or 0 if the noise could account for them."""
-        present = np.append(np.ones(len(self.counts) - 2), [0, 0])
+        present = np.ones(len(self.counts))
+        present[-2:] = 0
         held, noise = float(self.adjusted @ present), float(self._noise_terms(present).sum())
         return held if held > max(2 * math.sqrt(noise), 1) else 0.0
 
@@ -161,9 +162,11 @@ class Counts:
         """Among the rows that hold a value, of a function that has these values in the present cells."""
         held, counts = max(self.held, 1), self.adjusted[PRESENT]
         mean = float(counts @ values) / held
-        apart = values - min(max(mean, values.min()), values.max())
-        spread = min(float(np.maximum(counts, 0) @ apart**2) / held, float(np.ptp(values)) ** 2 / 4)
-        return self._figure(mean, spread / held, np.append(apart, [0, 0]) / held)
+        least, most = float(values.min()), float(values.max())
+        apart, slopes = values - min(max(mean, least), most), np.zeros(len(self.counts))
+        spread = min(float(np.maximum(counts, 0) @ apart**2) / held, (most - least) ** 2 / 4)
+        slopes[PRESENT] = apart / held
+        return self._figure(mean, spread / held, slopes)
 
     def cdf(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Among the rows that hold a value, its mean over each gap between `values`, and the variance."""

@@ -52,7 +52,7 @@ class Numbers:
 
 
 def _inside(counts: Counts, ends: Range) -> NDArray[np.bool_]:
-    return np.append((counts.values >= ends[0]) & (counts.values <= ends[1]), [True, True])
+    return np.concatenate([(counts.values >= ends[0]) & (counts.values <= ends[1]), [True, True]])
 
 
 def _seen_range(current: Counts, reference: Counts, tolerance: float) -> Range:
@@ -137,6 +137,12 @@ def may_have_strayed(current: Counts, reference: Counts, ends: Range, tolerance:
     The gain in the cells from a node outwards, times the gap before that node, is a lower bound on W1.
     """
     values = current.values
+    gains = current.adjusted / current.rows - reference.adjusted / reference.rows
+    if (
+        gains[~_inside(current, ends)].clip(0).sum() * max(ends[0] - values[0], values[-1] - ends[1])
+        <= tolerance
+    ):
+        return False  # for speed alone
     for cell in np.flatnonzero((values < ends[0]) | (values > ends[1])).tolist():
         above = values[cell] > ends[1]
         cells = list(range(cell, len(values)) if above else range(cell + 1))

@@ -39,8 +39,9 @@ def _means(side: Side, cells: NDArray, values: NDArray) -> Means:
     # A segment that a release's noise could account for is taken to be empty.
     rows = np.where(total > 4 * math.sqrt(side.noise * len(cells)), np.floor(total + 1e-6), 0)
     shares = counts / np.maximum(total, 1)
-    mean, square = np.clip(shares @ values, 0, 1), shares @ values**2
-    variance, third = square - mean**2, shares @ values**3 - 3 * mean * square + 2 * mean**3
+    mean, square = (shares @ values).clip(0, 1), shares @ values**2
+    cube = shares @ (values**2 * values)  # NumPy takes a third power slowly
+    variance, third = square - mean**2, cube - 3 * mean * square + 2 * mean**3
     if not side.noise:
         return Means(rows, mean, np.clip(variance, 0, 0.25), third)
     pulls = side.noise * (values[None] - mean[:, None]) ** 2 / np.maximum(total, 1)[:, None] ** 2
