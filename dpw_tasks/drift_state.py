@@ -1,6 +1,7 @@
 """What is remembered from one window to the next about a drift. All of it is released."""
 
 from datetime import datetime
+from typing import Literal
 
 from pydantic import Field
 
@@ -12,8 +13,10 @@ class Cause(Released):
 
     column: str | None = None  # None for the number of rows, and when no single column was named
     segment: Segment | None = None
-    # values, missing, invalid, outside or spike; or with no column: volume, gap (no rows), or unnamed
+    # values, missing, invalid, outside or spike; or with no column: volume, gap (no rows), or unnamed;
+    # or a model's metric
     aspect: str = "unnamed"
+    estimated: bool = False  # that metric was, from the scores alone
     names: tuple[str, ...] = ()  # the columns that the alarm named
     direction: Direction | None = None  # absent when the measure is a distance
     cell: int | None = None  # of a category
@@ -30,7 +33,7 @@ class Cause(Released):
     @property
     def key(self) -> object:
         """Alarms with one key are about the same thing."""
-        return self.column, self.segment, self.aspect, self.is_volume and self.direction
+        return self.column, self.segment, self.aspect, self.estimated, self.is_volume and self.direction
 
 
 class Followed(Released):
@@ -67,5 +70,7 @@ class Marks(Released):
     standing: tuple[str, ...] = ()  # the columns whose drift had not ended
     # By column: a change that began in the window with this label is usual from now on.
     accepted: dict[str, str] = Field(default_factory=dict)
+    estimated: bool = False  # its model's labels were awaited
+    waits_for: Literal["clock", "table"] | None = None  # to reach their date, and be measured again
     cut_short: bool = False  # it was the last window of an extract, so too few rows were no fault
     trends: dict[str, float] = Field(default_factory=dict)  # by column: the slow drift last told, in limits

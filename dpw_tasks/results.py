@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
@@ -59,9 +59,14 @@ Kind = Literal[
     "spike",
     "relation",
     "volume",
+    "performance",
     "unclear",
 ]
 Direction = Literal["up", "down"]
+ScoreMetric = Literal["auc", "accuracy", "precision", "recall", "calibration_error"]
+ErrorMetric = Literal["mean_absolute_error", "bias"]
+Metric = Literal[ScoreMetric, ErrorMetric]
+METRICS: tuple[Metric, ...] = get_args(Metric)
 
 
 class Segment(Released):
@@ -79,6 +84,7 @@ class Change(Released):
     direction: Direction | None = None
     segment: Segment | None = None  # absent when the change is in the whole table
     category: str | None = None  # always one that the config lists
+    metric: Metric | None = None  # of a model's `performance`. Its `size` is how much worse that is
     size: Estimate | None = None
     # `distance` is W1 in the column's units; `share` is a change in a share of rows, from 0 to 1;
     # `correlation` is a change in rank correlation; `ratio` is the window's rows over the usual number.
@@ -137,6 +143,34 @@ class Reading(Released):
         return self.mean or self.leading_share
 
 
+class CalibrationPoint(Released):
+    score: float
+    positives: Estimate  # their share among the labelled rows with about this score
+
+
+class Performance(Released):
+    """A model's metrics in one window. One that has too few rows to rest on is absent."""
+
+    auc: Estimate | None = None
+    accuracy: Estimate | None = None
+    precision: Estimate | None = None
+    recall: Estimate | None = None
+    calibration_error: Estimate | None = None
+    mean_absolute_error: Estimate | None = None
+    bias: Estimate | None = None  # the mean of the prediction less the actual number
+    estimated: bool  # from the scores alone, while labels are awaited
+    reference: dict[Metric, Estimate] = {}  # what each was held against
+    labelled: Estimate | None = None  # the share of rows whose labels are known
+    labels_due: datetime | None = None  # when the window is to be measured again
+    calibration: list[CalibrationPoint] = []
+    segment: Segment | None = None
+    segments: list["Performance"] = []
+
+    @property
+    def metrics(self) -> dict[Metric, Estimate]:
+        return {name: value for name in METRICS if (value := getattr(self, name))}
+
+
 class Result(Released):
     """The outcome of auditing one window."""
 
@@ -148,6 +182,7 @@ class Result(Released):
     margin: float | None = None
     explanation: Explanation | None = None
     readings: list[Reading] = []
+    model: Performance | None = None
     since: str | None = None  # the first window of the evidence, when several were needed
     invalid_columns: list[str] = []
     failed_checks: list[str] = []

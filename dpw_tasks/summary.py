@@ -42,6 +42,10 @@ class ColumnSummary(BaseModel):
 
     A line of categories is: each category, unlisted, missing, invalid. A list that is too long for the rows
     is folded, so that the category in place i is counted in the cell i modulo the number of such cells.
+
+    A model's line is: each bin of its scores among the negatives, then among the positives, then among the
+    rows with no label; and unreadable label, missing score, unreadable score. For a model of a number it is
+    a line of numbers, which are its errors.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -53,6 +57,7 @@ class ColumnSummary(BaseModel):
     noise: Literal["laplace", "gaussian"] = "laplace"
     categories: list[str] | None = None  # absent when the cells have no names that a reader would know
     nodes: list[float] | None = None
+    edges: list[float] | None = None  # of the bins of a model's scores
     bulk: tuple[float, float] | None = None  # the nodes between which nearly all rows were expected
     transform: Literal["log1p"] | None = None
     measured_in: str | None = None

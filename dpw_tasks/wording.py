@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable, Sequence
 
-from dpw_tasks.results import CONFIDENCE, Estimate, Reading, Result, Status
+from dpw_tasks.results import CONFIDENCE, METRICS, Estimate, Reading, Result, Status
 
 OK_CAVEAT = "ok means no evidence of drift, which is not proof that nothing changed."
+METRIC_NAMES = {metric: metric.replace("_", " ") for metric in METRICS} | {"auc": "AUC"}
 
 
 def counted(number: int, noun: str) -> str:
@@ -32,7 +33,7 @@ def caveats(results: Sequence[Result]) -> list[str]:
         result.explanation for result in results if result.explanation and result.explanation.changes
     ]
     lines = []
-    if explanations or any(result.readings for result in results):
+    if explanations or any(result.readings or result.model for result in results):
         lines.append(f"Figures are noised estimates, with {CONFIDENCE:.0%} intervals.")
     if explanations:
         rate = max(explanation.wrong_name_rate for explanation in explanations)

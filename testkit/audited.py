@@ -9,8 +9,9 @@ from unittest.mock import patch
 import numpy as np
 from scipy import stats
 
+from dpw_tasks.config.model import Model
 from dpw_tasks.counting.shuffle import count_rows
-from dpw_tasks.measure.assess import assess, assess_pool
+from dpw_tasks.measure.assess import assess, assess_labels, assess_pool
 from dpw_tasks.measure.summary import release_reference
 from dpw_tasks.privacy import mechanisms
 from dpw_tasks.privacy.definitions import Measure
@@ -70,16 +71,18 @@ class Audited:
     inputs: dict | None = None  # the stored columns, where those that are monitored are derived
     release: object = assess  # or a pooled look, or a reference's release
     measure: Measure = Measure.PURE
+    model: dict | None = None
 
     def design(self, **settings):
         known = self.known and {name: self.known[name] for name in self.columns}
-        return replace(monitor_design(self.columns, known, **self.settings | settings), measure=self.measure)
+        design = monitor_design(self.columns, known, **self.settings | settings)
+        return replace(design, measure=self.measure, model=self.model and Model.model_validate(self.model))
 
     def loss(self, tables, neighbours, steer, epsilon=1.0, seed=0):
         """By site, and as a share of epsilon in all."""
         design = self.design(epsilon=epsilon)
         if self.release is _release:
-            sides = [rows_from_table(pair[1], design.columns) for pair in (tables, neighbours)]
+            sides = [rows_from_table(pair[1], design.counted) for pair in (tables, neighbours)]
             counted = [
                 [count_rows(design.binning(rows.size), rows, np.random.default_rng(seed))] for rows in sides
             ]
@@ -114,7 +117,19 @@ class Audited:
 
 PUBLIC, RELEASED, BY_L = {"reference": "public"}, {"reference": "released"}, {"segments": ("l",)}
 HISTORY, SPIKY = {"reference": "history"}, {"s": BOUNDS | {"tolerance": 5, "spike_tolerance": 0.001}}
+SCORES, ERRORS = {"score": "u", "label": "y"}, {"prediction": "u", "actual": "v"}
+_OF_A_MODEL = {
+    "columns": {"l": LETTERS | LOOSE},
+    "inputs": UNIT | {"y": {"categories": ["0", "1"]}, "l": LETTERS},
+}
 AUDITED = {
+    "a model": Audited(**_OF_A_MODEL, model=SCORES, settings=BY_L),
+    "a model, history": Audited(**_OF_A_MODEL, model=SCORES, settings=HISTORY),
+    "a model, its release": Audited(**_OF_A_MODEL, model=SCORES, settings=RELEASED | BY_L, release=_release),
+    "a model, its late labels": Audited(
+        **_OF_A_MODEL, model=SCORES, settings=RELEASED, release=assess_labels
+    ),
+    "a model of a number": Audited(**_OF_A_MODEL, model=ERRORS, settings=PUBLIC | BY_L),
     "omnibus, one column": Audited({"t": TAIL}),
     "omnibus": Audited(MIXED),
     "omnibus, union bounds": Audited(MIXED, settings={"alpha": 1e-5}),
@@ -160,6 +175,13 @@ _LETTERS = {"k": LETTERS | {"tolerance": 0.01}, "l": LETTERS | {"tolerance": 0.0
 _FIRST, _NONE = {"_pick": 0}, {"_pick": -1}
 # Neighbours on which every draw comes near its sensitivity.
 TIGHT = [
+    _apart(
+        Audited({"l": _LETTERS["l"]}, settings=PUBLIC, model=SCORES),
+        {"u": [0.01, 0.99] * (_ROWS // 2), "y": _HALVES, "l": _A},
+        {"u": _EVEN, "y": _HALVES, "l": _A},
+        PATHS["ok"],
+        u=0.99,
+    ),
     _apart(
         Audited(UNIT),
         {"u": ["?x"] * _ROWS, "v": _LOW},

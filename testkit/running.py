@@ -28,10 +28,10 @@ def monitor_design(columns, distribution=None, reference="private", segments=(),
 
 def histograms(design, current, reference, rng):
     """The current histogram, and the reference's histogram, its summary released at epsilon 1, or None."""
-    ours = rows_from_table(current, design.columns)
+    ours = rows_from_table(current, design.counted)
     if reference is None:
         return count_rows(design.binning(ours.size), ours, rng), None
-    theirs = rows_from_table(reference, design.columns)
+    theirs = rows_from_table(reference, design.counted)
     if design.released:
         summary = release_reference(
             design, Summary(), count_rows(design.binning(theirs.size), theirs, rng), Grant(1)

@@ -1,7 +1,7 @@
 """From all that one test released to its readings and its explanation."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dpw_tasks.analysis.alternatives import Suspect
 from dpw_tasks.analysis.baseline import Trend
@@ -10,7 +10,7 @@ from dpw_tasks.analysis.counts import Counts
 from dpw_tasks.analysis.readings import Reference, Sides
 from dpw_tasks.config import Column
 from dpw_tasks.drift_state import Cause
-from dpw_tasks.results import Change, Estimate, Explanation, Reading, Segment, Status
+from dpw_tasks.results import Change, Estimate, Explanation, Performance, Reading, Segment, Status
 from dpw_tasks.summary import Part, Summary
 
 PLAIN_RATE = 0.01  # the chance that a summary alone names an unchanged column
@@ -30,10 +30,32 @@ class Finding:
     sides: Mapping[Part, list[Sides]] = field(default_factory=dict)  # one for each segment
     causes: Sequence[Cause] = ()
     trends: Sequence[Trend] = ()
+    model: Performance | None = None
+    model_sizes: Mapping[tuple[Segment | None, str], Estimate] = field(default_factory=dict)  # by metric
+    notes: Sequence[str] = ()
+
+    def with_model(self, model: "Finding") -> "Finding":
+        """What the columns' test found, together with what the model's did."""
+        explanations = [each for each in (self.explanation, model.explanation) if each]
+        changes = [change for each in reversed(explanations) for change in each.changes]
+        parts = [part for each in (self.summary, model.summary) if each for part in each.parts()]
+        return replace(
+            self,
+            status=Status.DRIFT if model.status is Status.DRIFT else self.status,
+            margin=max((each.margin for each in (self, model) if each.margin is not None), default=None),
+            explanation=explanations[0].model_copy(update={"changes": changes}) if explanations else None,
+            summary=Summary.of(dict(parts)),
+            causes=[*self.causes, *model.causes],
+            model=model.model,
+            model_sizes=model.model_sizes,
+            notes=model.notes,
+        )
 
     def size_now(self, cause: Cause) -> Estimate | None:
         """What an earlier alarm was about, as this window's summary shows it."""
         segment = cause.segment
+        if size := self.model_sizes.get((segment, cause.aspect)):
+            return size
         lines = self.sides.get((cause.column or "", segment.column if segment else None), [])
         if segment and lines:
             listed = self.sides[segment.column, None][0].column.categories or ()

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from dpw_tasks.analysis.baseline import Baseline, Past
 from dpw_tasks.analysis.counts import Counts, Range, coarsening, lines_of
+from dpw_tasks.analysis.model.usual import ModelPast
 from dpw_tasks.analysis.nodes import Expectation, place_nodes
 from dpw_tasks.analysis.seasons import Calendar, Moment, Season
 from dpw_tasks.config import Column
@@ -55,6 +56,7 @@ class Baselines:
 
     parts: Mapping[Part, Baseline]
     learning: bool
+    model: Mapping[str | None, ModelPast] = field(default_factory=dict)  # by the column that makes segments
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +69,18 @@ class History:
         self, columns: Mapping[str, Column], definitions: Mapping[Part, str], moment: Moment, rows: int
     ) -> Baselines:
         seasons = functools.cache(lambda places: self._seasons([self.windows[at] for at in places], moment))
-        found, learning = {}, True
+        found, model, learning = {}, {}, True
         recurring = self._recurring(moment)
         for (name, by), definition in definitions.items():
             places, starts = self._usual((name, by), definition, recurring)
-            if not places:
+            if name not in columns:
+                model[by] = ModelPast(
+                    [each for at in places if (each := self.windows[at].summary.part(name, by))],
+                    [not self.windows[at].marks.estimated for at in places],
+                    starts.tolist(),
+                    functools.partial(self._seasons_among, places, moment),
+                )
+            if not places or name not in columns:
                 continue
             own, remembered = seasons(tuple(places[-self.remembered :])), min(len(places), self.remembered)
             new = len(places) < FEWEST_WINDOWS or any(season.is_new for season in own)
@@ -83,10 +92,13 @@ class History:
                 name, columns[name], past, own, remembered, numbers, bulk, by is None, rows, new
             )
             learning &= new
-        return Baselines(found, learning)
+        return Baselines(found, learning, model)
 
     def _seasons(self, windows: Sequence[Earlier], moment: Moment) -> list[Season]:
         return self.calendar.seasons([*(window.moment for window in windows), moment])
+
+    def _seasons_among(self, places: Sequence[int], moment: Moment, chosen: Sequence[int]) -> list[Season]:
+        return self._seasons([self.windows[places[at]] for at in chosen], moment)
 
     def _recurring(self, moment: Moment) -> set[int]:
         """Windows that alarmed, but count as usual: every earlier one of their weekday or month did too."""

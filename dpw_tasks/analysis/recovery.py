@@ -40,6 +40,7 @@ class Evidence:
     score: float | None = None  # None if the window's values were not tested
     size_now: Callable[[Cause], Estimate | None] = lambda cause: None
     quiet_pool: bool = False  # a look at several windows together found nothing
+    bears_on: Callable[[Cause], bool] = lambda cause: True
 
 
 @dataclass(frozen=True)
@@ -94,10 +95,12 @@ def follow(standing: StandingDrift | None, evidence: Evidence, lasting: int | No
 
 
 def _with_window(followed: Followed, evidence: Evidence) -> Followed:
+    if not evidence.bears_on(followed.cause):
+        return followed
     size = evidence.size_now(followed.cause)
     if followed.cause.is_volume:  # it is known without noise, so one usual window ends it
         return followed.model_copy(update={"windows": followed.windows + 1, "quiet_windows": 1})
-    if evidence.score is None:
+    if evidence.score is None and size is None:
         return followed
     sizes = (*followed.sizes, size) if size else followed.sizes
     counts = {"windows": followed.windows + 1, "quiet_windows": followed.quiet_windows + 1}

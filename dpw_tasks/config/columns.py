@@ -335,7 +335,7 @@ def _rules_fit(columns: dict[str, Column]) -> dict[str, Column]:
 
 Columns = Annotated[
     dict[Name, Column],
-    Field(min_length=1, max_length=limits.COLUMNS),
+    Field(max_length=limits.COLUMNS),
     WrapValidator(_attach_suites),
     AfterValidator(_inputs_fit),
     AfterValidator(_rules_fit),

@@ -66,7 +66,7 @@ class Derive(Section):
 
     @property
     def reads_times(self) -> bool:
-        return _READS[self.operation] == "times"
+        return self.inputs[0][1] == "times"
 
     @model_validator(mode="before")
     @classmethod

@@ -1,13 +1,14 @@
 """A whole monitor."""
 
 from decimal import Decimal
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from dpw_tasks.config.base import Epsilon, Name, Section, StoredName
-from dpw_tasks.config.columns import Columns
+from dpw_tasks.config.base import Epsilon, Name, Section, StoredName, fold
+from dpw_tasks.config.columns import Column, Columns, stored_columns
 from dpw_tasks.config.data import Data
+from dpw_tasks.config.model import MODEL, Model
 from dpw_tasks.config.operations import Alert, Dask, Schedule
 from dpw_tasks.config.reference import Reference
 from dpw_tasks.config.testing import Delta, TestSettings
@@ -44,8 +45,10 @@ class Monitor(Section):
     """Identifies the monitor in the store and in alerts."""
     data: Data
     """Where the rows are, and how they fall into windows."""
-    columns: Columns
+    columns: Columns = Field(default_factory=dict)
     """The columns to watch, each with its public range or categories."""
+    model: Model | None = None
+    """A model whose performance is watched, from its predictions and the outcomes."""
     segments: tuple[Name, ...] = ()
     """Columns of categories. The other columns are also tested within each of their categories."""
     volume: Volume | None = None
@@ -67,6 +70,16 @@ class Monitor(Section):
     def dataset(self) -> str:
         return self.budget.dataset or self.name
 
+    @property
+    def counted(self) -> dict[str, Column]:
+        """The columns, and the one that a model is counted in."""
+        return self.columns | ({MODEL: self.model.column} if self.model else {})
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _may_be_left_empty(cls, columns: Any) -> Any:
+        return {} if columns is None else columns
+
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         reference, problems = self.reference, []
@@ -78,10 +91,37 @@ class Monitor(Section):
             problems.append("reference.distribution: give one entry for each of the columns, and no others")
         if self.data.unit and self.data.unit.max_windows and self.data.window is None:
             problems.append("data.unit.max_windows: needs data.window")
-        problems += self._segment_problems()
+        problems += self._segment_problems() + self._model_problems()
         if problems:
             raise ValueError("\n".join(problems))
         return self
+
+    @model_validator(mode="after")
+    def _labels_may_be_missing(self) -> Self:
+        """A column that reads a model's labels does not drift for lack of them, unless it says so itself."""
+        if self.model is None:
+            return self
+        label = fold(self.model.label or self.model.actual or "")
+        for name, column in self.columns.items():
+            if column.missing_tolerance is None and label in map(fold, stored_columns({name: column})):
+                self.columns[name] = column.model_copy(update={"missing_tolerance": 1.0})
+        return self
+
+    def _model_problems(self) -> list[str]:
+        if self.model is None:
+            return [] if self.columns else ["columns: list at least one, or give a model"]
+        timed = self.data.window and self.data.window.timed
+        refused = {
+            f"columns: the name `{MODEL}` is kept for the model": MODEL in self.columns,
+            "model: a distribution says nothing of it. Use a reference of rows": self.reference.distribution,
+            f"model: needs test.method: omnibus, not {self.test.method}": self.test.method != "omnibus",
+            "model.label_delay: needs windows of time. Set data.window.every, such as 1w": (
+                self.model.label_delay and not timed
+            ),
+            "test.cumulative: it looks at columns, and there are none": self.test.cumulative
+            and not self.columns,
+        }
+        return [problem for problem, applies in refused.items() if applies]
 
     def _segment_problems(self) -> list[str]:
         problems, tests = [], 0

@@ -31,12 +31,13 @@ class Charger:
             grant = self._store.ledger.charge(
                 db,
                 item.charges,
-                "rerun" if again and kind == "audit" else kind,
+                "rerun" if again and kind == "audit" and not item.first_draw else kind,
                 monitor=name,
                 window_label=window.label,
                 draw=draw,
                 settings=settings,
-                reason=f"{'for' if kind == 'release' else 'against'} {reference}",
+                reason=f"{'for' if kind == 'release' else 'against'} {reference}"
+                + ", once its labels were due" * bool(item.first_draw),
             )
         self.charged = True
         return draw, grant

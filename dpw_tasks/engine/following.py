@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from dpw_tasks.analysis import recovery
+from dpw_tasks.config.model import MODEL
 from dpw_tasks.drift_state import Cause, Marks, StandingDrift
 from dpw_tasks.engine.earlier import EarlierSummaries
 from dpw_tasks.engine.inputs import Inputs
+from dpw_tasks.engine.late_labels import FirstAudit, waits_for
 from dpw_tasks.engine.outcome import Outcome
 from dpw_tasks.engine.planning import Item
 from dpw_tasks.outputs.alert import Notice
 from dpw_tasks.outputs.alert.notice import ACCEPTED, TREND
 from dpw_tasks.results import Result, Status
 from dpw_tasks.store import drifts, summaries
+from dpw_tasks.summary import Summary
 
 _TREND_GROWTH = 2  # a slow drift is told again when it has grown so many times
 
@@ -37,7 +40,14 @@ class Follower:
         self._backlog: StandingDrift | None = None
 
     def follow(
-        self, db: Connection, item: Item, result: Result, outcome: Outcome, draw: int | None, newest: bool
+        self,
+        db: Connection,
+        item: Item,
+        result: Result,
+        outcome: Outcome,
+        draw: int | None,
+        newest: bool,
+        first: FirstAudit | None = None,
     ) -> Development:
         inputs, name = self._inputs, self._inputs.monitor.name
         judged = result.status in (Status.OK, Status.LEARNING, Status.DRIFT) or outcome.quiet_pool
@@ -54,13 +64,17 @@ class Follower:
         standing = {each.cause.column for each in step.standing.causes} if step.standing else set()
         trends, told = self._trends(item, outcome)
         if draw and outcome.own.summary:
-            self._keep(db, item, draw, outcome, step, standing, told)
+            kept = outcome.own.summary, self._marks(item, result, outcome, step, standing, told)
+            self._keep(db, item, draw, *(first.with_summary(*kept) if first else kept))
         readings = [
             each.model_copy(update={"within_tolerance": False}) if each.column in standing else each
             for each in result.readings
         ]
+        model = result.model
+        if model and not waits_for(inputs, result, not item.changed):
+            model = model.model_copy(update={"labels_due": None})
         result = result.model_copy(
-            update={"notes": [*result.notes, *step.notes, *trends], "readings": readings}
+            update={"notes": [*result.notes, *step.notes, *trends], "readings": readings, "model": model}
         )
         extra = {ACCEPTED: [step.acceptance] if step.acceptance else [], TREND: trends}
         drift, over = step.standing or before, step.standing is None
@@ -93,10 +107,16 @@ class Follower:
                 Cause(aspect=aspect, direction=volume.direction, severity=severity, least_severity=severity)
             )
         score = None
-        if own.summary or finding.status is Status.DRIFT:
+        if (own.summary or finding.status is Status.DRIFT) and not (item.first_draw and design.columns):
             rows = max(self._inputs.windowed.windows[item.index or 0].rows, 1)
             score = recovery.score_of(finding.margin, rows, design.shares(rows).verdict)
-        return recovery.Evidence(result, causes, score, own.size_now, outcome.quiet_pool)
+
+        def bears_on(cause: Cause) -> bool:
+            if cause.column == MODEL and not cause.estimated and design.model:
+                return own.model is not None and not own.model.estimated
+            return not item.first_draw
+
+        return recovery.Evidence(result, causes, score, own.size_now, outcome.quiet_pool, bears_on)
 
     def _trends(self, item: Item, outcome: Outcome) -> tuple[list[str], dict[str, float]]:
         """The slow drifts to tell of now, and how large each was when it was last told."""
@@ -108,11 +128,10 @@ class Follower:
         ]
         return [each.summary for each in new], told | {each.column: each.multiple for each in new}
 
-    def _keep(
-        self, db: Connection, item: Item, draw: int, outcome: Outcome, step: recovery.Step,
+    def _marks(
+        self, item: Item, result: Result, outcome: Outcome, step: recovery.Step,
         standing: set[str | None], trends: dict[str, float],
-    ) -> None:  # fmt: skip
-        assert outcome.own.summary
+    ) -> Marks:  # fmt: skip
         # A change that named no column is accepted in them all.
         accepted = {
             name: first
@@ -120,13 +139,17 @@ class Follower:
             for name in ([column] if column else self._inputs.design.columns)
             if first
         }
-        marks = Marks(
+        return Marks(
             alarmed=outcome.own.status is Status.DRIFT,
             standing=tuple(sorted(filter(None, standing))),
             accepted=accepted,
             trends={name: size for name, size in trends.items() if name not in accepted},
             cut_short=item.cut_short,
+            estimated=bool(result.model and result.model.estimated),
+            waits_for=waits_for(self._inputs, result, not item.changed),
         )
-        summaries.save_window(db, draw, outcome.own.summary, marks)
+
+    def _keep(self, db: Connection, item: Item, draw: int, summary: Summary, marks: Marks) -> None:
+        summaries.save_window(db, draw, summary, marks)
         if self._earlier and item.index is not None:
-            self._earlier.add(item.index, draw, outcome.own.summary, marks)
+            self._earlier.add(item.index, draw, summary, marks)

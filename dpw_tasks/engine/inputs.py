@@ -56,8 +56,8 @@ class OpenTable:
         return digest([monitor.dataset, place, unit and unit.model_dump()])
 
     def counted_with(self, monitor: Monitor) -> "OpenTable":
-        other = cache(lambda: verbatim.counted_with(monitor.columns, self.other()))
-        return replace(self, windowed=verbatim.counted_with(monitor.columns, self.windowed), other=other)
+        other = cache(lambda: verbatim.counted_with(monitor.counted, self.other()))
+        return replace(self, windowed=verbatim.counted_with(monitor.counted, self.windowed), other=other)
 
     def with_fresh(self, counts: Mapping[str, tuple[int, float]]) -> "OpenTable":
         return replace(self, counts={**self.counts, **counts}, fresh=self.fresh.union(counts))
@@ -179,7 +179,7 @@ def _windows_of(data: Data, monitor: Monitor, hooks: Hooks, now: datetime) -> "W
     from dpw_tasks.sources.schema import check_schema
     from dpw_tasks.sources.table import open_table
 
-    table = hooks.run("read", None, lambda: open_table(data, monitor.columns))
+    table = hooks.run("read", None, lambda: open_table(data, monitor.counted))
 
     def validate() -> "WindowedTable":
         checked = replace(table, notes=(*table.notes, *check_schema(table, monitor)))

@@ -24,7 +24,7 @@ def tell_of_new_columns(db: Connection, inputs: Inputs) -> list[str]:
         return []
     present = {fold(name): name for header in headers for name in header}
     seen = monitors.note_columns(db, monitor.name, inputs.source, present) or set(map(fold, headers[0]))
-    known = seen | set(map(fold, stored_columns(monitor.columns)))
+    known = seen | set(map(fold, stored_columns(monitor.counted)))
     if not (new := [name for folded, name in present.items() if folded not in known]):
         return []
     names = ", ".join(new[:_MOST_NAMED]) + ", and others" * (len(new) > _MOST_NAMED)

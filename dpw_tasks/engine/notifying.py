@@ -19,6 +19,7 @@ class Notifier:
     ) -> None:
         """A result that takes the place of a `lapsed` verdict is news, whatever alarm stands."""
         disproved = (*alarms.NOT_TESTED, "invalid") if item.action == "draw" else ("invalid",) * pooled
+        disproved = () if item.first_draw else disproved  # an earlier window says nothing of the latest
         # A run that skips windows is about to fail again.
         standing_still = {drift.result.status.value, *([FAILED] if self._plan.unreadable else [])}
         ends = [status for status in disproved if status not in standing_still] + ["drift"] * drift.ended

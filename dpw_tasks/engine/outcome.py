@@ -44,6 +44,7 @@ class Outcome:
             else:
                 fields |= {"since": look.since, "notes": [f"This was found in {together}."]}
                 fields["readings"] = self.own.readings if finding.status is Status.DRIFT else []
+        fields |= {"model": self.own.model, "notes": [*fields["notes"], *self.own.notes]}
         if volume and fields["status"] in (Status.INVALID, Status.REFUSED):
             fields["notes"].append(volume.summary)
         elif volume:

@@ -62,8 +62,8 @@ def _even_share(
 ) -> Fraction:
     terms, sharing = account.terms, others | {monitor.name: Settings(monitor).body}
     if not (monitor.data.unit and terms.per):
-        # A row lies in one window. Each monitor reads it once, or with `lag` twice, and one repeat is kept.
-        return terms.limit / (1 + sum(1 + ("lag" in each["reference"]) for each in sharing.values()))
+        # A row lies in one window. One repeat is kept, beside what each monitor needs.
+        return terms.limit / (1 + sum(reads_of_a_row(each) for each in sharing.values()))
     due = {name: audits_in(terms.per, settings) for name, settings in sharing.items()}
     spare = math.ceil(_SPARE * sum(due.values()))
     releases = (each["reference"].get("release") for name, each in sharing.items() if name not in released)
@@ -83,6 +83,16 @@ def _even_share(
     return max(share, terms.limit / (sum(due.values()) + spare) / 50)
 
 
+def audits_of_a_window(settings: dict[str, Any]) -> int:
+    """One whose labels come late is measured again."""
+    return 1 + ("label_delay" in settings.get("model", {}))
+
+
+def reads_of_a_row(settings: dict[str, Any]) -> int:
+    """With `lag`, a window is also another's reference."""
+    return audits_of_a_window(settings) * (1 + ("lag" in settings["reference"]))
+
+
 def audits_in(per: str, settings: dict[str, Any]) -> int:
     """The most audits of a monitor that read rows of one period."""
     window = settings["data"].get("window", {})
@@ -92,4 +102,4 @@ def audits_in(per: str, settings: dict[str, Any]) -> int:
     period = by.period
     fit = MONTHS[per] / period if isinstance(period, int) else _LONGEST[per] / period
     straddles = "start" in window or fit % 1 > 0 or (isinstance(period, timedelta) and period.days > 1)
-    return math.ceil(fit) + straddles + settings["reference"].get("lag", 0)
+    return audits_of_a_window(settings) * (math.ceil(fit) + straddles + settings["reference"].get("lag", 0))

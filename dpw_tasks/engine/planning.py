@@ -14,6 +14,7 @@ from dpw_tasks.engine.counts import Count, Counts
 from dpw_tasks.engine.freshness import Freshness, freshness
 from dpw_tasks.engine.hooks import Hooks
 from dpw_tasks.engine.inputs import Inputs, OpenTable, open_inputs, open_with_counts, release_key
+from dpw_tasks.engine.late_labels import due_again
 from dpw_tasks.engine.usual_volume import UsualVolume
 from dpw_tasks.engine.volume import VolumeCheck
 from dpw_tasks.errors import InputError
@@ -57,6 +58,7 @@ class Item:
     volume: Change | None = None
     cut_short: bool = False  # it is the last window of an extract, so too few rows are no fault
     precedes: int | None = None  # for a window with no rows, the next one that has some
+    first_draw: int | None = None  # if its model alone is measured again, the draw whose other findings stand
 
 
 @dataclass
@@ -73,6 +75,7 @@ class Plan:
     items: list[Item] = field(default_factory=list)  # for one window, that one is the last
     unreadable: dict[str | None, str] = field(default_factory=dict)  # why, for windows that a backfill skips
     release: Item | None = None  # to be drawn before any window
+    labels_due: dict[int, int] = field(default_factory=dict)  # by window, the draw that awaited them
     shown_last: int | None = None  # the window that a gate names, which may not be its newest
 
     @property
@@ -101,9 +104,11 @@ def make_plan(
         claimed = draws.claims(db, monitor.name, inputs.source, of_frame=bool(monitor.data.frame))
         attempts = draws.last_attempts(db, monitor.name)
         seen = window_files.last_seen(db, monitor.name, inputs.source)
+        labels_due = due_again(db, inputs, claimed)
         new_source = budgets.new_source_note(db, monitor, inputs.extents, accounts[monitor.dataset])
     changes = find_changes(inputs, claimed, seen)
     plan = Plan(inputs, request.rerun, spent, accounts, claimed, attempts, changes, notes, Counts(inputs))
+    plan.labels_due = {} if request.rerun else labels_due
     request.planner(plan, new_source, _volume_check(store, inputs)).add(request)
     if new_source and any(item.charges for item in plan.items):
         plan.notes.append(new_source)
@@ -189,9 +194,9 @@ class Planner:
                 self.plan.unreadable[self._windows[index].label] = str(error)
 
     def _add_changed(self) -> None:
-        """The table's other changed windows. They are shown first, but have the last call on the budget."""
+        """The table's other windows that are due again. They are shown first, but are paid for last."""
         if not self._monitor.data.frame:
-            others = self._changed.keys() - {item.index for item in self.plan.items}
+            others = {*self._changed, *self.plan.labels_due} - {item.index for item in self.plan.items}
             self.plan.items[:0] = list(self._readable(sorted(others)))
 
     def _latest(self, complete: list[int]) -> Iterator[Item]:
@@ -270,7 +275,11 @@ class Planner:
     def _decide(self, index: int) -> Item:
         item, rerun = Item("draw", self._inputs.keys[index], index), self.plan.rerun
         if self._replays(index):
-            return replace(item, action="replay")
+            return (
+                self._with_labels(item, index)
+                if index in self.plan.labels_due
+                else replace(item, action="replay")
+            )
         self._inputs.require_readable(index)
         volume = self._volume_of(self._windows[index], index)
         item = replace(item, volume=volume, changed=self._changed.get(index))
@@ -293,6 +302,18 @@ class Planner:
             note = " ".join(filter(None, (str(error), self._advice)))
             if self._inputs.is_fresh(self._inputs.windowed, index):
                 note = note.replace("Nothing was spent.", "Only the window's count was paid for.")
+            return replace(item, action="refused", note=note)
+
+    def _with_labels(self, item: Item, index: int) -> Item:
+        """If the model cannot be measured again, the window's earlier result still stands."""
+        self._inputs.require_readable(index)
+        if self._too_few_rows(index) or self._unreleased in self.plan.claimed:
+            return replace(item, action="replay")
+        item = replace(item, first_draw=self.plan.labels_due[index])
+        try:
+            return replace(item, charges=self._pay_for(index, tested=True))
+        except OverBudget as error:
+            note = f"Its labels are due, but the model cannot be measured again. {error}"
             return replace(item, action="refused", note=note)
 
     def _count_ahead(self, index: int) -> None:

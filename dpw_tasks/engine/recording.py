@@ -10,6 +10,7 @@ from dpw_tasks.analysis.finding import Finding
 from dpw_tasks.engine import budgets
 from dpw_tasks.engine.earlier import EarlierSummaries
 from dpw_tasks.engine.following import Follower
+from dpw_tasks.engine.late_labels import MEASURED_AGAIN, FirstAudit
 from dpw_tasks.engine.notifying import Notifier
 from dpw_tasks.engine.outcome import Outcome
 from dpw_tasks.engine.planning import Item, Plan
@@ -92,6 +93,7 @@ class Recorder:
         # A small window's own note would read as the reason for its block's verdict.
         why = [item.note] if item.note and not fields.get("since") else []
         why += [item.changed] if item.changed else []
+        why += [MEASURED_AGAIN] if item.first_draw and item.action == "draw" else []
         fields["notes"] = [*why, *fields["notes"], *notes, *self._inputs.caveats(item.index)]
         return Result(
             monitor=self._monitor.name,
@@ -117,11 +119,13 @@ class Recorder:
 
     def _save(self, db: Connection, item: Item, result: Result, outcome: Outcome, draw: int | None) -> Result:
         """Returns the result as it is stored, with what it means for the drift that stands."""
-        newest = self._is_newest(item)
-        drift = self._follower.follow(db, item, result, outcome, draw, newest)
-        draws.save_result(db, drift.result, item.window, draw, self._source)
+        first = FirstAudit.read(db, item.first_draw) if item.first_draw and draw else None
+        newest = bool(first) or self._is_newest(item)  # no later window has been measured by its labels
+        drift = self._follower.follow(db, item, result, outcome, draw, newest, first)
+        result = first.with_result(drift.result) if first else drift.result
+        draws.save_result(db, result, item.window, draw, self._source)
         lapsed = bool(item.changed) and not draw and self._said.get(item.window.key) is None
         self._said.pop(item.window.key, None)
         self._said[item.window.key] = None if draw else (result.status, item.note)
         self._notifier.of_result(db, item, drift, newest=newest, lapsed=lapsed, pooled=bool(outcome.look))
-        return drift.result
+        return result

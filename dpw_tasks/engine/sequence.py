@@ -21,6 +21,7 @@ from dpw_tasks.engine.counts import Count
 from dpw_tasks.engine.earlier import EarlierSummaries
 from dpw_tasks.engine.gating import GateRequest
 from dpw_tasks.engine.hooks import SILENT, Config, Hooks, StoreOrUrl, file_of, loaded, opened
+from dpw_tasks.engine.late_labels import awaited_until
 from dpw_tasks.engine.notifying import Notifier
 from dpw_tasks.engine.opening import open_run
 from dpw_tasks.engine.outcome import Outcome, PooledLook
@@ -182,7 +183,8 @@ class _Audit:
         if self._plan.shown_last is not None:
             found = sorted(found, key=lambda pair: pair[0].index == self._plan.shown_last)
         for item, result in found:
-            if request.every_window or item.window in shown or (item.changed and request.window is None):
+            news = (item.changed or item.first_draw) and request.window is None
+            if request.every_window or item.window in shown or news:
                 yield result
             else:
                 self._hooks.announce(_in_words(result))
@@ -226,10 +228,10 @@ class _Audit:
         return self._hooks.run("record", items[-1].window.label, lambda: self._recorder.untested(items))
 
     def _test(self, item: Item) -> Result:
-        from dpw_tasks.measure.assess import assess
+        from dpw_tasks.measure.assess import assess, assess_labels
 
         design, windowed, recorder = self._inputs.design, self._inputs.windowed, self._recorder
-        window, block = item.window.label, self._pools.block(item)
+        window, block = item.window.label, None if item.first_draw else self._pools.block(item)
         samples, scored = self._samples.next_window(item) if item.action == "draw" else (None, None)
         if samples and self._earlier:
             samples = samples[0], self._earlier.baselines(item.index or 0, samples[0].rows)
@@ -239,7 +241,10 @@ class _Audit:
         def test(draw: int, grant: Grant) -> Result:
             own, look = Finding(status=Status.INSUFFICIENT), None
             if samples:
-                own = self._draw(window, grant, partial(assess, scored=scored), design, *samples)
+                whole = partial(
+                    assess, scored=scored, labels_due=awaited_until(self._inputs, item.index or 0)
+                )
+                own = self._draw(window, grant, assess_labels if item.first_draw else whole, design, *samples)
             if block and block.due and own.status in (Status.OK, Status.INSUFFICIENT):
                 spend = partial(self._pools.spend, block, draw, grant)
                 with self._hooks.run("charge", window, spend) as shared:

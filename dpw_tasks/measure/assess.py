@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from dpw_tasks.counting.histogram import Histogram
 from dpw_tasks.drift_state import Cause
 from dpw_tasks.errors import Fault, sealed
 from dpw_tasks.measure.gate import checks, fails, name_failures
+from dpw_tasks.measure.model import assess_model
 from dpw_tasks.measure.relations import relation_changes
 from dpw_tasks.measure.summary import WindowSummary
 from dpw_tasks.measure.suspects import FIRST_RATE, LATER_RATE, SAMPLING_RATE, Suspects, epsilon_to_size
@@ -34,7 +36,12 @@ _ROWS_FOR_SEGMENTS = 300  # a segment's rows times the epsilon of one column
 
 @sealed
 def assess(
-    design: Design, current: Histogram, reference: Counted, grant: Grant, scored: Scored | None = None
+    design: Design,
+    current: Histogram,
+    reference: Counted,
+    grant: Grant,
+    scored: Scored | None = None,
+    labels_due: datetime | None = None,
 ) -> Finding:
     """Each step, and its epsilon, depends only on what is public or was released before it.
 
@@ -42,13 +49,29 @@ def assess(
     what `score_windows` made of these samples, if it has.
     """
     samples = [each for each in (current, reference) if isinstance(each, Histogram)]
-    if any(each.by_segment(next(iter(design.columns)), None).sum() != each.rows for each in samples):
+    if any(each.by_segment(next(iter(design.counted)), None).sum() != each.rows for each in samples):
         raise Fault("A sample's counts do not add up to its rows.")
     shares = shares_of(design, current, reference)
     grant.protect_groups_of(design.rows_per_person)
     if failed := _gate(design, current, reference, shares.gate, grant):
         return failed
-    return _test(design, current, reference, shares.verdict, grant, scored, shares.held_back)
+    model = design.model and assess_model(
+        design, current, reference, grant.share(design.model_share), labels_due
+    )
+    if model and not design.columns:
+        return model
+    found = _test(design, current, reference, shares.verdict, grant, scored, shares.held_back)
+    return found.with_model(model) if model else found
+
+
+@sealed
+def assess_labels(design: Design, current: Histogram, reference: Counted, grant: Grant) -> Finding:
+    """A second look at a window, for its model alone, once its labels are due."""
+    grant.protect_groups_of(design.rows_per_person)
+    epsilon = shares_of(design, current, reference).gate
+    return _gate(design, current, reference, epsilon, grant) or assess_model(
+        design, current, reference, grant
+    )
 
 
 @sealed

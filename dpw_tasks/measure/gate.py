@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpw_tasks.analysis.finding import Finding
+from dpw_tasks.config.model import MODEL
 from dpw_tasks.counting.grid import INVALID_CELL
 from dpw_tasks.counting.histogram import Histogram
 from dpw_tasks.measure.naming import name_high
@@ -14,6 +15,7 @@ from dpw_tasks.privacy.sensitive import SLACK, Sensitive, laplace_scale
 from dpw_tasks.results import Status
 from dpw_tasks.sources.rows import LONG_ROWS, UNLISTED, excess_failures
 from dpw_tasks.statistics.design import Design
+from dpw_tasks.statistics.model_cells import model_faults
 
 FALSE_ALARM_RATE = 1e-6  # when every count is at its limit; below it, far less
 _WRONG_NAME_RATE = 1e-3
@@ -47,6 +49,9 @@ def checks(design: Design, current: Histogram, reference: Histogram | None) -> l
             if rule.severity == "critical":
                 excess = excess_failures(current.failures, current.rows, name, place, rule.max_failures)
                 found.append(Check(name, f"{name}: {rule.failure}.", excess))
+    if design.model:
+        counts = [(totals[MODEL], rows) for totals, rows in samples]
+        found += [Check(*each) for each in model_faults(design.model, counts, where)]
     if texts := [
         histogram for histogram in (current, reference) if histogram and LONG_ROWS in histogram.failures
     ]:

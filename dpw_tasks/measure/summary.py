@@ -15,6 +15,7 @@ from dpw_tasks.config import Column
 from dpw_tasks.counting.grid import grid_of
 from dpw_tasks.counting.histogram import Histogram
 from dpw_tasks.errors import sealed
+from dpw_tasks.measure.model import release_model
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.privacy.sensitive import SLACK, Sensitive
 from dpw_tasks.statistics.comparison import Counted, public_side
@@ -121,6 +122,10 @@ def release_reference(design: Design, known: Summary, sample: Histogram, grant: 
     """The parts that `known` lacks. Every audit is tested against them, so their nodes are many."""
     weights, found = design.unreleased(known), dict[Part, ColumnSummary]()
     for (name, by), own in zip(weights, grant.split(*weights.values()), strict=True):
+        if (name, by) in design.model_parts:
+            counted = found.get((name, None)) or known.part(name, None)
+            (found[name, by],) = release_model(design, (name, by), [sample], counted, own)
+            continue
         column, rows = design.columns[name], sample.rows
         if column.categories:
             cells = Cells(len(column.categories))

@@ -11,7 +11,7 @@ from dpw_tasks.engine.budgets import copy_accounts, settled
 from dpw_tasks.engine.charges import Pricing, rereads_reference
 from dpw_tasks.engine.hooks import SILENT
 from dpw_tasks.engine.inputs import OpenTable, design_of
-from dpw_tasks.engine.pacing import audits_in
+from dpw_tasks.engine.pacing import audits_in, audits_of_a_window, reads_of_a_row
 from dpw_tasks.engine.planning import AuditRequest, Plan, make_plan
 from dpw_tasks.privacy.definitions import Measure
 from dpw_tasks.store import Store, ledger, monitors, moves
@@ -57,12 +57,13 @@ def _rehearse(
     pricing: Pricing, accounts: dict[str, Account], windows: range, compared: tuple[int, ...], release: bool
 ) -> int:
     """Charge the accounts as the ledger would, and return how many of the windows they pay for."""
-    lag = pricing.monitor.reference.lag
+    lag, audits = pricing.monitor.reference.lag, audits_of_a_window(Settings(pricing.monitor).body)
     for paid, index in enumerate(windows):
         try:
             if release and not paid:
                 ledger.rehearse(pricing.release(compared), accounts)
-            ledger.rehearse(pricing.audit(index, (max(index - lag, 0),) if lag else compared), accounts)
+            for _ in range(audits):
+                ledger.rehearse(pricing.audit(index, (max(index - lag, 0),) if lag else compared), accounts)
         except OverBudget:
             return paid
     return len(windows)
@@ -82,7 +83,7 @@ def _runs_and_most(
     # After so many windows, a charge has met all the others that it ever will.
     enough = 2 + (reference.lag or 0) + ((unit and unit.max_windows) or 0)
     terms = Terms.of(monitor)
-    amount = terms.amount(monitor.test.epsilon)
+    amount = terms.amount(monitor.test.epsilon) * audits_of_a_window(Settings(monitor).body)
     count = enough + min(terms.limit // amount, _MOST_REHEARSED)
     if plan:
         inputs, accounts = plan.inputs, plan.accounts
@@ -159,12 +160,13 @@ def _by_period(monitor: Monitor, per: str, account: Account) -> tuple[int | None
     if rereads_reference(monitor):
         runs = max((terms.limit - account.spending.spent) // amount, 0)
         return runs, f"it pays for about {counted(runs, 'more run')}. {_REREAD}"
-    charges = audits if monitor.data.unit else 1 + bool(monitor.reference.lag)
+    charges = audits if monitor.data.unit else reads_of_a_row(Settings(monitor).body)
     at_delta = f", at a delta of {as_delta(terms.delta_cap)}" * (terms.measure is Measure.ZCDP)
     if charges * amount > terms.limit and not monitor.test.is_auto:
         runs = terms.limit // amount if monitor.data.unit else 0
-        return runs, (
-            f"it pays for {runs:,} of the {counted(audits, 'window')} in each {period}. "
+        twice = audits_of_a_window(Settings(monitor).body)
+        return runs // twice, (
+            f"it pays for {runs // twice:,} of the {counted(audits // twice, 'window')} in each {period}. "
             "With test.epsilon: auto, it pays for them all."
         )
     most = terms.epsilon(min(charges * amount, terms.limit))

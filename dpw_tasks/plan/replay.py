@@ -105,7 +105,7 @@ def _against_fixed(
     references = {
         part: [Reference(line) for line in Counts.of(theirs, part[1] is not None)]
         for part, ours in window.summary.parts()
-        if (theirs := _reference(inputs, known, part, ours, window, windows))
+        if part[0] in columns and (theirs := _reference(inputs, known, part, ours, window, windows))
     }
     changes, _ = explain(columns, side_by_side(design.columns, window.summary, references), [])
     # A private reference's summary is not kept, but the distance from it is.

@@ -151,7 +151,7 @@ def _is_implied(expectation: Expectation, table: "Table") -> bool:
 
 def check_schema(table: "Table", monitor: Monitor) -> list[str]:
     """Raises InputError if a type misfits, or the schema fails a critical expectation. Returns notes."""
-    check_kinds(table.kinds, monitor.columns, table.where)
+    check_kinds(table.kinds, monitor.counted, table.where)
     everything = expectations_of(monitor.columns)
     asked = [one for one in everything if one.checked == "on the schema" and not _is_implied(one, table)]
     unchecked = [str(one) for one in everything if one.checked == "nowhere"]

@@ -13,6 +13,7 @@ import numpy as np
 
 from dpw_tasks import limits
 from dpw_tasks.config import Column, Monitor, TestSettings
+from dpw_tasks.config.model import MODEL, Model
 from dpw_tasks.counting.histogram import Binning
 from dpw_tasks.counting.method import Method
 from dpw_tasks.errors import InputError
@@ -51,6 +52,7 @@ class Design:
     checks_volume: bool = False
     hides_membership: bool = False
     measure: Measure = Measure.PURE
+    model: Model | None = None
     pooled: bool = False  # a look at several windows together
 
     def __post_init__(self) -> None:
@@ -97,6 +99,7 @@ class Design:
             checks_volume=monitor.volume is not None,
             hides_membership=monitor.data.hide_membership,
             measure=Measure(monitor.budget.accounting),
+            model=monitor.model,
         )
 
     def _categories(self, name: str) -> int:
@@ -139,8 +142,30 @@ class Design:
         )
 
     @property
+    def counted(self) -> dict[str, Column]:
+        """The columns, and the one that a model is counted in."""
+        return self.columns | ({MODEL: self.model.column} if self.model else {})
+
+    @property
+    def model_parts(self) -> list[Part]:
+        return [(MODEL, by) for by in (None, *self.segments)] if self.model else []
+
+    @property
+    def model_share(self) -> float:
+        """Of a window's false alarms, and of the epsilon that the quality gate leaves."""
+        return max(4 / (4 + len(self.columns)), 0.5) if self.model and not self.pooled else 0.0
+
+    @property
+    def model_alpha(self) -> float:
+        return self._values_alpha * self.model_share
+
+    @property
     def alpha(self) -> float:
         """The false alarms that this test may raise. A run's other tests have the rest of `test.alpha`."""
+        return self._values_alpha * (1 - self.model_share)
+
+    @property
+    def _values_alpha(self) -> float:
         pool = _POOL_ALPHA * self.test.cumulative
         share = pool if self.pooled else 1 - pool - _VOLUME_ALPHA * self.checks_volume
         resized = 1 + (not self.pooled and self.reference not in ("public", "history") and not self.nulls)
@@ -186,6 +211,7 @@ class Design:
         # Where the count's cost is felt most, the gate gives some back. Naming needs a part of that too.
         spared = by_size(0, 0.034, 0.01, 0) * self.hides_membership
         verdict += 0.55 * spared - by_size(0.06, 0, 0, 0) * cumulative
+        verdict *= 1 - self.model_share
         held_back = by_size(0.95, 0.6, 0.35, 0.15) * cumulative
         return Shares(gate - spared * self.epsilon, self.measure.part(self.epsilon, verdict), held_back)
 
@@ -194,15 +220,21 @@ class Design:
         """Of every part that a summary can have: each column, and then each column by segment."""
         written = {
             name: column.model_dump(mode="json", exclude_defaults=True)
-            for name, column in self.columns.items()
+            for name, column in self.counted.items()
         }
-        parts = [*((name, None) for name in self.columns), *self.segmented]
+        parts = [*((name, None) for name in self.columns), *self.segmented, *self.model_parts]
         return {(name, by): definition_of(written[name], written[by] if by else None) for name, by in parts}
 
     @functools.cached_property
     def release_weights(self) -> dict[Part, float]:
         """Each part's share of a release. A segment has fewer rows than the table, so it needs more."""
-        return {(name, by): math.sqrt(self._categories(by)) if by else 1.0 for name, by in self.definitions}
+        weights = {
+            (name, by): math.sqrt(self._categories(by)) if by else 1.0 for name, by in self.definitions
+        }
+        others = sum(weight for (name, _), weight in weights.items() if name in self.columns)
+        for part in self.model_parts if others else ():
+            weights[part] = others * self.model_share / (1 - self.model_share) / len(self.model_parts)
+        return weights
 
     def unreleased(self, known: Summary) -> dict[Part, float]:
         """The weights of the parts that a released reference lacks."""
@@ -249,13 +281,10 @@ class Design:
         if not self.shares_counts:
             method = self.method(rows, sizes[0] if sizes else None)
             return Binning(self.columns, np.diff([0, *sorted(cuts)]), method=method)
+        at_random = frozenset(self.counted).difference(self.strict)
+        segmented = (*self.segmented, *((name, by) for name, by in self.model_parts if by))
         if not (sizes and self.strict):
-            return Binning(
-                self.columns,
-                np.array([rows]),
-                rounded_at_random=frozenset(self.tolerant),
-                segmented=self.segmented,
-            )
+            return Binning(self.counted, np.array([rows]), rounded_at_random=at_random, segmented=segmented)
         head = min(rows, _HEAD_ROWS, _HEAD_CELLS // len(self.strict))
         slices = np.diff([0, head, *sorted(cut for cut in cuts if cut > head)])
-        return Binning(self.columns, slices, self.strict, frozenset(self.tolerant), segmented=self.segmented)
+        return Binning(self.counted, slices, self.strict, at_random, segmented=segmented)

@@ -65,6 +65,8 @@ def score(
     design: Design, current: Histogram, reference: Counted, epsilon: float, rng: np.random.Generator
 ) -> Scored:
     """`rng` orders and re-splits rows, and need not be secret."""
+    if not design.columns:
+        return Scored([], {})
     if method := current.binning.method:
         other = reference.table if isinstance(reference, Histogram) else None
         return Scored(method.margins(current.table, other, epsilon, design.alpha, rng), {}, math.inf)

@@ -39,7 +39,7 @@ class Settings:
             mode="json",
             by_alias=True,
             exclude_defaults=True,
-            include={"data", "columns", "segments", "volume", "reference", "test"},
+            include={"data", "columns", "model", "segments", "volume", "reference", "test"},
             # A list of labels grows with the table, and like `immutable` decides nothing within a window.
             exclude={
                 "data": {"url": True, "storage": True, "catalog": True, "window": {"labels", "immutable"}}
@@ -48,7 +48,9 @@ class Settings:
         for section in (self.body["data"], self.body["reference"]):
             if "://" in section.get("path", ""):
                 section["path"] = _CREDENTIALS_IN_URL.sub("", section["path"])
-        for column in self.body["columns"].values():  # a field with a serializer keeps its default
+        for column in self.body.setdefault(
+            "columns", {}
+        ).values():  # a field with a serializer keeps its default
             if column.get("categories", ()) is None:
                 del column["categories"]
         if monitor.test.is_auto:  # its number follows the budget, which is no change of settings

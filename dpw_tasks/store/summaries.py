@@ -42,6 +42,10 @@ def set_marks(db: Connection, draw: int, marks: Marks) -> None:
     db.execute(update(summaries).filter_by(draw=draw).values(marks=marks.model_dump(exclude_defaults=True)))
 
 
+def marks_of(db: Connection, draw: int) -> Marks:
+    return Marks.model_validate(db.scalar(select(summaries.c.marks).filter_by(draw=draw)))
+
+
 def windows_of(db: Connection, monitor: str, source: str) -> list[Summarised]:
     """Each window's newest summary, unless its rows have changed since. Oldest draw first."""
     query = (

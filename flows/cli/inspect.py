@@ -41,7 +41,7 @@ def _show(title: str, found: "Inspection", monitor: "Monitor") -> None:
     table = new_table("column", *_COUNTS, right=_COUNTS)
     warnings = []
     for name, counts in found.columns.items():
-        column = monitor.columns[name]
+        column = monitor.counted[name]
         table.add_row(plain(name), *(f"{getattr(counts, kind):,}" for kind in _COUNTS))
         if counts.invalid + counts.unlisted > column.max_invalid * found.rows:
             fix = "its categories and data.encoding" if column.categories else "data.decimal and data.missing"
@@ -49,7 +49,7 @@ def _show(title: str, found: "Inspection", monitor: "Monitor") -> None:
     out.print(table)
     for name, counts in found.columns.items():
         for place, (rule, failed) in enumerate(
-            zip(monitor.columns[name].expect, counts.failures, strict=True)
+            zip(monitor.counted[name].expect, counts.failures, strict=True)
         ):
             style = _style(rule.severity) if (name, place) in found.broken_rules else ""
             say(f"{name}: {failed:,} rows fail {rule.name} (allowed share: {rule.max_failures:g})", style)
@@ -91,8 +91,8 @@ def inspect(
         parts["reference"] = reference_data(monitor)
     announce("Not private: these counts are exact. Keep them inside the secure zone.", "yellow")
     for part, data in parts.items():
-        table = open_table(data.model_copy(update={"hide_membership": False}), monitor.columns)
-        check_kinds(table.kinds, monitor.columns, table.where)
+        table = open_table(data.model_copy(update={"hide_membership": False}), monitor.counted)
+        check_kinds(table.kinds, monitor.counted, table.where)
         windowed = split_into_windows(table)
         for note in windowed.notes:
             announce(note, "yellow")

@@ -38,8 +38,10 @@ def validate(configs: ConfigsArgument, store: StoreOption = None, as_json: JsonO
         say(f"{path} is valid.", "green")
         test = monitor.test
         spent = "an even share of the budget" if test.is_auto else f"epsilon {float(test.epsilon):g}"
+        watched = [counted(len(monitor.columns), "column")] * bool(monitor.columns)
+        watched += ["a model"] * bool(monitor.model)
         say(
-            f"{monitor.name} tests {counted(len(monitor.columns), 'column')} with {test.method}, "
+            f"{monitor.name} tests {' and '.join(watched)} with {test.method}, "
             f"at {spent} a run and a false-alarm rate of {test.alpha:g}."
         )
         for note in notes:

@@ -14,6 +14,7 @@ from sqlglot import exp
 from dpw_tasks.config import Column, Rule
 from dpw_tasks.config.columns import declared_as
 from dpw_tasks.config.conditions import Condition
+from dpw_tasks.config.model import SMALL_ERROR, ScoreByLabel
 from dpw_tasks.config.rules import number_or_time
 from dpw_tasks.counting.grid import NEAREST, OCTAVES, Grid, grid_of
 from dpw_tasks.counting.kernels import FRACTION_BITS
@@ -32,6 +33,7 @@ _DIFFERENCES = {
     "difference": ":a - :b",
     "absolute_difference": "ABS(:a - :b)",
     "squared_difference": "(:a - :b) * (:a - :b)",
+    "log_error": f"CASE WHEN :a < :b THEN -1 ELSE 1 END * LN(1 + ABS(:a - :b) / {SMALL_ERROR:e})",
 }
 # LN(1 + x) loses the digits of a small x. At -1 and below, the result is lower than any bound.
 _LOG1P = """CASE WHEN ABS(:x) < 1e-8 THEN :x WHEN :x <= -1 THEN -1e120
@@ -154,6 +156,8 @@ class Groupings:
         inputs = [self._stored(source, column) for source, _ in derive.inputs]
         if derive.operation in ("hour", "weekday"):
             return [encodings.hour_of_week(steps, inputs[0], self._settings(inputs[0].name, column).zone)]
+        if isinstance(derive, ScoreByLabel):
+            return [self._among(inputs[0], derive.edges), encodings.verbatim(steps, inputs[1])]
         if not derive.gives_flags:
             return None
         if inputs[0].name == inputs[1].name:

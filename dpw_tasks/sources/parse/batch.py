@@ -11,9 +11,11 @@ from dpw_tasks.config import Column
 from dpw_tasks.config.columns import declared_as
 from dpw_tasks.config.data import WindowSettings
 from dpw_tasks.config.derive import WEEKDAYS, weekday_named
+from dpw_tasks.config.model import ScoreByLabel
 from dpw_tasks.sources.parse.categories import Categories, bucket_codes
 from dpw_tasks.sources.parse.cells import column_of
 from dpw_tasks.sources.parse.derive import derived
+from dpw_tasks.sources.parse.model import score_by_label
 from dpw_tasks.sources.parse.numbers import DecimalMark
 from dpw_tasks.sources.parse.rules import Cells, judge_rows
 from dpw_tasks.sources.parse.stored import Stored
@@ -56,7 +58,10 @@ class BatchReader:
         if column.derive is None:
             stored = self.stored(name, column)
             return Cells(stored, column, _parsed(stored, column))
-        numbers = derived(column.derive, [self.stored(source, column) for source, _ in column.derive.inputs])
+        inputs = [self.stored(source, column) for source, _ in column.derive.inputs]
+        if isinstance(column.derive, ScoreByLabel):
+            return Cells(inputs[0], column, score_by_label(column.derive, *inputs))
+        numbers = derived(column.derive, inputs)
         cells = pl.Series(numbers.values).fill_nan(None)
         if column.derive.operation in ("length", "hour", "weekday"):
             cells = cells.cast(pl.Int64)

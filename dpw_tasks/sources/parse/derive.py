@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dpw_tasks.config.derive import Derive
+from dpw_tasks.config.model import SMALL_ERROR
 from dpw_tasks.sources.parse.categories import identity
 from dpw_tasks.sources.parse.distinct import map_distinct
 from dpw_tasks.sources.parse.stored import Flags, Stored
@@ -26,7 +27,7 @@ def _floats(values: pl.Series) -> Values:
     return values.cast(pl.Float64).to_numpy()
 
 
-def _truths(label: Stored) -> Values:
+def truths(label: Stored) -> Values:
     def read(distinct: pl.Series) -> Values:
         return _floats(identity(distinct).str.to_lowercase().replace_strict(_LABELS, default=None))
 
@@ -35,10 +36,10 @@ def _truths(label: Stored) -> Values:
 
 def _agrees(first: Stored, second: Stored, threshold: float | None) -> Values:
     if threshold is not None:
-        scores, truths = first.numbers.values, _truths(second)
+        scores, labels = first.numbers.values, truths(second)
         # A Float32 score of 0.7 is a little under 0.7.
         cut = np.float32(threshold) if first.raw.dtype == pl.Float32 else threshold
-        return np.where(np.isnan(scores + truths), np.nan, (scores >= cut) == truths)
+        return np.where(np.isnan(scores + labels), np.nan, (scores >= cut) == labels)
     if first.raw.dtype.is_integer() and second.raw.dtype.is_integer():
         return _floats(first.raw.cast(pl.Int128, strict=False) == second.raw.cast(pl.Int128, strict=False))
     return np.where(
@@ -62,6 +63,9 @@ def _values(derive: Derive, first: Stored, second: Stored) -> Values:
             return np.abs(first.numbers.values - second.numbers.values)
         case "squared_difference":
             return np.square(first.numbers.values - second.numbers.values)
+        case "log_error":
+            errors = first.numbers.values - second.numbers.values
+            return np.sign(errors) * np.log1p(np.abs(errors) / SMALL_ERROR)
         case "days_between":
             return _floats(second.times.to_physical() - first.times.to_physical()) / _MICROSECONDS_A_DAY
         case "length":

@@ -1,0 +1,1 @@
+"""A model's metrics and their verdict, from summaries alone."""

@@ -1,0 +1,205 @@
+"""Models through the commands. Each fall is over ten standard errors, so chance fails no test in 10,000."""
+
+import duckdb
+import numpy as np
+import polars as pl
+import pytest
+
+from dpw_tasks.store import Store
+from testkit.commands import dpw
+from testkit.models import (
+    CLASSIFIER,
+    REGRESSOR,
+    guessed,
+    scored,
+    unlabelled,
+    weeks_of,
+    write_model_monitor,
+)
+from testkit.monitors import json_lines
+from testkit.webhook import Receiver
+
+ROWS = 6000
+LATE = CLASSIFIER | {"label_delay": "10d"}
+AGE = {"age": {"bounds": [-5, 8], "tolerance": 0.2}}
+
+
+@pytest.fixture
+def week():
+    rng = np.random.default_rng(0)
+    return lambda auc=0.8, age=0: (
+        scored(rng, ROWS, auc, 0.3, believed=0.8)
+        | {
+            "age": rng.normal(age, 1, ROWS),
+            "site": rng.choice(["north", "south"], ROWS),
+        }
+    )
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(command, frame, code=0, **settings):
+        config = write_model_monitor(tmp_path, frame, **settings)
+        return json_lines(dpw(command, config, "--json", "--store", run.store, code=code).stdout)
+
+    run.store = f"sqlite:///{tmp_path}/store.db"
+    return run
+
+
+def sentences(result):
+    return [change["summary"] for change in result["explanation"]["changes"]]
+
+
+def is_near(estimate, value, within=0.06):
+    return abs(estimate["value"] - value) < within
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"reference": {"window": "2024-01-01", "public": True}},
+        {"reference": {"window": "2024-01-01"}},
+        {"columns": {"ill": {"categories": [0, 1], "tolerance": 0.1}, "age": {"bounds": [-5, 8]}}},
+        {"data": {"unit": {"column": "age"}}},
+        {
+            "budget": {"epsilon": 30, "delta": 1e-6, "accounting": "zcdp"},
+            "test": {"epsilon": 9, "alpha": 1e-6},
+        },
+        {
+            "data": {
+                "hide_membership": True,
+                "window": {
+                    "column": "day",
+                    "every": "1w",
+                    "labels": [f"2024-01-{d:02}" for d in (1, 8, 15, 22, 29)],
+                },
+            }
+        },
+    ],
+    ids=["released", "public", "private", "columns", "unit", "zcdp", "hidden"],
+)
+def test_a_fall_is_drift_and_neither_a_rise_nor_missing_labels_are(run, week, settings):
+    frame = weeks_of(week(), week(), week(0.51), week(0.95), unlabelled(week()))
+    same, fell, rose, awaited = run("backfill", frame, 3, **settings)
+    assert [each["status"] for each in (same, fell, rose, awaited)] == ["ok", "drift", "ok", "ok"]
+    assert sentences(fell)[0].startswith(("AUC fell from 0.7", "AUC fell from 0.8"))
+    assert is_near(fell["model"]["auc"], 0.51)
+    assert fell["severity"] > 5
+    assert (fell["model"]["estimated"], awaited["model"]["estimated"]) == (False, True)
+    assert is_near(awaited["model"]["auc"], 0.8)
+    assert "cannot see" in " ".join(awaited["notes"])
+    assert "the model" not in [reading["column"] for reading in same["readings"]]
+
+
+def test_a_window_is_measured_once_more_when_its_labels_are_due_and_that_alerts(run, week):
+    first, broken, later = week(), week(0.51), [unlabelled(week()) for _ in range(3)]
+    with Receiver() as hook:
+        settings = {"model": LATE, "columns": AGE, "alerts": [{"url": hook.url}]}
+        (estimated,) = run("run", weeks_of(first, unlabelled(broken)), **settings)
+        assert estimated["model"]["labels_due"].startswith("2024-01-25")
+        assert len(run("run", weeks_of(first, broken, later[0]), **settings)) == 1
+        assert not hook.messages
+
+        measured, latest = run("run", weeks_of(first, broken, *later[:2]), 3, **settings)
+        assert (measured["window"], measured["status"], latest["status"]) == ("2024-01-08", "drift", "ok")
+        assert measured["readings"] == estimated["readings"]
+        assert measured["model"]["labels_due"] is None
+        assert "stands" in " ".join(latest["notes"])
+        assert len(run("run", weeks_of(first, broken, *later[:2]), **settings)) == 1
+    assert ["AUC fell" in message["message"] for message in hook.messages] == [True]
+    history = json_lines(dpw("history", "--json", "--to", "2024-01-08", "--store", run.store).stdout)
+    assert [each["model"]["estimated"] for each in history] == [True, False]
+    with Store.open(run.store) as store:
+        assert store.budgets()[0].spent == 8
+
+
+def test_labels_come_due_by_the_clock_and_a_columns_drift_stays_in_the_new_result(run, week):
+    first, moved = week(), week(age=2)
+    far = CLASSIFIER | {"label_delay": "99999d"}
+    (before,) = run("run", weeks_of(first, unlabelled(moved)), 3, model=far, columns=AGE)
+    (after,) = run("run", weeks_of(first, moved), 3, model=LATE, columns=AGE)
+    assert not after["model"]["estimated"]
+    assert sentences(after) == sentences(before)
+    assert run("run", weeks_of(first, moved), 3, model=LATE, columns=AGE)[0]["replayed"]
+
+
+def test_a_budget_that_cannot_pay_for_the_labels_says_so_and_keeps_the_estimate(run, week):
+    first, second, far = week(), week(), CLASSIFIER | {"label_delay": "99999d"}
+    run("run", weeks_of(first, unlabelled(second)), model=far, budget={"epsilon": 5})
+    (refused,) = run("run", weeks_of(first, second), 4, model=LATE, budget={"epsilon": 5})
+    assert "cannot be measured again" in refused["notes"][0]
+    with Store.open(run.store) as store:
+        assert store.latest("risk").model.estimated
+
+
+def test_a_fall_ends_by_measured_windows_and_not_by_estimates(run, week):
+    frame = weeks_of(week(), week(0.51), *[unlabelled(week())] * 3, week(0.9))
+    *_, estimated, measured = run("backfill", frame, 3)
+    assert "stands" in estimated["notes"][-1]
+    assert "has ended" in measured["notes"][-1]
+
+
+def test_scores_that_lose_their_spread_are_an_estimated_fall(run, week):
+    flat = unlabelled(scored(np.random.default_rng(1), ROWS, 0.55, 0.3))
+    (result,) = run("run", weeks_of(week(), week() | flat), 3)
+    assert sentences(result)[0].startswith("Estimated AUC fell")
+
+
+def test_the_site_where_a_model_fails_is_named(run, week):
+    good, bad = week(), week(0.51)
+    mixed = {name: np.where(good["site"] == "north", bad[name], good[name]) for name in ("risk", "ill")}
+    site = {"site": {"categories": ["north", "south"], "tolerance": 0.2}}
+    (result,) = run("run", weeks_of(week(), good | mixed), 3, columns=site, segments=["site"])
+    assert [each[:31] for each in sentences(result) if "site" in each] == ["Where site is north, AUC fell f"]
+    assert [is_near(each["auc"], 0.8, 0.1) for each in result["model"]["segments"]] == [False, True]
+
+
+def test_under_history_the_metric_is_learned_and_estimated(run, week):
+    frame = weeks_of(*(week() for _ in range(9)), unlabelled(week()), week(0.51))
+    results = run("backfill", frame, 3, reference={"history": "auto"})
+    assert [each["status"] for each in results] == ["learning"] * 8 + ["ok", "ok", "drift"]
+    assert is_near(results[-2]["model"]["auc"], 0.8)
+
+
+def test_a_number_needs_no_bounds_and_only_a_worse_error_is_drift(run):
+    rng = np.random.default_rng(0)
+    weeks = [(3000, 0), (3000, 0), (1000, 0), (6000, 0), (3000, 1500)]
+    model = REGRESSOR | {"tolerance": {"mean_absolute_error": 1000, "bias": 300}}
+    same, better, worse, biased = run(
+        "backfill", weeks_of(*(guessed(rng, ROWS, *each) for each in weeks)), 3, model=model
+    )
+    assert (same["status"], better["status"]) == ("ok", "ok")
+    assert is_near(same["model"]["mean_absolute_error"], 3000, 300)
+    assert [each[:24] for each in sentences(worse)] == ["Mean absolute error rose"]
+    assert [each[:9] for each in sentences(biased)] == ["Bias rose"]
+
+
+@pytest.mark.parametrize("model", [CLASSIFIER, REGRESSOR])
+def test_a_database_counts_a_model_itself(run, week, tmp_path, model, monkeypatch):
+    rng = np.random.default_rng(0)
+    frame = weeks_of(week() | guessed(rng, ROWS), week(0.51) | guessed(rng, ROWS, 3))
+    frame.with_columns(ill=pl.col("ill").replace_strict({0: "no", 1: "Yes"})).write_parquet(
+        tmp_path / "t.parquet"
+    )
+    with duckdb.connect(tmp_path / "db.duckdb") as db:
+        db.execute("CREATE TABLE t AS FROM read_parquet(?)", [str(tmp_path / "t.parquet")])
+    monkeypatch.delattr("dpw_tasks.counting.histogram.Histogram.add")
+    data = {"path": None, "url": f"duckdb:///{tmp_path}/db.duckdb", "table": "t"}
+    (result,) = run("run", frame, 3, model=model, data=data)
+    figures = result["model"]
+    assert (
+        is_near(figures["auc"], 0.51) if "score" in model else is_near(figures["mean_absolute_error"], 3, 0.3)
+    )
+
+
+@pytest.mark.parametrize(
+    ("cells", "fault"),
+    [
+        ({"risk": pl.col("risk") * 100}, "risk: over 5% of scores lie outside 0 to 1"),
+        ({"ill": pl.col("ill") + 1}, "ill: over 5% of labels are not 1 or 0"),
+    ],
+)
+def test_scores_and_labels_that_are_neither_fail_the_gate(run, week, cells, fault):
+    (result,) = run("run", weeks_of(week(), week()).with_columns(**cells), 5)
+    assert result["failed_checks"][0].startswith(fault)
