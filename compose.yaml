@@ -1,4 +1,4 @@
-# dpw with its ledger in PostgreSQL and a Prefect server behind a password. See docs/operations.md.
+# dpw with its ledger in PostgreSQL and a Prefect server behind a password. See docs/reference/operations.md.
 services:
   postgres:
     image: postgres:17.6-bookworm

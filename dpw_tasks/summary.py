@@ -1,7 +1,7 @@
 """A summary: the noised counts that are kept of a window, or of a released reference.
 
 It is made once. Readings, baselines and comparisons are worked out from it, and cost nothing more.
-docs/summaries.md describes the format. A change to it needs a new `version`, and a migration.
+docs/methods/summaries.md describes the format. A change to it needs a new `version`, and a migration.
 """
 
 import hashlib

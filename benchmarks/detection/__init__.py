@@ -1,1 +1,1 @@
-"""The detection benchmark. docs/detection.md describes it."""
+"""The detection benchmark. docs/methods/detection.md describes it."""

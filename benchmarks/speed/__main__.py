@@ -1,4 +1,4 @@
-"""Time the whole `dpw run` beside a bare read and Evidently, and print the tables of docs/speed.md.
+"""Time the whole `dpw run` beside a bare read and Evidently, and print the tables of docs/methods/speed.md.
 
 Exits with 1 if a target is missed. If it is interrupted, it prints the cases that it finished.
 """
@@ -20,7 +20,7 @@ from benchmarks.speed.measure import Tools, typical
 from benchmarks.speed.summary import Figures, markdown, targets
 from benchmarks.speed.tables import postgres_server
 
-_PAGE = Path(__file__).parents[2] / "docs" / "speed.md"
+_PAGE = Path(__file__).parents[2] / "docs" / "methods" / "speed.md"
 _FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
 
 
@@ -35,7 +35,9 @@ def _arguments() -> argparse.Namespace:
     )
     parser.add_argument("--repeats", type=int, default=3, help="runs behind each median (default: 3)")
     parser.add_argument("--quick", action="store_true", help="run only once the cases outside `targets`")
-    parser.add_argument("--update-docs", action="store_true", help="also put the figures in docs/speed.md")
+    parser.add_argument(
+        "--update-docs", action="store_true", help="also put the figures in docs/methods/speed.md"
+    )
     parser.add_argument(
         "--cpu", action="store_true", help="count CPU seconds, for a machine that is not idle"
     )

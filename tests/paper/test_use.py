@@ -11,7 +11,7 @@ import yaml
 from testkit.commands import dpw
 from testkit.monitors import statuses
 
-MANUAL = Path(__file__).parents[2] / "docs/paper.md"
+MANUAL = Path(__file__).parents[2] / "docs/methods/paper.md"
 ROWS = 6000
 EVEN = {"lat": {"name": "uniform", "loc": 50, "scale": 8}, "lon": {"name": "uniform", "loc": -6, "scale": 7}}
 

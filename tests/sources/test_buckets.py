@@ -1,6 +1,6 @@
 """The config decides where a cloud's clients connect and with what, and each refusal names its cause.
 
-Google's store speaks S3's XML, so moto stands for it too. Azure needs Azurite: see docs/data.md.
+Google's store speaks S3's XML, so moto stands for it too. Azure needs Azurite: see docs/reference/data.md.
 """
 
 import base64
