@@ -1,5 +1,6 @@
 """Runs `dpw` in this process."""
 
+import shlex
 from unittest.mock import patch
 
 from typer.testing import CliRunner
@@ -15,3 +16,10 @@ def dpw(*arguments, code=0):
         outcome = CliRunner().invoke(app, [str(argument) for argument in arguments], env={"COLUMNS": "200"})
     assert outcome.exit_code == code, outcome.output
     return outcome
+
+
+def paste(command, code=0):
+    """Run a command that dpw has offered."""
+    name, *arguments = shlex.split(command)
+    assert name == "dpw"
+    return dpw(*arguments, code=code)

@@ -53,6 +53,23 @@ def assert_legible(page):
     assert measured["overlaps"] == measured["overflow"] == 0, measured
 
 
+def broken_words(page, selector):
+    """The words in these elements that run from one line on to the next. A path may break at a slash."""
+    return page.locator(selector).evaluate_all(
+        """found => found.flatMap(element => {
+          const texts = document.createTreeWalker(element, NodeFilter.SHOW_TEXT), broken = [];
+          const words = /(?<!\\S)(--)?\\w+(?!\\S)/g;
+          while (texts.nextNode()) for (const word of texts.currentNode.data.matchAll(words)) {
+            const range = new Range();
+            range.setStart(texts.currentNode, word.index);
+            range.setEnd(texts.currentNode, word.index + word[0].length);
+            if (range.getClientRects().length > 1) broken.push(word[0]);
+          }
+          return broken;
+        })"""
+    )
+
+
 def boxes(locator):
     return locator.evaluate_all("found => found.map(element => element.getBoundingClientRect().toJSON())")
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 from random import Random
 
 from dpw_tasks.config import Monitor
-from dpw_tasks.results import Bar, Change, Estimate, Explanation, Reading, Result, Segment, Status
+from dpw_tasks.results import Bar, Change, Estimate, Explanation, Interval, Reading, Result, Segment, Status
 from dpw_tasks.store import draws, ledger, monitors
 from dpw_tasks.store.settings import Settings
 from dpw_tasks.store.spending import Extent
@@ -39,6 +39,12 @@ def reading(column, value, half=0.5, tolerance=2, **more):
         "within_tolerance": value + half <= (tolerance or 0),
     }
     return Reading(column=column, tolerance=tolerance, distance=around(value, half), **(fields | more))
+
+
+def level(column, mean, usual=(40, 50), **more):
+    """A reading under history. Its distance is past the tolerance, as it often is on a usual day."""
+    usual = usual and Interval(low=usual[0], high=usual[1])
+    return reading(column, 4, mean=around(mean, 0.5), usual=usual, against_history=True, **more)
 
 
 def result(monitor, window, status="ok", changes=(), **more):

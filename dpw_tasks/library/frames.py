@@ -1,6 +1,6 @@
 """Stored results as polars frames, whose types are the same however few results there are."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
@@ -9,7 +9,9 @@ from dpw_tasks.store import tidy
 
 _TEXTS = ("monitor", "window", "status", "dataset", "reference", "method", "since", "column")
 _TYPES: dict[str, pl.DataType] = {
-    **dict.fromkeys((*_TEXTS, "direction", "category", "measure", "measured_in"), pl.String()),
+    **dict.fromkeys(
+        (*_TEXTS, "direction", "category", "measure", "measured_in", "leading", "transform"), pl.String()
+    ),
     **dict.fromkeys(("drifted_columns", "invalid_columns", "findings", "notes"), pl.List(pl.String)),
     **dict.fromkeys(("within_tolerance", "coarse"), pl.Boolean()),
     "audited_at": pl.Datetime("us", "UTC"),
@@ -21,7 +23,7 @@ def _frame(rows: Iterable[dict], fields: Iterable[str]) -> pl.DataFrame:
     return pl.DataFrame(list(rows), schema)
 
 
-def results_frame(results: Iterable[Result], columns: Iterable[str]) -> pl.DataFrame:
+def results_frame(results: Iterable[Result], columns: Collection[str]) -> pl.DataFrame:
     return _frame(map(tidy.result_row, results), tidy.result_fields(columns))
 
 

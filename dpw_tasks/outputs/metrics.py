@@ -19,6 +19,7 @@ _GAUGES = {
     ),
     "windows": ((*_MONITOR, "status"), "How many of the monitor's windows now have this status."),
     "drift_standing": (_MONITOR, "1 from a drift until there is evidence of its end, or it is accepted."),
+    "severity": (_MONITOR, "How many times its limit the newest window's worst change is. 0 without drift."),
     "last_run_failed": (_MONITOR, "1 if the monitor's last run failed."),
     "last_run_age_seconds": (_MONITOR, "Since the monitor last ran, whether or not it found a new window."),
     "last_result_age_seconds": (_MONITOR, "Since the result of the monitor's newest window was stored."),
@@ -28,12 +29,26 @@ _GAUGES = {
     ),
     "reading_distance_low": (_COLUMN, "The low end of the distance's interval."),
     "reading_distance_high": (_COLUMN, "The high end of the distance's interval."),
-    "reading_tolerance": (_COLUMN, "The distance that is no drift. Absent for a column with no tolerance."),
+    "reading_tolerance": (
+        _COLUMN,
+        "The distance that is no drift. Absent without a tolerance, or under history.",
+    ),
     "reading_missing_ratio": (
         _COLUMN,
         "The noised share of the window's rows in which the column is missing.",
     ),
     "reading_invalid_ratio": (_COLUMN, "The noised share of the window's rows in which it cannot be read."),
+    "reading_outside_ratio": (_COLUMN, "The noised share of the window's rows that lie outside its bounds."),
+    "reading_beyond_ratio": (_COLUMN, "The noised share of rows that the distance and the mean leave out."),
+    "reading_mean": (_COLUMN, "The column's noised mean, after any transform."),
+    "reading_mean_low": (_COLUMN, "The low end of the mean's interval."),
+    "reading_mean_high": (_COLUMN, "The high end of the mean's interval."),
+    "reading_leading_ratio": (_COLUMN, "The noised share of rows in the reference's commonest category."),
+    "reading_usual_low": (
+        _COLUMN,
+        "Under history, the least that is usual for the mean or the leading ratio.",
+    ),
+    "reading_usual_high": (_COLUMN, "Under history, the most that is usual for it."),
     "budget_cap_epsilon": (
         _DATASET,
         "The most that any one row or person may be charged, in a period if any.",
@@ -55,14 +70,24 @@ def _of_reading(monitor: str, reading: Reading) -> Iterator[_Sample]:
     yield "reading_distance", labels, reading.distance.value
     yield "reading_distance_low", labels, reading.distance.low
     yield "reading_distance_high", labels, reading.distance.high
-    yield "reading_tolerance", labels, reading.tolerance
+    yield "reading_tolerance", labels, None if reading.against_history else reading.tolerance
     yield "reading_missing_ratio", labels, reading.missing.value
     yield "reading_invalid_ratio", labels, reading.invalid.value
+    shares = {"outside": reading.outside, "beyond": reading.beyond, "leading": reading.leading_share}
+    for name, share in shares.items():
+        yield f"reading_{name}_ratio", labels, share.value if share else None
+    if reading.mean:
+        yield "reading_mean", labels, reading.mean.value
+    for name, ends in (("mean", reading.mean), ("usual", reading.usual)):
+        if ends:
+            yield f"reading_{name}_low", labels, ends.low
+            yield f"reading_{name}_high", labels, ends.high
 
 
 def _of_result(result: Result, now: datetime) -> Iterator[_Sample]:
     for status in Status:
         yield "status", (result.monitor, status), result.status is status
+    yield "severity", (result.monitor,), result.severity or 0
     yield "last_result_age_seconds", (result.monitor,), (now - result.audited_at).total_seconds()
     for reading in result.readings:
         yield from _of_reading(result.monitor, reading)

@@ -4,19 +4,27 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from dpw_tasks import wording
 from dpw_tasks.results import Reading, Result
-from dpw_tasks.wording import caveats, distance_words, findings, window_name
 
 if TYPE_CHECKING:
     from jinja2 import Template
 
-READING_HEADERS = ("column", "distance from the reference", "tolerance", "direction", "missing", "")
+READING_HEADERS = (
+    *("column", "distance from the reference", "tolerance", "direction", "missing"),
+    *("outside", "mean or share", "usual range", ""),
+)
+_STANDINGS: dict[str | None, str] = {
+    "within": "within tolerance",
+    "high": "above its usual range",
+    "low": "below its usual range",
+}
 MOST_SHOWN = 60  # of a backfill's windows
 
 # The colours are readable on light and dark themes. The classes keep MathJax from reading a name's dollars.
 _PAGE = """
 {%- macro status(result) -%}
-{%- set colours = {"ok": "#2e8b57", "drift": "#d9372b", "invalid": "#b44cc4"} -%}
+{%- set colours = {"ok": "#2e8b57", "drift": "#d9372b", "invalid": "#b44cc4", "learning": "#3a87ad"} -%}
 <b style="color:{{ colours.get(result.status, '#b07d00') }}">{{ result.status }}</b>
 {%- endmacro -%}
 {%- macro row(cells, tag="td") -%}
@@ -25,14 +33,16 @@ _PAGE = """
 <div class="tex2jax_ignore mathjax_ignore">
 {% set last = results[-1] %}
 {% if results | length == 1 %}
-<p><b>{{ last.monitor }}</b>, {{ window_name(last) }}: {{ status(last) }}</p>
+<p><b>{{ last.monitor }}</b>, {{ window_name(last) }}: {{ status(last) }}
+{%- if last.severity %}, severity {{ severity(last.severity) }}{% endif %}</p>
 {% for sentence in findings(last) + last.notes %}<p>{{ sentence }}</p>{% endfor %}
 {% else %}
 <p><b>{{ last.monitor }}</b>: {{ results | length }} windows
 {%- if results | length > most %}, of which the last {{ most }} are shown{% endif %}</p>
-<table>{{ row(["window", "status", "epsilon", "what happened"], "th") }}
+<table>{{ row(["window", "status", "severity", "epsilon", "what happened"], "th") }}
 {% for result in results[-most:] %}
-{{ row([window_name(result), status(result), "replayed" if result.replayed else "%g" % result.epsilon_spent,
+{{ row([window_name(result), status(result), severity(result.severity),
+        "replayed" if result.replayed else "%g" % result.epsilon_spent,
         (findings(result) + result.notes) | join(" ")]) }}
 {% endfor %}</table>
 {% if last.readings %}<p>The readings of {{ window_name(last) }}:</p>{% endif %}
@@ -53,18 +63,23 @@ Budget left for dataset {{ last.dataset }}: epsilon {{ "%g" % last.budget_left }
 
 def reading_cells(reading: Reading) -> list[str]:
     """Plain text, under `READING_HEADERS`."""
-    tolerance = reading.tolerance or 0
-    remarks = {
-        "within tolerance": reading.within_tolerance,
-        f"{reading.invalid.value:.0%} unreadable": reading.invalid.low > 0,
-    }
+    shares = {name: f"{share.value:.1%}" for name, share in wording.plain_shares(reading).items()}
+    remarks = [
+        _STANDINGS.get(wording.standing(reading)),
+        "invalid" in shares and f"{shares['invalid']} unreadable",
+        wording.slow_drift(reading),
+        wording.left_out(reading),
+    ]
     return [
         reading.column,
-        distance_words(reading),
-        (f"{100 * tolerance:g}%" if reading.measure == "share" else f"{tolerance:,g}") if tolerance else "",
-        " ".join(filter(None, [reading.category, reading.direction])) if reading.direction else "",
-        f"{reading.missing.value:.1%}",
-        ", ".join(remark for remark, holds in remarks.items() if holds),
+        wording.distance_words(reading),
+        wording.tolerance_words(reading) if reading.tolerance else "",
+        wording.direction_words(reading),
+        shares.get("missing", ""),
+        shares.get("outside", ""),
+        wording.level_words(reading),
+        wording.usual_words(reading),
+        "; ".join(remark for remark in remarks if isinstance(remark, str) and remark),
     ]
 
 
@@ -72,9 +87,9 @@ def reading_cells(reading: Reading) -> list[str]:
 def _template() -> "Template":
     from jinja2 import Environment
 
-    words = {"caveats": caveats, "findings": findings, "window_name": window_name, "cells": reading_cells}
+    words = {name: getattr(wording, name) for name in ("caveats", "findings", "window_name", "severity")}
     return Environment(autoescape=True).from_string(
-        _PAGE, {**words, "headers": READING_HEADERS, "most": MOST_SHOWN}
+        _PAGE, {**words, "cells": reading_cells, "headers": READING_HEADERS, "most": MOST_SHOWN}
     )
 
 

@@ -4,14 +4,14 @@ import csv
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from dpw_tasks.errors import InputError
 from dpw_tasks.labels import label_order
 from dpw_tasks.results import Result, Status
-from dpw_tasks.wording import caveats, findings, window_name
+from dpw_tasks.wording import SEVERITY_CAVEAT, caveats, findings, severity, window_name
 from flows.cli.options import JsonOption, StoreOption
 from flows.terminal.console import announce, new_table, out, plain, print_json, say
 from flows.terminal.results import STATUS_STYLES
@@ -29,15 +29,22 @@ LimitOption = Annotated[
         help=f"Only the newest N; 0 for all. A table shows {_TABLE_ROWS}, an export all.",
     ),
 ]
+MinSeverityOption = Annotated[
+    float | None,
+    typer.Option(min=0, metavar="X", help="Only drift that is at least X times its limit."),
+]
+SortOption = Annotated[
+    Literal["time", "severity"], typer.Option(help="The order of the alarms. severity puts the worst first.")
+]
 
 
 def rows_to_show(limit: int | None, export: bool) -> int | None:
     return _TABLE_ROWS if limit is None and not export else limit or None
 
 
-def newest_only(shown: int, limit: int | None) -> None:
+def newest_only(shown: int, limit: int | None, which: str = "newest") -> None:
     if shown == limit:
-        say(f"These are the newest {shown:,}. --limit 0 shows all, and so does --json.", "dim")
+        say(f"These are the {which} {shown:,}. --limit 0 shows all, and so does --json.", "dim")
 
 
 def history(
@@ -58,6 +65,8 @@ def history(
     until: Annotated[
         datetime | None, typer.Option(**_DAY, help="Only audits run on this day or earlier, in UTC.")
     ] = None,
+    min_severity: MinSeverityOption = None,
+    sort: SortOption = "time",
     as_csv: Annotated[bool, typer.Option("--csv", help="Print only CSV, a result a row.")] = False,
     readings: Annotated[
         bool, typer.Option("--readings", help="Print only CSV, with a row for each result and column.")
@@ -83,7 +92,13 @@ def history(
             raise InputError(f"The store has no monitor named {monitor}. It has: {', '.join(known)}.")
         newest = rows_to_show(limit, export=as_csv or as_json)
         windows = (lambda label: _between(label, first, last)) if first or last else None
-        results = opened.results(monitor, statuses or (), start, end, windows, newest)
+        by_severity = min_severity is not None or sort == "severity"
+        results: Iterable[Result]
+        results = opened.results(
+            monitor, statuses or (), start, end, windows, None if by_severity else newest
+        )
+        if by_severity:
+            results = _by_severity(results, min_severity, sort == "severity", newest)
         if as_json:
             for result in results:
                 print_json(result.model_copy(update={"replayed": True}))
@@ -93,13 +108,22 @@ def history(
             _print_csv(tidy.result_fields(opened.columns(monitor)), map(tidy.result_row, results))
         elif shown := list(results):
             _print_table(shown)
-            newest_only(len(shown), newest)
+            newest_only(len(shown), newest, "worst" if sort == "severity" else "newest")
         else:
             say(
                 "No result matches."
                 if known
                 else "The store holds no results yet. `dpw backfill` makes some."
             )
+
+
+def _by_severity(
+    results: Iterable[Result], least: float | None, worst_first: bool, limit: int | None
+) -> list[Result]:
+    kept = [each for each in results if least is None or (each.severity and each.severity >= least)]
+    if worst_first:
+        return sorted(kept, key=lambda result: -(result.severity or 0))[:limit]
+    return kept[-(limit or 0) :]
 
 
 def _between(window: str | None, first: str | None, last: str | None) -> bool:
@@ -113,11 +137,20 @@ def _between(window: str | None, first: str | None, last: str | None) -> bool:
 
 def _print_table(results: Sequence[Result]) -> None:
     for monitor in dict.fromkeys(result.monitor for result in results):
-        table = new_table("window", "status", "audited", "epsilon", "what happened", right=["epsilon"])
+        table = new_table(
+            "window",
+            "status",
+            "severity",
+            "audited",
+            "epsilon",
+            "what happened",
+            right=["severity", "epsilon"],
+        )
         for result in (result for result in results if result.monitor == monitor):
             table.add_row(
                 plain(window_name(result)),
                 plain(result.status, STATUS_STYLES[result.status]),
+                plain(severity(result.severity)),
                 plain(f"{result.audited_at.astimezone(UTC):%Y-%m-%d}", "dim"),
                 plain(f"{result.epsilon_spent:g}"),
                 plain("\n".join([*findings(result), *result.notes])),
@@ -127,6 +160,8 @@ def _print_table(results: Sequence[Result]) -> None:
         say()
     for line in caveats(results):
         say(line, "dim")
+    if any(result.severity for result in results):
+        say(SEVERITY_CAVEAT, "dim")
 
 
 def _print_csv(fields: Sequence[str], rows: Iterable[dict[str, object]]) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from flows.cli.history import MinSeverityOption, SortOption
 from flows.cli.options import StoreOption
 from flows.terminal.console import announce, say
 
@@ -20,6 +21,8 @@ def report(
         list[str] | None,
         typer.Option(metavar="NAME", help="Show only the monitors that use this dataset. May be repeated."),
     ] = None,
+    min_severity: MinSeverityOption = None,
+    sort: SortOption = "severity",
     store: StoreOption = None,
 ) -> None:
     """Write one HTML page that works offline and is safe to share. It spends nothing.
@@ -30,5 +33,12 @@ def report(
     from dpw_tasks.store import Store
 
     with Store.open(store, announce=announce) as opened:
-        write_report(opened, output, monitors=monitor or (), datasets=dataset or ())
+        write_report(
+            opened,
+            output,
+            monitors=monitor or (),
+            datasets=dataset or (),
+            min_severity=min_severity,
+            worst_first=sort == "severity",
+        )
     say(f"Wrote {output.absolute()}")

@@ -1,115 +1,136 @@
-"""Readings on the terminal: one window's in full, or each column's trend over many."""
+"""Readings on the terminal: the newest window's figures, and each column's trend if there are more."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from statistics import fmean
 
 from rich.table import Table
 from rich.text import Text
 
-from dpw_tasks.results import Estimate, Reading, Result
-from dpw_tasks.wording import distance_words, window_name
+from dpw_tasks import wording
+from dpw_tasks.results import Reading, Result
 from flows.terminal.console import new_table, plain
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _MOST_BLOCKS = 24
-_COARSE = "Where a reading is too coarse, more rows, a higher epsilon or fewer columns would sharpen it."
+_STYLES = {"within": "green", "usual": "green", "past": "red", "high": "red", "low": "red"}
+_UNUSUAL = '"high", "low": outside the usual range for that window. An alarm needs stronger evidence.'
+_MEANINGS: dict[str | None, str] = {
+    "within": '"within": the whole interval is inside the tolerance, which is evidence of no drift.',
+    "past": '"past": the whole interval is past the tolerance. An alarm needs stronger evidence than that.',
+    "high": _UNUSUAL,
+    "low": _UNUSUAL,
+}
+_NOISY = "Where a reading is too noisy, more rows, a higher epsilon or fewer columns would sharpen it."
+
+Series = Sequence[Reading | None]  # one column's, by window
 
 
-def _tolerance(reading: Reading) -> str:
-    if reading.tolerance is None:
-        return "none"
-    return (
-        f"{100 * reading.tolerance:g}%"
-        if reading.measure == "share"
-        else f"{reading.tolerance:,.4g}"
-        if reading.tolerance < 1000
-        else f"{reading.tolerance:,.0f}"
-    )
-
-
-def _direction(reading: Reading) -> str:
-    if reading.measure == "share" and reading.direction:
-        return f"{reading.category or 'not listed'} {reading.direction}"
-    return reading.direction or ""
-
-
-def _share(share: Estimate) -> str:
-    if share.high - share.low > 0.25:
-        return "unclear"
-    return f"{share.value:.1%}" if share.low > 0 else f"at most {max(share.high, 0.001):.1%}"
-
-
-def _standing(reading: Reading) -> Text:
-    if reading.within_tolerance:
-        return plain("within", "green")
-    past = reading.tolerance is not None and reading.distance.low > reading.tolerance
-    return plain("past", "red") if past else plain("")
-
-
-def readings_table(readings: Sequence[Reading]) -> Table:
-    unreadable = any(reading.invalid.low > 0 for reading in readings)
-    headers = ["column", "distance", "tolerance", "", "direction", "missing", *["invalid"] * unreadable]
-    table = new_table(*headers, right=["tolerance", "missing", "invalid"])
-    for reading in readings:
-        shares = [reading.missing, *[reading.invalid] * unreadable]
-        table.add_row(
-            plain(reading.column), plain(distance_words(reading), "dim" if reading.coarse else ""),
-            plain(_tolerance(reading)), _standing(reading), plain(_direction(reading)),
-            *(plain(_share(share)) for share in shares),
-        )  # fmt: skip
-    return table
-
-
-def _sparkline(series: Sequence[Reading | None], tolerance: float | None) -> Text:
-    """A block stands for one window, or for the mean of several.
-
-    A full one is the tolerance, or the largest.
-    """
+def _blocks(series: Series, value_of: Callable[[Reading], float | None]) -> list[float | None]:
+    """A block stands for one window, or for the mean of several."""
     step = -(-len(series) // _MOST_BLOCKS)
-    groups = [series[start : start + step] for start in range(0, len(series), step)]
-    values = [[each.distance.value for each in group if each and not each.coarse] for group in groups]
-    means = [sum(own) / len(own) if own else None for own in values]
-    top = max([tolerance or 0, *(mean for mean in means if mean is not None)]) or 1
+    values = [each and value_of(each) for each in series]
+    groups = (values[start : start + step] for start in range(0, len(values), step))
+    known = ([value for value in group if isinstance(value, float)] for group in groups)
+    return [fmean(group) if group else None for group in known]
+
+
+def _sparkline(blocks: list[float | None], bottom: float, top: float, red_above: float | None = None) -> Text:
     line = Text()
-    for mean in means:
-        if mean is None:
+    for block in blocks:
+        if block is None:
             line.append("·", "dim")
         else:
+            height = int(len(_BLOCKS) * (block - bottom) / (top - bottom or 1))
             line.append(
-                _BLOCKS[min(int(len(_BLOCKS) * mean / top), len(_BLOCKS) - 1)],
-                "red" if tolerance and mean > tolerance else "",
+                _BLOCKS[min(height, len(_BLOCKS) - 1)], "red" if red_above and block > red_above else ""
             )
     return line
 
 
-def trends_table(results: Sequence[Result]) -> Table:
-    """`results` are a monitor's, in the order of their windows. Some of them have readings."""
-    read = [result for result in results if result.readings]
-    by_window = [{reading.column: reading for reading in result.readings} for result in read]
-    table = new_table(
-        "column", "trend", window_name(read[0]), window_name(read[-1]), "tolerance", "", right=["tolerance"]
+def _distance_trend(series: Series, last: Reading) -> Text:
+    blocks = _blocks(series, lambda reading: None if reading.coarse else reading.distance.value)
+    return _sparkline(blocks, 0, max(last.tolerance or 0, *(each or 0 for each in blocks)), last.tolerance)
+
+
+def _level_trend(series: Series, last: Reading) -> Text:
+    """Its height takes in the usual range, so that noise looks flat."""
+    blocks = _blocks(
+        series,
+        lambda reading: reading.level.value if reading.level and not wording.is_too_noisy(reading) else None,
     )
-    for last in read[-1].readings:
-        series = [readings.get(last.column) for readings in by_window]
-        first = plain(distance_words(series[0]) if series[0] else "")
-        table.add_row(
-            plain(last.column), _sparkline(series, last.tolerance), first, plain(distance_words(last)),
-            plain(_tolerance(last)), _standing(last),
-        )  # fmt: skip
+    ends = [each for each in blocks if each is not None]
+    if not ends:
+        return plain("")
+    for reading in series:
+        if reading and wording.usual_words(reading):
+            last = reading
+    ends += [last.usual.low, last.usual.high] if last.usual else []
+    return _sparkline(blocks, min(ends), max(ends))
+
+
+def _cells(series: Series, last: Reading, names: tuple[str, str]) -> dict[str, Text]:
+    """By heading. `names` are those of the first window and the last."""
+    several, stands = len(series) > 1, wording.standing(last) or ""
+    cells = {"column": plain(last.column)}
+    if several:
+        cells["trend"] = (_level_trend if last.against_history else _distance_trend)(series, last)
+    if last.against_history:
+        cells[names[1] if several else "mean or share"] = plain(wording.level_words(last))
+        cells["usual range"] = plain(wording.usual_words(last))
+    else:
+        if several:
+            cells[f"{names[0]} "] = plain(wording.distance_words(series[0]) if series[0] else "")
+        cells[names[1] if several else "distance"] = plain(wording.distance_words(last), "dim" * last.coarse)
+        cells["tolerance"] = plain(wording.tolerance_words(last))
+    cells[""] = plain(stands, _STYLES.get(stands, ""))
+    if not several:
+        if not last.against_history:
+            cells["direction"] = plain(wording.direction_words(last))
+            cells["mean or share"] = plain(wording.level_words(last))
+        shares = wording.plain_shares(last)
+        for name in ("missing", "invalid", "outside"):
+            cells[name] = plain(f"{shares[name].value:.1%}" if name in shares else "")
+    return cells
+
+
+def readings_table(results: Sequence[Result]) -> Table:
+    """Of a monitor's results that have readings, in window order. Empty columns are left out."""
+    by_window = [{reading.column: reading for reading in result.readings} for result in results]
+    names = wording.window_name(results[0]), wording.window_name(results[-1])
+    rows = [
+        _cells([each.get(last.column) for each in by_window], last, names) for last in results[-1].readings
+    ]
+    headers = [header for header in rows[0] if any(row.get(header) for row in rows)]
+    table = new_table(*headers, right=["tolerance", "missing", "invalid", "outside"])
+    for row in rows:
+        table.add_row(*(row.get(header) for header in headers))
     return table
 
 
+def column_notes(result: Result) -> list[str]:
+    """What the table's cells have no room for."""
+    notes = []
+    for reading in result.readings:
+        no_level = reading.against_history and reading.level is None
+        if no_level and "outside" in wording.plain_shares(reading):
+            notes.append(f"{reading.column}: no mean is known, since rows lie outside its bounds.")
+        said = [wording.slow_drift(reading), "" if no_level else wording.left_out(reading)]
+        notes += [f"{reading.column}: {'; '.join(filter(None, said))}."] * any(said)
+    return notes
+
+
 def reading_notes(results: Sequence[Result]) -> list[str]:
-    readings = [reading for result in results for reading in result.readings]
-    standings = {_standing(reading).plain for reading in readings}
-    notes = {
-        '"within": the whole interval is inside the tolerance, which is evidence of no drift.': "within"
-        in standings,
-        '"past": the whole interval is outside it. An alarm needs stronger evidence than that.': "past"
-        in standings,
-        "A trend's full height is the tolerance, or its largest distance if that is more.": sum(
-            bool(result.readings) for result in results
-        )
-        > 1,
-        _COARSE: any(reading.coarse for reading in readings),
-    }
-    return [note for note, applies in notes.items() if applies]
+    """How to read the tables of these results' monitors."""
+    read = [result for result in results if result.readings]
+    readings = [
+        each for result in {result.monitor: result for result in read}.values() for each in result.readings
+    ]
+    fixed = [reading for reading in readings if not reading.against_history]
+    notes = [_MEANINGS.get(wording.standing(reading)) for reading in readings]
+    if len(read) > 1 and fixed:
+        notes.append("A trend's full height is the tolerance, or its largest distance if that is more.")
+    if len(fixed) < len(readings):
+        notes.append("A column's figure is its mean, or the share of rows in its commonest listed category.")
+    if any(reading.coarse for reading in fixed):
+        notes.append(_NOISY)
+    return list(dict.fromkeys(filter(None, notes)))

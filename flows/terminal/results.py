@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from rich.table import Table
 from rich.text import Text
 
 from dpw_tasks.results import Result, Status
-from dpw_tasks.wording import caveats, counted, findings, window_name
+from dpw_tasks.wording import SEVERITY_CAVEAT, caveats, counted, false_alarms, findings, severity, window_name
 from flows.terminal.console import new_table, out, plain, say
-from flows.terminal.readings import reading_notes, readings_table, trends_table
+from flows.terminal.readings import column_notes, reading_notes, readings_table
 
 STATUS_STYLES = {
     Status.OK: "green",
@@ -20,7 +21,7 @@ STATUS_STYLES = {
     Status.INSUFFICIENT: "yellow",
     Status.STALE: "yellow",
 }
-_LONG_RUN = 10
+_SHORT_TABLE, _MOST_NOTES = 12, 4
 
 
 def print_results(results: Sequence[Result]) -> None:
@@ -28,7 +29,11 @@ def print_results(results: Sequence[Result]) -> None:
     for _, of_monitor in groupby(results, key=lambda result: result.monitor):
         _print_monitor(list(of_monitor))
         say()
-    for line in [*caveats(results), *reading_notes(results)]:
+    for line in [
+        *caveats(results),
+        *[SEVERITY_CAVEAT] * any(each.severity for each in results),
+        *reading_notes(results),
+    ]:
         say(line, "dim")
 
 
@@ -37,40 +42,78 @@ def count_statuses(results: Sequence[Result]) -> str:
     return ", ".join(f"{statuses[status]:,} {status}" for status in Status if statuses[status])
 
 
-def _rows(results: list[Result]) -> Iterator[list[Result]]:
-    """Each result alone, except that a long run of windows left untested for one reason takes one row."""
-    for (status, *_), run in groupby(results, lambda r: (r.status, r.notes, r.replayed, r.epsilon_spent)):
-        alike = list(run)
-        untested = status in (Status.INSUFFICIENT, Status.REFUSED)
-        yield from [alike] if untested and len(alike) >= _LONG_RUN else ([each] for each in alike)
+def _runs(results: list[Result]) -> Iterator[list[Result]]:
+    """In a long table, neighbours with nothing new to tell share a row. A new alarm never does."""
+
+    def kind(result: Result) -> object:
+        if len(results) <= _SHORT_TABLE or (result is results[-1] and findings(result)):
+            return id(result)
+        if result.replayed:
+            return "replayed"
+        if result.status in (Status.OK, Status.LEARNING):
+            return result.status
+        return id(result) if findings(result) else (result.status, result.notes)
+
+    return (list(run) for _, run in groupby(results, kind))
+
+
+def _what_happened(run: list[Result]) -> list[Text]:
+    if len(run) == 1:
+        return [*map(plain, findings(run[0])), *(plain(note, "dim") for note in run[0].notes)]
+    lines = [plain("`dpw history` says what each found.")] if any(map(findings, run)) else []
+    windows: dict[str, list[str]] = {}
+    for result in run:
+        for note in result.notes:
+            windows.setdefault(note, []).append(window_name(result))
+    notes = [note if len(own) == len(run) else f"{own[0]}: {note}" for note, own in windows.items()]
+    if len(notes) > _MOST_NOTES:
+        notes = [
+            f"{len(notes) - _MOST_NOTES + 1} earlier notes are in `dpw history`.",
+            *notes[1 - _MOST_NOTES :],
+        ]
+    return [*lines, *(plain(note, "dim") for note in notes)]
+
+
+def _windows_table(results: list[Result]) -> Table:
+    alarms = any(result.severity for result in results)
+    headers = ["window", "status", *["severity"] * alarms, "epsilon", "what happened"]
+    table = new_table(*headers, right=["severity", "epsilon"])
+    # The two ends of a run of dates take a line each, to leave room for what happened.
+    table.columns[0].max_width = max(len("YYYY-MM-DD"), *(len(window_name(each)) for each in results)) + len(
+        " to"
+    )
+    table.columns[1].no_wrap = True
+    for run in _runs(results):
+        first, statuses = run[0], Counter(result.status for result in run)
+        spent = sorted({result.epsilon_spent for result in run})
+        table.add_row(
+            plain(window_name(first) + (f" to {window_name(run[-1])}" if len(run) > 1 else "")),
+            Text("\n").join(
+                plain(f"{count:,} {status}" if len(run) > 1 else status, STATUS_STYLES[status])
+                for status, count in statuses.items()
+            ),
+            *[plain(severity(max(result.severity or 0 for result in run) or None))] * alarms,
+            plain("replayed", "dim") if first.replayed else plain(f"{'≤' * (len(spent) > 1)}{spent[-1]:g}"),
+            Text("\n").join(_what_happened(run)),
+        )
+    return table
 
 
 def _print_monitor(results: list[Result]) -> None:
     last = results[-1]
     references = {result.reference for result in results} - {None}
-    against = f"against {references.pop()}, " if len(references) == 1 else ""
-    heading = plain(last.monitor, "bold") + plain(f"  {against}{last.method}, alpha {last.alpha:g}", "dim")
-    out.print(heading, soft_wrap=True)
-
-    table = new_table("window", "status", "epsilon", "what happened", right=["epsilon"])
-    for alike in _rows(results):
-        result, window = alike[0], window_name(alike[0])
-        sentences = [plain(finding) for finding in findings(result)]
-        sentences += [plain(note, "dim") for note in result.notes]
-        if len(alike) > 1:
-            window += f" to {window_name(alike[-1])}"
-            sentences.insert(0, plain(f"Each of {counted(len(alike), 'window')}:"))
-        table.add_row(
-            plain(window),
-            plain(result.status, STATUS_STYLES[result.status]),
-            plain("replayed", "dim") if result.replayed else plain(f"{result.epsilon_spent:g}"),
-            Text("\n").join(sentences),
-        )
-    out.print(table)
+    against = f"  against {references.pop()}" if len(references) == 1 else ""
+    method = f"  by the {last.method} test" if last.method != "omnibus" else ""
+    out.print(plain(last.monitor, "bold") + plain(against + method, "dim"), soft_wrap=True)
+    out.print(_windows_table(results))
 
     if read := [result for result in results if result.readings]:
         say()
-        out.print(trends_table(read) if len(read) > 1 else readings_table(read[0].readings))
+        out.print(readings_table(read))
+        for line in column_notes(read[-1]):
+            say(line, "dim")
+        history = any(reading.against_history for reading in read[-1].readings)
+        say(false_alarms(last.alpha, history), "dim")
 
     say()
     if len(results) > 1:

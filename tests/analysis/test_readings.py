@@ -79,7 +79,7 @@ def test_a_reading_of_few_rows_says_that_it_is_coarse():
 
 @pytest.mark.parametrize(
     ("low", "high", "coarse", "words"),
-    [(5, 15, False, "10 (5 to 15)"), (2, 18, True, "at least 2"), (0.5, 19.5, True, "too coarse to show")],
+    [(5, 15, False, "10 (5 to 15)"), (2, 18, True, "at least 2"), (0.5, 19.5, True, "too noisy to show")],
 )
 def test_a_wide_reading_still_shows_a_large_drift(low, high, coarse, words):
     distance, none = Estimate(value=10, low=low, high=high), Estimate(value=0, low=0, high=0)

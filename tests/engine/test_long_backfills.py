@@ -44,5 +44,5 @@ def test_untested_windows_are_stored_together_in_order_and_shown_as_one_row(sqli
     print_results(results)
     shown = capsys.readouterr().out
     assert "w2 to w451" in shown
-    assert "Each of 450 windows" in shown
+    assert "450 insufficient" in shown
     assert len(shown.splitlines()) < 40

@@ -7,8 +7,11 @@ from datetime import timedelta
 
 import pytest
 
+from dpw_tasks import history
+from dpw_tasks.outputs.notebook import as_html
+from dpw_tasks.store import Store
 from testkit.commands import HOSTILE, dpw
-from testkit.stored import AUDITED, add_monitor, change, result
+from testkit.stored import AUDITED, add_monitor, around, change, level, result
 
 
 @pytest.fixture
@@ -82,3 +85,53 @@ def test_an_empty_store_says_what_to_run_and_exports_no_prose(store):
 )
 def test_bad_filters_are_named(filled, filters, cause):
     assert cause in dpw("history", *filters.split(), code=2).stderr
+
+
+@pytest.fixture
+def severe(store):
+    results = [
+        result(
+            "m",
+            f"w{at}",
+            "drift" if severity else "ok",
+            [change("age", severity=severity)],
+            readings=[level("age", 45, outside=around(0.2))],
+        )
+        for at, severity in enumerate([2, None, 30, 5])
+    ]
+    add_monitor(store, "m", results)
+
+
+@pytest.mark.parametrize(
+    ("options", "windows"),
+    [
+        ("--sort severity", "w2 w3 w0 w1"),
+        ("--sort severity --limit 2", "w2 w3"),
+        ("--min-severity 5", "w2 w3"),
+        ("--min-severity 0 --limit 1 --to w1", "w0"),
+    ],
+)
+def test_results_are_sorted_and_filtered_by_severity(severe, options, windows):
+    lines = dpw("history", "--json", *options.split()).stdout.splitlines()
+    assert [json.loads(line)["window"] for line in lines] == windows.split()
+
+
+def test_every_export_has_severity_and_levels_after_the_released_columns(severe):
+    *_, by_result = csv.DictReader(io.StringIO(dpw("history", "--csv").stdout))
+    *_, by_reading = csv.DictReader(io.StringIO(dpw("history", "--readings").stdout))
+    assert (list(by_result).index("age.missing"), list(by_reading).index("coarse")) == (20, 23)
+    expected = {"mean": 45, "outside": 0.2, "usual_low": 40, "usual_high": 50}
+    for row, prefix in [
+        (by_result, "age."),
+        (by_reading, ""),
+        (history().row(-1, named=True), "age."),
+        (history(readings=True).row(-1, named=True), ""),
+    ]:
+        assert {name: float(row[prefix + name]) for name in expected} == expected
+        assert float(row["severity"]) == 5
+    metrics = dpw("metrics").stdout
+    for name, value in {"mean": 45.0, "outside_ratio": 0.2, "usual_low": 40.0, "usual_high": 50.0}.items():
+        assert f'dpw_reading_{name}{{column="age",monitor="m"}} {value}' in metrics
+    assert 'dpw_severity{monitor="m"} 5.0' in metrics
+    with Store.open() as store:
+        assert all(part in as_html(store.history()) for part in (">5.0<", ">20.0%<", ">45<", ">40 to 50<"))

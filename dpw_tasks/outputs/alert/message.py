@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from dpw_tasks.outputs.alert.notice import ACCEPTED, BUDGET, FAILED, NEW_COLUMN, RESUMED, TEST, TREND, Notice
 from dpw_tasks.results import Status
-from dpw_tasks.wording import OK_CAVEAT, counted
+from dpw_tasks.wording import OK_CAVEAT, counted, severity
 
 MOST_NOTICES = 10  # in full, in one message
 MOST_DETAILS = 6  # of one notice
@@ -19,15 +19,26 @@ _MEANINGS = {
     ACCEPTED: "a lasting change is now taken as usual",
     TREND: "the data has drifted slowly",
     "drift": "the data has drifted",
-    "invalid": "the quality gate failed",
+    "invalid": "the data failed a quality check, so it was not tested for drift",
     "refused": "nothing was tested",
-    "insufficient": "too few rows to say",
+    "insufficient": "too few rows to test",
     "stale": "new data has not arrived",
     NEW_COLUMN: "the table's columns have changed",
     FAILED: "the run failed",
     BUDGET: "runs will soon be refused",
     RESUMED: "runs are back to normal",
     TEST: "this is a test: alerts reach this target",
+}
+_NEXT = {
+    "drift": "check the source. `dpw report` shows the change, and how to accept it if it is right.",
+    TREND: "ask the data's owner whether this is expected. `dpw report` shows it over time.",
+    ACCEPTED: "if the change is a fault, fix the source. Otherwise there is nothing to do.",
+    "invalid": "check the job that writes the data. `dpw report` gives the commands to go on with.",
+    "refused": "`dpw report` says what stopped it, and gives the command that lets it run.",
+    "insufficient": "check that the load is complete. If windows are always small, make them longer.",
+    "stale": "check the job that delivers the data.",
+    FAILED: "fix the cause. `dpw validate` checks the monitor's file at no cost.",
+    BUDGET: "`dpw budget` shows what is left. The privacy officer decides on a higher cap.",
 }
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
 
@@ -107,6 +118,9 @@ def _account(notices: Sequence[Notice], most_notices: int, most_details: int) ->
     lines.append("")
     if over := ended(notices):
         lines.append(f"Recovered from: {', '.join(sorted(over))}.")
+    standing = [notice.status for notice in told if notice.status in _NEXT and notice.status not in over]
+    if standing and most_details == MOST_DETAILS:
+        lines += [f"Next: {_NEXT[status]}" for status in dict.fromkeys(standing)]
     if any(notice.status == "ok" for notice in told):
         lines.append(OK_CAVEAT)
     return lines
@@ -149,7 +163,7 @@ def _paragraph(notice: Notice, most_details: int) -> list[str]:
     if len(notice.details) > most_details:
         lines.append(f"- And {len(notice.details) - most_details} more: see `dpw report`.")
     if notice.severity and notice.status == "drift":
-        lines.append(f"Severity: {notice.severity:,.3g} times the limit.")
+        lines.append(f"Severity: {severity(notice.severity)} times the limit.")
     if tested:
         lines.append(f"Compared with {notice.reference}.")
     return lines + _standing(notice)

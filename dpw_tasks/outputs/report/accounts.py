@@ -19,9 +19,9 @@ ANOTHER_MONITOR = "another monitor"
 # What each kind of charge pays for.
 _PURPOSES = {
     "audit": "Audits",
-    "rerun": "Windows drawn again",
-    "release": "Releases of a reference",
-    "pool": "Looks at several windows together, with what their audits had left",
+    "rerun": "Windows audited again",
+    "release": "Noised summaries of a reference",
+    "pool": "Tests of several windows together, paid for by their audits",
     "count": "Noised counts of windows' rows",
     "discover": "Discovery of bounds and categories",
 }
@@ -29,8 +29,8 @@ _PURPOSES = {
 _DECISIONS = {
     "open": "Budget opened",
     "raise": "Cap raised",
-    "rerun": "Window drawn again",
-    "release": "Reference released",
+    "rerun": "Window audited again",
+    "release": "Reference summarised, with noise",
     "discover": "Bounds and categories discovered",
     "accept": "Reference accepted",
     "link": "Declared that the table had only been moved or converted",
@@ -146,7 +146,9 @@ def _decided(entry: Entry, before: Entry) -> str:
             raised.append(f"on delta from {as_delta(before.delta_cap)} to {delta_cap}")
         return f"{words} {', and '.join(raised)}"
     if entry.kind == "accept" and entry.settings:
-        return f"{words}: {Settings(entry.settings).reference_words}"
+        if (settings := Settings(entry.settings)).learns:
+            return f"Change accepted as usual, from window {entry.window} on"
+        return f"{words}: {settings.reference_words}"
     subject = f": {entry.window}" if entry.window else ""
     cost = f"epsilon {text.amount(entry.epsilon)}" + f" and delta {as_delta(entry.delta)}" * bool(entry.delta)
     return f"{words}{subject}, for {cost}" if entry.epsilon else words

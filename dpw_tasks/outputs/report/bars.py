@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from dpw_tasks import wording
 from dpw_tasks.outputs.report import drawing, text
 from dpw_tasks.outputs.report.records import Record, Window
 from dpw_tasks.outputs.report.settings import Column
@@ -15,13 +16,16 @@ class Distribution:
     change: Change
     column: Column
     bars: list[Bar]
+    learns: bool  # it was judged against history
 
     @property
     def facts(self) -> list[str]:
         """What the change's own sentence may leave out."""
         change, column, facts = self.change, self.column, []
         if change.kind in ("shift", "spread", "tail", "category", "unclear") and column.declared:
-            facts.append(f"Tolerance: {column.tolerance}.")
+            facts += [] if self.learns else [f"Tolerance: {column.tolerance}."]
+        if change.severity:
+            facts.append(f"Severity: {wording.severity(change.severity)} times its limit.")
         if column.is_logarithmic and change.size and change.measure == "distance":
             facts.append(f"On that scale, this distance is {text.factor(change.size.value)}.")
             if change.before and change.after:
@@ -38,9 +42,9 @@ class Distribution:
 
 
 def detailed_alarms(alarms: list[Window], room: int) -> list[Window]:
-    """The newest alarm, and as many earlier ones as fit in `room` charts."""
+    """The first alarm, and as many of the next as fit in `room` charts."""
     chosen: list[Window] = []
-    for alarm in alarms[::-1][:DETAILED_ALARMS]:
+    for alarm in list(dict.fromkeys(alarms))[:DETAILED_ALARMS]:
         room -= len(alarm.record.changes)
         if chosen and room < 0:
             break
@@ -54,5 +58,7 @@ def distributions(record: Record) -> list[Distribution]:
         column = (
             record.settings.column(change.columns[0]) if record.settings and change.columns else Column({})
         )
-        shown.append(Distribution(change, column, change.bars))
+        shown.append(
+            Distribution(change, column, change.bars, bool(record.settings and record.settings.learns))
+        )
     return shown

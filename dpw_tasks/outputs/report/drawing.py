@@ -49,15 +49,32 @@ class Plot:
     def __init__(self, highest: float) -> None:
         highest = highest or 1
         power = 10.0 ** math.floor(math.log10(highest))
+        self.bottom = 0.0
         self.top = next(
             power * step for step in (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10) if power * step >= highest
         )
 
+    @classmethod
+    def around(cls, lowest: float, highest: float) -> "Plot":
+        """On an axis between two round numbers, which need not take in 0."""
+        grain = 10.0 ** math.floor(math.log10((highest - lowest or abs(highest) or 1) / 2))
+        plot, first = cls(1), math.floor(lowest / grain)
+        plot.bottom, plot.top = first * grain, max(math.ceil(highest / grain), first + 1) * grain
+        return plot
+
+    @property
+    def ticks(self) -> tuple[float, float, float]:
+        """From the top down."""
+        return self.top, (self.top + self.bottom) / 2, self.bottom
+
+    def _share(self, value: float) -> float:
+        return min(max((value - self.bottom) / (self.top - self.bottom), 0), 1)
+
     def percent(self, value: float) -> float:
-        return round(100 * min(max(value / self.top, 0), 1), 1)
+        return round(100 * self._share(value), 1)
 
     def _y(self, value: float) -> int:
-        return round(HEIGHT * (1 - min(max(value / self.top, 0), 1)))
+        return round(HEIGHT * (1 - self._share(value)))
 
     def _through(self, values: Sequence[float], step: int) -> str:
         """From the first point on. Each move is relative, which takes half of the bytes."""

@@ -1,10 +1,11 @@
 """All that the store says of one monitor."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import PurePath
 
-from dpw_tasks.drift_state import StandingDrift
+from dpw_tasks.drift_state import Marks, StandingDrift
+from dpw_tasks.outputs.report.commands import Commands
 from dpw_tasks.outputs.report.records import Record, Window
 from dpw_tasks.outputs.report.settings import Settings
 from dpw_tasks.results import Status
@@ -27,6 +28,8 @@ class MonitorView:
     drift: StandingDrift | None  # what the alerts go by
     budget: Budget | None
     entries: list[Entry]  # its own, and the changes of its datasets' caps
+    marks: Mapping[str | None, Marks]
+    command: Commands
 
     @property
     def name(self) -> str:
@@ -34,8 +37,7 @@ class MonitorView:
 
     @property
     def config(self) -> str:
-        """The file to name in a command. Its folder is left out, as the page may be shared."""
-        return PurePath(self.state.config).name if self.state.config else "CONFIG"
+        return self.state.config or "CONFIG"
 
     @cached_property
     def acceptances(self) -> list[Entry]:
@@ -80,11 +82,28 @@ class MonitorView:
     def alarms(self) -> list[Window]:
         return [window for window in self.windows if window.result.status is Status.DRIFT]
 
+    @cached_property
+    def places(self) -> dict[str | None, int]:
+        return {window.result.window: place for place, window in enumerate(self.windows)}
+
+    @cached_property
+    def made_usual(self) -> dict[str, list[range]]:
+        """Under history, by column: the places of the windows whose change was then taken as usual."""
+        found: dict[str, list[range]] = {}
+        for label, last in self.places.items():
+            for column, first in self.marks.get(label, Marks()).accepted.items():
+                found.setdefault(column, []).append(range(self.places.get(first, 0), last + 1))
+        return found
+
     def acceptance_of(self, record: Record) -> Entry | None:
-        """The decision, made after this drift was found, that replaced its reference."""
-        if record.result.status is not Status.DRIFT:
+        """The decision, made after this drift was found, that replaced its reference or made it usual."""
+        result = record.result
+        if result.status is not Status.DRIFT:
             return None
-        return next((entry for entry in self.acceptances if entry.at > record.result.audited_at), None)
+        later = (entry for entry in self.acceptances if entry.at > result.audited_at)
+        if record.settings and record.settings.learns:  # an earlier incident stays one
+            later = (it for it in later if self.places.get(it.window, 0) <= self.places.get(result.window, 0))
+        return next(later, None)
 
     def raise_since(self, record: Record) -> Entry | None:
         """The newest raise of the cap that refused this window, if it came afterwards."""

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from dpw_tasks.errors import InputError
-from dpw_tasks.outputs.report import text
+from dpw_tasks.outputs.report import bars, text
 from dpw_tasks.outputs.report.accounts import Account, PublicReference, public_references
+from dpw_tasks.outputs.report.commands import Commands
 from dpw_tasks.outputs.report.monitor import MonitorView
-from dpw_tasks.outputs.report.records import read_windows
-from dpw_tasks.outputs.report.states import LOOKS, State, command, states_of
+from dpw_tasks.outputs.report.records import Window, read_marks, read_windows
+from dpw_tasks.outputs.report.states import LOOKS, State, states_of
 from dpw_tasks.outputs.report.timeline import Timeline
 from dpw_tasks.outputs.report.trends import Trend
 from dpw_tasks.results import Status
@@ -29,6 +30,8 @@ class Section:
 
     monitor: MonitorView
     sharing: int  # with so many monitors, itself included
+    min_severity: float | None = None
+    worst_first: bool = True
 
     @cached_property
     def states(self) -> list[State]:
@@ -59,11 +62,42 @@ class Section:
 
     @property
     def own_page(self) -> str:
-        return command("report", "--monitor", self.monitor.name)
+        return self.monitor.command("report", "--monitor", self.monitor.name)
 
     @property
     def room_for_changes(self) -> int:
         return max(CHARTED_CHANGES // self.sharing, 4)
+
+    @property
+    def has_noisy_ranges(self) -> bool:
+        return any(chart.paths.get("range") for name in self.charted for chart in self.trends[name].charts)
+
+    def _in_order(self, alarms: list[Window]) -> list[Window]:
+        newest_first = [alarm for alarm in reversed(self.monitor.alarms) if alarm in alarms]
+        return sorted(newest_first, key=lambda alarm: -(alarm.result.severity or 0) * self.worst_first)
+
+    @cached_property
+    def severe_alarms(self) -> list[Window]:
+        return [it for it in self.monitor.alarms if (it.result.severity or 1) >= (self.min_severity or 0)]
+
+    @cached_property
+    def alarms(self) -> list[Window]:
+        """Those with charts: the newest, and then the others in the page's order. Links' targets go first."""
+        severe, timeline = self.severe_alarms, self.timeline
+        linked = [finding.alarm for state in self.states for finding in state.findings]
+        linked += [timeline.windows[strip.marks[-1]] for strip in timeline.segment_strips]
+        wanted = [*severe[-1:], *(it for it in linked if it and it in severe), *self._in_order(severe)]
+        chosen = bars.detailed_alarms(wanted, self.room_for_changes)
+        return [*chosen[:1], *self._in_order(chosen[1:])]
+
+    @cached_property
+    def chart_ids(self) -> set[str]:
+        return {it.record.chart_id(at) for it in self.alarms for at in range(len(it.record.changes))}
+
+    @property
+    def urgency(self) -> tuple[int, float, str]:
+        severity = max((finding.severity or 0 for finding in self.state.findings), default=0)
+        return list(LOOKS).index(self.state.kind), -severity * self.worst_first, self.monitor.name
 
 
 @dataclass(frozen=True)
@@ -71,9 +105,17 @@ class Overview:
     sections: list[Section]  # the most urgent first
     accounts: list[Account]
     scope: list[str]  # what the page was limited to
+    commands: Commands
 
     @classmethod
-    def of(cls, store: Store, monitors: Collection[str] = (), datasets: Collection[str] = ()) -> "Overview":
+    def of(
+        cls,
+        store: Store,
+        monitors: Collection[str] = (),
+        datasets: Collection[str] = (),
+        min_severity: float | None = None,
+        worst_first: bool = True,
+    ) -> "Overview":
         known, budgets = store.monitors(), {budget.dataset: budget for budget in store.budgets()}
         chosen = _choose(known, budgets, monitors, datasets)
         names = {state.name for state in chosen}
@@ -82,7 +124,7 @@ class Overview:
         ]
         accounts = [Account(budget, store.entries(budget.dataset), names) for budget in used]
         entries = sorted((entry for account in accounts for entry in account.entries), key=lambda it: it.id)
-        sections = []
+        sections, commands = [], Commands.on(store)
         for state in chosen:
             own = [entry for entry in entries if entry.monitor == state.name or entry.kind == "raise"]
             view = MonitorView(
@@ -91,11 +133,13 @@ class Overview:
                 store.standing_drift(state.name),
                 budgets.get(state.dataset),
                 own,
+                read_marks(store, state.name),
+                commands,
             )
-            sections.append(Section(view, len(chosen)))
-        sections.sort(key=lambda section: (list(LOOKS).index(section.state.kind), section.monitor.name))
+            sections.append(Section(view, len(chosen), min_severity, worst_first))
+        sections.sort(key=lambda section: section.urgency)
         scope = [*(f"monitor {name}" for name in monitors), *(f"dataset {name}" for name in datasets)]
-        return cls(sections, accounts, scope)
+        return cls(sections, accounts, scope, commands)
 
     @cached_property
     def public_references(self) -> list[PublicReference]:
@@ -114,6 +158,8 @@ class Overview:
             return "Nothing has been audited yet"
         if kinds == {Status.OK}:
             return f"No evidence of drift in the latest {'window' if total == 1 else 'windows'}"
+        if watched := [it.monitor.name for it in self.sections if it.state.kind in ("nearing", "creeping")]:
+            return f"No alarm is standing, but keep an eye on {text.some_of(watched, 3)}"
         return states[0].look.title if total == 1 else "No alarm is standing"
 
 

@@ -23,10 +23,16 @@ from dpw_tasks.store import Store
 
 
 def write_report(
-    store: Store, path: Path, *, monitors: Collection[str] = (), datasets: Collection[str] = ()
+    store: Store,
+    path: Path,
+    *,
+    monitors: Collection[str] = (),
+    datasets: Collection[str] = (),
+    min_severity: float | None = None,
+    worst_first: bool = True,
 ) -> None:
     """Write the report to `path`: of everything in the store, or of some monitors or datasets alone."""
-    page = render(Overview.of(store, monitors, datasets))
+    page = render(Overview.of(store, monitors, datasets, min_severity, worst_first))
     try:
         path.write_text(page, encoding="utf-8")
     except OSError as error:
@@ -57,6 +63,7 @@ def _template() -> jinja2.Template:
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     templates.filters["with_code"] = _with_code
+    templates.filters["command"] = _command
     templates.globals.update(
         LOOKS=LOOKS, bars=bars, drawing=drawing, overview=overview, text=text, maps=timeline, wording=wording
     )
@@ -65,6 +72,12 @@ def _template() -> jinja2.Template:
 
 def _without_control_characters(value: Any) -> Any:
     return text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _command(command: str) -> Markup:
+    """A line breaks between its words, and never after the dashes of an option."""
+    words = (Markup("<span>%s</span>") % word for word in text.printable(command).split(" "))
+    return Markup('<code class="command">%s</code>') % Markup(" ").join(words)
 
 
 def _with_code(message: str) -> Markup:

@@ -10,18 +10,12 @@ from pydantic import Field
 from sqlalchemy import Text, cast, select
 
 from dpw_tasks import wording
+from dpw_tasks.drift_state import Marks
 from dpw_tasks.outputs.report import text
 from dpw_tasks.outputs.report.settings import Settings
-from dpw_tasks.results import Bar, Change, Explanation, Result, Status
-from dpw_tasks.store import Store, sources, tables
+from dpw_tasks.results import Bar, Change, Estimate, Explanation, Interval, Result, Status
+from dpw_tasks.store import Store, sources, summaries, tables
 from dpw_tasks.store.store import window_order
-
-
-@dataclass(frozen=True, slots=True)
-class Interval:
-    value: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +25,33 @@ class Point:
     column: str
     tolerance: float | None
     measure: str
-    distance: Interval
+    distance: Estimate
+    missing: Estimate
+    mean: Estimate | None = None
+    leading: str | None = None
+    leading_share: Estimate | None = None
+    usual: Interval | None = None
     within_tolerance: bool = False
     coarse: bool = False
+    against_history: bool = False
+
+    @property
+    def level(self) -> Estimate | None:
+        return self.mean or self.leading_share
+
+    @property
+    def limit(self) -> float | None:
+        """The distance past which it matters. Under history there is none."""
+        return None if self.against_history else self.tolerance or None
+
+    @property
+    def unusual(self) -> float | None:
+        """How far the level lies from the middle of its usual range, which ends at 1."""
+        if not (self.level and self.usual and self.usual.high > self.usual.low) or wording.is_too_noisy(self):
+            return None
+        return abs(2 * self.level.value - self.usual.low - self.usual.high) / (
+            self.usual.high - self.usual.low
+        )
 
 
 # Bars and readings are most of a store, and the page shows few of them whole. These three read the rest.
@@ -65,6 +83,9 @@ class Record:
     @property
     def changes(self) -> Sequence[Change]:
         return self.result.explanation.changes if self.result.explanation else []
+
+    def chart_id(self, change: int) -> str:
+        return f"change-{self.id}-{change}"
 
     @property
     def gist(self) -> str:
@@ -117,6 +138,14 @@ class Window:
     @property
     def name(self) -> str:
         return self.result.window or f"{self.result.audited_at:%Y-%m-%d %H:%M}"
+
+
+def read_marks(store: Store, monitor: str) -> dict[str | None, Marks]:
+    """By window: what later baselines were told of it."""
+    with store.reading() as db:
+        return {
+            it.label: it.marks for it in summaries.windows_of(db, monitor, sources.last_read(db, monitor))
+        }
 
 
 def read_windows(store: Store, monitor: str) -> tuple[list[Window], Record | None]:

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
+from dpw_tasks import wording
 from dpw_tasks.config.testing import TestSettings
 from dpw_tasks.outputs.report import text
 
@@ -99,6 +100,11 @@ class Settings:
         return bool(self.reference.get("public")) and not self.reference.get("distribution")
 
     @property
+    def learns(self) -> bool:
+        """Whether windows are judged by their own history."""
+        return bool(self.reference.get("history"))
+
+    @property
     def can_accept(self) -> bool:
         return "window" in self.body["data"] and not self.reference.get("lag")
 
@@ -107,10 +113,10 @@ class Settings:
         reference = self.reference
         if reference.get("distribution"):
             return "the declared distribution"
+        if history := reference.get("history"):
+            return f"what {'earlier' if history == 'auto' else f'the last {history}'} windows make usual"
         if lag := reference.get("lag"):
             return "the window before each" if lag == 1 else f"the window {lag} before each"
-        if reference.get("history"):
-            return "what earlier windows make usual"
         if reference.get("path"):
             return f"the file {PurePosixPath(reference['path']).name}"
         if reference.get("window"):
@@ -120,29 +126,39 @@ class Settings:
     @property
     def reference_words(self) -> str:
         """Its name, and whether its rows are protected."""
-        if self.reference.get("distribution") or self.reference.get("history"):
+        if self.reference.get("distribution") or self.learns:
             return self.reference_name
-        private = "private, released once" if self.reference.get("release") else "private"
+        private = "private, read once into a noised summary" if self.reference.get("release") else "private"
         return f"{self.reference_name} ({'public' if self.reference_is_public else private})"
+
+    @cached_property
+    def test(self) -> dict[str, Any]:
+        return {key: field.default for key, field in TestSettings.model_fields.items()} | self.body["test"]
+
+    @property
+    def false_alarms(self) -> str:
+        return wording.false_alarms(self.test["alpha"], self.learns)
 
     @property
     def test_words(self) -> list[str]:
-        test = {key: field.default for key, field in TestSettings.model_fields.items()} | self.body["test"]
+        test = self.test
         words = [
             "an even share of the budget a window"
             if test["epsilon"] == "auto"
             else f"epsilon {text.amount(test['epsilon'])} a window",
-            f"a false alarm in at most {text.percent(test['alpha'])} of runs",
-            f"the {test['method']} test",
         ]
+        if test["method"] != "omnibus":
+            words.append(f"the {test['method']} test")
         if test["cumulative"]:
-            words.append("evidence pooled over windows")
+            words.append("several windows are also tested together")
         if self.body["data"].get("hide_membership"):
             words.append("membership hidden, by noised row counts")
         if self.body.get("segments"):
             words.append(f"also tested within each {' and each '.join(self.body['segments'])}")
         if self.body.get("volume"):
-            words.append(f"row counts within {text.percent(self.body['volume']['tolerance'])} of the usual")
+            words.append(
+                f"the number of rows has a tolerance of {text.percent(self.body['volume']['tolerance'])}"
+            )
         return words
 
     @cached_property

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from dpw_tasks.results import Estimate
-from dpw_tasks.wording import figure
+from dpw_tasks.wording import figure, rough
 
 _LARGEST_LOG = 700  # of a float
 # Control characters, and the marks that reorder the text around them.
@@ -41,10 +41,6 @@ def noised(estimate: Estimate, scale: float = 1, suffix: str = "") -> str:
     """A noised figure, never without its interval."""
     value, low, high = figures(estimate, scale)
     return f"{value}{suffix} ({low} to {high})"
-
-
-def rough(number: float) -> str:
-    return amount(f"{number:.3g}")
 
 
 def without_log(number: float) -> str:

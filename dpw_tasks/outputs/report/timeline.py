@@ -2,9 +2,11 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, pairwise
+from statistics import median
 
 from dpw_tasks.outputs.report import drawing, text
 from dpw_tasks.outputs.report.monitor import MonitorView, Version
@@ -14,6 +16,7 @@ from dpw_tasks.results import Status
 
 CHARTED_WINDOWS = 400
 SEGMENT_STRIPS = 20
+_FIRST_WINDOWS = 28
 
 # Distance as a share of tolerance: where each shade ends.
 _SHADE_ENDS = (0.25, 0.5, 1, 2)
@@ -25,17 +28,20 @@ SHADES = {
     "shade3": "to 2",
     "shade4": "over 2",
 }
+USUAL_SHADES = {"inside": "inside", "outside": "outside", "far-outside": "far outside"}
 VERDICTS = {
     "alarm": "drift",
     "accepted": "drift, since accepted",
     "calm": "no evidence of drift",
+    "waiting": "still learning",
     "broken": "invalid data",
     "untested": "not tested",
 }
 OTHER_CELLS = {
-    "near-zero": "no tolerance; the distance may be 0",
-    "off-zero": "no tolerance; the interval is above 0",
-    "coarse": "too coarse to read",
+    "near-zero": "no tolerance set; no clear change",
+    "off-zero": "no tolerance set; it has moved",
+    "coarse": "too noisy to read",
+    "no-range": "nothing to show",
     "pooled": "windows tested together",
 }
 
@@ -45,10 +51,15 @@ class Strip:
     label: str
     cells: dict[str, list[int]]  # the places of each kind of cell
     marks: list[int]
+    columns: Sequence[str] = ()  # of a change within a segment
+    chart: str | None = None  # the id of its newest alarm's chart
 
 
 def _shade(reading: Point) -> str:
     """A coarse reading is shaded only if even the low end of its interval is past the tolerance."""
+    if reading.against_history:
+        unusual = reading.unusual
+        return "no-range" if unusual is None else list(USUAL_SHADES)[bisect_left((1, 2), unusual)]
     distance, tolerance = reading.distance, reading.tolerance
     if reading.coarse and not (tolerance and distance.low > tolerance):
         return "coarse"
@@ -72,7 +83,9 @@ class Timeline:
         self.windows = monitor.windows[-CHARTED_WINDOWS:]
         self.readings: dict[str, dict[int, Point]] = defaultdict(dict)
         self.named: dict[str, dict[int, None]] = defaultdict(dict)
-        self._in_segments: dict[str, dict[int, None]] = defaultdict(dict)
+        # By column and place: whether that alarm was about nothing else in the column.
+        self.named_for_missing: dict[str, dict[int, bool]] = defaultdict(dict)
+        self._in_segments: dict[str, Strip] = {}
         self._volume: list[int] = []
         for place, window in enumerate(self.windows):
             self._add(place, window)
@@ -80,24 +93,53 @@ class Timeline:
     def _add(self, place: int, window: Window) -> None:
         for reading in window.result.readings:
             self.readings[reading.column][place] = reading
-        for change in window.record.changes:
+        changes = window.record.changes
+        for number, change in enumerate(changes):
             if segment := change.segment:
-                what = ", ".join(change.columns) or "rows"
-                self._in_segments[f"{what} in {segment.column} {segment.value}"][place] = None
+                label = f"{', '.join(change.columns) or 'rows'} in {segment.column} {segment.value}"
+                marks = {*self._in_segments.get(label, Strip(label, {}, [])).marks, place}
+                self._in_segments[label] = Strip(
+                    label, {}, sorted(marks), change.columns, window.record.chart_id(number)
+                )
             elif change.kind == "volume":
                 self._volume.append(place)
             else:
                 for column in change.columns:
                     self.named[column][place] = None
+                    if change.kind == "missing":
+                        self.named_for_missing[column][place] = (
+                            sum(column in it.columns for it in changes) == 1
+                        )
+
+    def became_usual(self, column: str) -> list[int]:
+        """The places from which a change in it was usual."""
+        hidden = len(self.monitor.windows) - len(self.windows)
+        return [span.stop - hidden for span in self.monitor.made_usual.get(column, ()) if span.stop > hidden]
+
+    def starting_levels(self, column: str) -> list[float | None]:
+        """By place: its level in the first windows, or in the first since a change became usual."""
+        windows, levels = self.monitor.windows, list[float | None]()
+        starts = sorted({0, *(span.start for span in self.monitor.made_usual.get(column, ()))})
+        for start, stop in pairwise([*starts, len(windows)]):
+            readings = (it for window in windows[start:stop] for it in window.result.readings)
+            first = list(
+                islice(
+                    (it.level.value for it in readings if it.column == column and it.level), _FIRST_WINDOWS
+                )
+            )
+            levels += [median(first) if first else None] * (stop - start)
+        return levels[-len(self.windows) :]
 
     @cached_property
     def columns(self) -> list[str]:
-        """Those that alarms named last come first, then those nearest their tolerance."""
+        """Those that alarms named last come first, then those nearest their limit."""
 
         def urgency(column: str) -> tuple[int, float]:
             latest, share = next(reversed(self.readings[column].values()), None), 0.0
-            if latest and latest.tolerance:
-                share = (latest.distance.low if latest.coarse else latest.distance.value) / latest.tolerance
+            if latest and latest.limit:
+                share = (latest.distance.low if latest.coarse else latest.distance.value) / latest.limit
+            elif latest:
+                share = latest.unusual or 0
             return -max(self.named[column], default=-1), -share
 
         return sorted(dict.fromkeys([*self.readings, *self.named]), key=urgency)
@@ -136,14 +178,13 @@ class Timeline:
         }
         if spans:
             pooled = sorted({place for last, first in spans.items() for place in range(first, last + 1)})
-            strips.append(Strip("Pooled evidence", {"pooled": pooled}, list(spans)))
+            strips.append(Strip("Tested together", {"pooled": pooled}, list(spans)))
         return strips
 
     @cached_property
     def segment_strips(self) -> list[Strip]:
         """Each column that drifted within a segment, the most recent first."""
-        strips = [Strip(label, {}, list(places)) for label, places in self._in_segments.items()]
-        return sorted(strips, key=lambda strip: (-strip.marks[-1], -len(strip.marks)))
+        return sorted(self._in_segments.values(), key=lambda strip: (-strip.marks[-1], -len(strip.marks)))
 
     @property
     def longest_label(self) -> int:

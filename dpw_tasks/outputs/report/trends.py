@@ -1,18 +1,23 @@
-"""One column's readings over time: their band, the tolerance, and the alarms that named it."""
+"""One column over time: its charts, and its latest reading in words."""
 
-from bisect import bisect_right
-from collections.abc import Iterable
-from functools import cached_property, partial
-from itertools import groupby
-from statistics import median
+from functools import cached_property
 
-from dpw_tasks.outputs.report import drawing, text
-from dpw_tasks.outputs.report.records import Point
+from dpw_tasks import wording
+from dpw_tasks.outputs.report import charts, text
+from dpw_tasks.outputs.report.charts import Chart
 from dpw_tasks.outputs.report.settings import SHARE, Column, Unit
 from dpw_tasks.outputs.report.timeline import Timeline
 from dpw_tasks.results import Estimate
 
-_WORTH_SAYING = 0.001  # a share of missing or invalid cells
+# A class of the style sheet, and words.
+_STANDINGS = {
+    "within": ("within", "within tolerance"),
+    "past": ("past", "past tolerance"),
+    "usual": ("within", "in its usual range"),
+    "high": ("past", "above its usual range"),
+    "low": ("past", "below its usual range"),
+}
+_SHARES = {"missing": "Missing", "invalid": "Invalid", "outside": "Outside the bounds"}
 
 
 class Trend:
@@ -23,161 +28,130 @@ class Trend:
         every = timeline.readings[column]
         last = max(every)
         self.window = timeline.windows[last]
-        self.latest = next(it for it in self.window.record.whole.readings if it.column == column)
-        self.named = list(timeline.named[column])
-        self.unit: Unit = SHARE if self.latest.measure == "share" else self._declared(last).unit
+        latest = next(it for it in self.window.record.whole.readings if it.column == column)
         # One axis cannot hold readings from before a column changed its kind or its transform.
-        logarithmic = self._is_logarithmic = self._declared(last).is_logarithmic
+        logarithmic = self._declared(last).is_logarithmic
+        self.latest = latest.model_copy(update={"transform": "log1p" if logarithmic else None})
+        self.unit: Unit = SHARE if latest.measure == "share" else self._declared(last).unit
         self._readings = {
             place: reading
             for place, reading in every.items()
-            if reading.measure == self.latest.measure and self._declared(place).is_logarithmic == logarithmic
+            if reading.measure == latest.measure and self._declared(place).is_logarithmic == logarithmic
         }
-        self.on_another_scale = len(every) - len(self._readings)
-        self.sharp = {place: it.distance for place, it in self._readings.items() if not it.coarse}
-        self.coarse = {place: it.distance for place, it in self._readings.items() if it.coarse}
+        self._on_another_scale = len(every) - len(self._readings)
+        self._named, self._for_missing = list(timeline.named[column]), timeline.named_for_missing[column]
 
     def _declared(self, place: int) -> Column:
         version = self._timeline.versions[place]
         return (version.settings if version else self._timeline.monitor.settings).column(self.column)
 
-    @property
-    def distance(self) -> str:
-        return self._words(self.latest.distance)
+    @cached_property
+    def charts(self) -> list[Chart]:
+        """Under history a usual window may lie far from what was expected, so the level stands alone."""
+        timeline, readings, history = self._timeline, self._readings, self.latest.against_history
+        named = [place for place in self._named if not self._for_missing.get(place)]
+        level = charts.level_chart(timeline, readings, self.latest, named)
+        distance = None if history and level else charts.distance_chart(timeline, readings, self.unit, named)
+        return [chart for chart in (distance, level) if chart]
+
+    @cached_property
+    def missing(self) -> Chart | None:
+        """Only for a column whose missing cells have raised an alarm."""
+        named = list(self._for_missing)
+        return charts.missing_chart(self._timeline, self._readings, named) if named else None
 
     @property
-    def range(self) -> str:
-        """All that a coarse reading says."""
-        _, low, high = text.figures(self.latest.distance, self.unit.scale)
-        return f"{low} and {high}{self.unit.suffix}"
+    def headline(self) -> tuple[str, str]:
+        """The latest figure, and what it is held against."""
+        latest = self.latest
+        if latest.against_history and wording.is_too_noisy(latest):
+            return "Too noisy to show in this window", ""
+        if latest.against_history and latest.level:
+            return wording.level_words(latest), f"usual: {wording.usual_words(latest)}" * bool(latest.usual)
+        against = f"tolerance {self._tolerance}" if self._tolerance else ""
+        if latest.against_history and (latest.usual or latest.coarse):
+            return "No figure for this window", ""
+        if not latest.distance.high:
+            return "Its values are not compared", ""
+        if latest.coarse:
+            _, low, high = text.figures(latest.distance, self.unit.scale)
+            return f"Between {low} and {high}{self.unit.suffix}", against
+        return self._words(latest.distance), against
 
     @property
     def brief(self) -> str:
-        """The latest distance over its tolerance, for the map's margin."""
-        value, low, _ = text.figures(self.latest.distance, self.unit.scale)
-        if self.latest.coarse:
-            if self.standing[0] != "past":
-                return "too coarse"
+        """The latest reading, for the map's margin."""
+        latest = self.latest
+        if latest.against_history:
+            return wording.level_words(latest)
+        value, low, _ = text.figures(latest.distance, self.unit.scale)
+        if latest.coarse:
+            if wording.standing(latest) != "past":
+                return "too noisy"
             value = f"over {low}"
         mark = "%" if self.unit is SHARE else ""
-        return f"{value}{mark} / {self.tolerance}" if self.tolerance else f"{value}{self.unit.suffix}"
+        return f"{value}{mark} / {self._tolerance}" if self._tolerance else f"{value}{self.unit.suffix}"
 
     @property
-    def tolerance(self) -> str | None:
-        return self.unit.exact(self.latest.tolerance) if self.latest.tolerance else None
+    def _tolerance(self) -> str | None:
+        tolerance = self.latest.tolerance
+        return self.unit.exact(tolerance) if tolerance and not self.latest.against_history else None
 
     @property
     def standing(self) -> tuple[str, str]:
-        """What the latest interval says of the tolerance: a class of the style sheet, and words."""
         latest = self.latest
-        if latest.within_tolerance:
-            return "within", "within tolerance"
-        if latest.tolerance and latest.distance.low > latest.tolerance:
-            return "past", "past tolerance"
+        if stands := wording.standing(latest):
+            return _STANDINGS[stands]
+        if latest.against_history:
+            return "unsure", "still learning" if latest.level and not latest.usual else ""
         if latest.coarse:
-            return "unsure", "too coarse to read"
+            return "unsure", "too noisy to read"
         return "unsure", "may be past tolerance" if latest.tolerance else "no tolerance"
 
     @property
     def details(self) -> list[str]:
-        """What else the latest reading says."""
-        latest, lines = self.latest, []
-        if latest.change and latest.direction and not latest.coarse:
-            moved, way = latest.change, "rose" if latest.direction == "up" else "fell"
-            low, high = sorted((abs(moved.low), abs(moved.high)))
-            size = Estimate(value=abs(moved.value), low=low, high=high)
-            if latest.measure == "distance":
-                lines.append(f"The mean {way} by {self._words(size)}.")
-            elif latest.category is not None:
-                lines.append(
-                    f"The share of “{latest.category}” {way} by {text.noised(size, 100, ' points')}."
-                )
-        if self._is_logarithmic and latest.measure == "distance" and not latest.coarse:
-            lines.append(f"The distance is {text.factor(latest.distance.value)} in the values.")
-        for name, share in (("Missing", latest.missing), ("Invalid", latest.invalid)):
-            if share.low > _WORTH_SAYING:
-                lines.append(f"{name}: {text.noised(share, 100, '%')}.")
-        if latest.clipped_to:
-            first, last = map(text.without_log if self._is_logarithmic else text.rough, latest.clipped_to)
-            lines.append(f"Measured on values clipped to between {first} and {last}.")
-        return lines
+        """What else the latest reading says. Whatever noise could have made is left unsaid."""
+        latest, shares = self.latest, wording.plain_shares(self.latest)
+        lines = [wording.slow_drift(latest), self._level, self._change]
+        if latest.transform and not (latest.coarse or latest.against_history):
+            lines.append(f"the distance is {text.factor(latest.distance.value)} in the values")
+        lines += [f"{_SHARES[name]}: {text.noised(share, 100, '%')}" for name, share in shares.items()]
+        lines.append(wording.left_out(latest))
+        if any(chart.cut_off for chart in self.charts):
+            lines.append("points on the chart's edge lie beyond it")
+        if self._on_another_scale:
+            lines.append(
+                f"not drawn: {wording.counted(self._on_another_scale, 'earlier reading')} on another scale"
+            )
+        return [f"{line[0].upper()}{line[1:]}." for line in lines if line]
+
+    @property
+    def _level(self) -> str:
+        latest = self.latest
+        if wording.is_too_noisy(latest):
+            return ""
+        if latest.level:
+            value, low, high = wording.level_figures(latest.level, None, latest)
+            name, unit = wording.level_name(latest), wording.unit_of(latest)
+            if latest.usual:
+                return f"allowing for noise, the {name} is between {low} and {high}{unit}"
+            return "" if latest.against_history else f"the {name} is {value}{unit} ({low} to {high})"
+        if latest.measure == "distance" and latest.outside and latest.outside.low > 0 and latest.usual:
+            return "no mean is known, since rows lie outside the bounds"
+        if latest.against_history and latest.measure == "share":
+            return "no single category has a chart: that needs a short list of them under categories"
+        return ""
+
+    @property
+    def _change(self) -> str:
+        latest, moved = self.latest, self.latest.change
+        if not (moved and wording.direction_words(latest)) or latest.coarse or latest.against_history:
+            return ""
+        way, size = "rose" if latest.direction == "up" else "fell", wording.size_of(moved)
+        if latest.measure == "distance":
+            return f"the mean {way} by {self._words(size)}"
+        what = "values that are not listed" if latest.category is None else f"“{latest.category}”"
+        return f"the share of {what} {way} by {text.noised(size, 100, ' points')}"
 
     def _words(self, estimate: Estimate) -> str:
         return text.noised(estimate, self.unit.scale, self.unit.suffix)
-
-    @cached_property
-    def plot(self) -> drawing.Plot:
-        """A few wide intervals may run off the top, so that they do not flatten all the others."""
-        tolerances = [1.15 * (reading.tolerance or 0) for reading in self._readings.values()]
-        sharp = self.sharp.values()
-        usual = median(distance.high - distance.value for distance in sharp) if sharp else 0
-        highs = (min(distance.high, distance.value + 3 * usual) for distance in sharp)
-        lows = (1.2 * distance.low for distance in self.coarse.values())
-        return drawing.Plot(max([*tolerances, *highs, *lows]))
-
-    @property
-    def is_worth_drawing(self) -> bool:
-        return bool(self.sharp) or any(distance.low > 0 for distance in self.coarse.values())
-
-    @property
-    def coarse_ranges(self) -> str:
-        return self.plot.ranges((place, it.low, it.high) for place, it in self.coarse.items())
-
-    @property
-    def ticks(self) -> list[str]:
-        """From the top down."""
-        mark = "%" if self.unit is SHARE else ""
-        return [text.rough(self.plot.top * part * self.unit.scale) + mark for part in (1, 0.5, 0)]
-
-    @cached_property
-    def _stretches(self) -> list[list[int]]:
-        """A line is broken at a window with no sharp reading, and where the settings change."""
-        starts = list(self._timeline.boundaries)
-        return [
-            list(stretch)
-            for run in drawing.runs(self.sharp)
-            for _, stretch in groupby(run, partial(bisect_right, starts))
-        ]
-
-    @property
-    def band(self) -> str:
-        return "".join(
-            self.plot.band(run[0], [self.sharp[at].low for at in run], [self.sharp[at].high for at in run])
-            for run in self._stretches
-        )
-
-    @property
-    def line(self) -> str:
-        return "".join(
-            self.plot.line(run[0], [self.sharp[at].value for at in run]) for run in self._stretches
-        )
-
-    def points(self, places: Iterable[int]) -> str:
-        return self.plot.points((place, self.sharp[place].value) for place in places if place in self.sharp)
-
-    @property
-    def tolerance_line(self) -> str:
-        """It runs on through windows that have no reading."""
-        levels, level = [], None
-        for place in range(len(self._timeline.windows)):
-            level = (self._readings[place].tolerance or None) if place in self._readings else level
-            levels.append(level)
-        return self.plot.levels(levels)
-
-    @property
-    def readout(self) -> dict[str, object]:
-        """For the pointer: each window's figures, and the tolerance from each window at which it changed."""
-        scale = self.unit.scale
-
-        def figures(reading: Point | None) -> str:
-            if reading is None:
-                return ""
-            value, low, high = text.figures(reading.distance, scale)  # type: ignore[arg-type]
-            return f"{'' if reading.coarse else value} {low} {high}"
-
-        changes = groupby(self._readings.items(), lambda item: item[1].tolerance)
-        return {
-            "unit": text.printable(self.unit.suffix),
-            "figures": "|".join(figures(self._readings.get(at)) for at in range(len(self._timeline.windows))),
-            "tolerances": [[next(group)[0], limit and text.amount(limit, scale)] for limit, group in changes],
-        }

@@ -47,7 +47,7 @@ def test_a_long_summary_reaches_a_webhook_that_takes_a_kilobyte(tell, receiver):
 def test_a_long_summary_is_made_to_fit_a_service_with_a_known_limit(tell, receiver, pager):
     assert tell(pager, *YEAR) is None
     (summary,) = [event["payload"]["summary"] for event in receiver.messages]
-    assert len(summary) <= 1024 and summary.endswith("more: see `dpw history`.")
+    assert len(summary) <= 1024 and "more: see `dpw history`.\n\nNext: check the source." in summary
 
 
 @pytest.mark.parametrize("limit", [140, 400, 1024, 2000])

@@ -78,11 +78,11 @@ def test_the_first_screen_gives_each_state_and_a_command_with_the_most_urgent_fi
     cards = dict(zip(names, page.locator(".state").all_inner_texts(), strict=True))
     expected = {
         "failed": ["No data file was found", "dpw validate"],
-        "drifted": [change("ward").summary, "since 2024-11-01", "Epsilon 5 of 6", "--window 2024-12-01"],
+        "drifted": [change("ward").summary, "began in 2024-11-01", "Epsilon 5 of 6", "--window 2024-12-01"],
         "invalid": ["Too many cells of age", "dpw inspect"],
         "refused": ["Why it is refused.", "dpw budget raise refused"],
         "stale": ["Why it is stale.", "dpw backfill"],
-        "insufficient": ["Why it is insufficient.", "dpw plan"],
+        "insufficient": ["Why it is insufficient.", "data.window.every"],
         "calm": ["not proof", "Drift in 1 of 2 windows, most recently 2024-02-01", "dpw plan"],
         "new": ["dpw backfill"],
     }
@@ -113,7 +113,7 @@ def test_the_map_places_alarms_segments_volume_and_pooled_evidence(page):
     assert painted(strip(page, "age"), "mark") == [9, 10]
     assert painted(strip(page, "age in ward north"), "mark") == [4]
     assert painted(strip(page, "Number of rows"), "mark") == [2]
-    assert painted(strip(page, "Pooled evidence"), "pooled") == [7, 8, 9]
+    assert painted(strip(page, "Tested together"), "pooled") == [7, 8, 9]
 
 
 def test_each_window_is_named_above_its_own_cell(page):
@@ -145,7 +145,7 @@ def test_a_trend_draws_its_band_and_tolerance_to_scale_and_leaves_out_a_coarse_r
     assert not covers(".alarms", "Stroke", 8, 3.5)
     assert age.locator(".limit").evaluate("path => path.getBBox().y") == round(200 * (1 - 2 / top))
     assert trend(page, "income").locator(".band").count() == 0
-    assert "between 0 and 4,900" in trend(page, "income").inner_text()
+    assert "Between 0 and 4,900" in trend(page, "income").inner_text()
     assert "12.0% (9.9 to 14.1) · tolerance 7%" in trend(page, "ward").inner_text()
 
 
@@ -292,6 +292,7 @@ def test_a_crowded_page_says_what_it_leaves_out(store, tmp_path, monkeypatch):
     write_report(store, path)
     page = path.read_text()
     assert page.count('<figure class="trend"') == 6
-    assert all(part in page for part in ("dpw report --monitor wide", "3 more columns", "11 more changes"))
+    words = re.sub("<[^>]*>", "", page)
+    assert all(part in words for part in ("dpw report --monitor wide", "3 more columns", "11 more changes"))
     write_report(store, path, monitors=["wide"])
     assert path.read_text().count('<figure class="trend"') == 15

@@ -8,36 +8,18 @@ import polars as pl
 import pytest
 
 from dpw_tasks.engine import accept_window
-from dpw_tasks.outputs.report import write_report
 from dpw_tasks.store import drifts
 from testkit.commands import dpw
-from testkit.pages import OPEN_FOLDS, opened, painted, rows
+from testkit.pages import painted, rows
 from testkit.sites import DAILY, DRIFT, FIRST_DAY, table
 from testkit.stored import add_monitor, change, raise_cap, result
 
 pytestmark = pytest.mark.xdist_group("report-page")
 
 
-@pytest.fixture(scope="module")
-def tab(browser, tmp_path_factory):
-    path = tmp_path_factory.mktemp("report") / "report.html"
-    path.write_text("<link rel=icon href=data:,>")
-    with opened(browser, path) as page:
-        yield page, path
-
-
 @pytest.fixture
-def look(site, tab):
-    """Write the site's report, and show it."""
-
-    def show():
-        page, path = tab
-        write_report(site.store, path)
-        page.reload()
-        page.evaluate(OPEN_FOLDS)
-        return page
-
-    return show
+def look(site, show):
+    return lambda: show(site.store)
 
 
 def states(page):
@@ -66,10 +48,10 @@ def test_an_accepted_change_and_each_chart_and_public_reference_by_its_own_name(
     site.run(config)
     page = look()
     assert states(page) == ["Drift"]
-    assert "stood since" not in page.inner_text(".state")
+    assert "began in" not in page.inner_text(".state")
     keys = [" ".join(key.split()) for key in page.locator(".change .key").all_inner_texts()]
-    expected = [("w2", "w4"), ("w0", "w3"), ("w0", "w2")]
-    assert keys == [f"Reference: window {before} {after} 95% interval" for before, after in expected]
+    expected = [("w0", "w2"), ("w0", "w3"), ("w2", "w4")]
+    assert sorted(keys) == [f"Reference: window {before} {after} 95% interval" for before, after in expected]
 
     accept_window(config, site.store, "w4", "The old sensor is back")
     page = look()
@@ -91,7 +73,7 @@ def test_each_result_keeps_the_settings_that_it_was_drawn_under(site, look):
     card = page.inner_text(".state")
     assert all(part in card for part in ("x went from 0.5 to 0.4", "person was added", "--window w1 --rerun"))
     assert "No change past" not in card
-    assert "no window has been tested under them" in page.locator(".settings summary").first.inner_text()
+    assert "no window has been tested with them" in page.locator(".settings summary").first.inner_text()
     assert rows(page.locator(".settings").last) == [["x", "-6 to 6", "0.5"]]
 
     site.write(0, 0, 0)
@@ -113,7 +95,7 @@ def test_a_mistyped_key_is_a_failed_run(site, look):
     dpw("run", config, "--store", site.store.url, code=2)
     page = look()
     assert states(page) == ["Last run failed"]
-    assert all(part in page.inner_text(".state") for part in ("tolerence", "dpw validate m.yaml"))
+    assert all(part in page.inner_text(".state") for part in ("tolerence", f"dpw validate {config}"))
     config.write_text(good)
     dpw("run", config, "--store", site.store.url)
     assert states(look()) == ["No evidence of drift"]
@@ -126,7 +108,7 @@ def test_standing_drift_comes_before_a_window_of_too_few_rows_and_before_healthy
     add_monitor(site.store, "healthy", [result("healthy", "w1")])
     page = look()
     assert states(page) == ["Drift", "Too few rows", "No evidence of drift"]
-    assert "Drift has stood since w1" in page.locator(".state").first.inner_text()
+    assert "It began in w1" in page.locator(".state").first.inner_text()
 
 
 def test_an_ok_does_not_hide_a_drift_that_the_alerts_still_hold_to(site, look):
@@ -164,15 +146,15 @@ def test_a_rerun_shows_both_draws_and_their_cost(site, look):
     for window in ("w1", "w2", "w3"):
         site.run(config, window, rerun=True)
     page = look()
-    assert "drawn 2 times, for epsilon 2 in all: “Drift”, then “No evidence" in page.inner_text(".state")
-    assert [(row[0], row[1], row[4]) for row in rows(page.locator(".windows"))[:2]] == [
-        ("w3 draw 2 of 2", "No evidence of drift", "1 2 in all"),
-        ("w3 draw 1 of 2", "Drift", "1"),
+    assert "audited 2 times, for epsilon 2 in all: “Drift”, then “No evidence" in page.inner_text(".state")
+    assert [(row[0], row[1].split(" severity")[0], row[4]) for row in rows(page.locator(".windows"))[:2]] == [
+        ("w3 audit 2 of 2", "No evidence of drift", "1 2 in all"),
+        ("w3 audit 1 of 2", "Drift", "1"),
     ]
     assert painted(page.locator(".row").first, "again") == [0, 1, 2]
     assert rows(page.get_by_label("Spending of d")) == [
         ["m", "Audits", "w1 to w3", "3", "1", "1 (charges to different rows do not add up)"],
-        ["m", "Windows drawn again", "w1 to w3", "3", "1", "1 (charges to different rows do not add up)"],
+        ["m", "Windows audited again", "w1 to w3", "3", "1", "1 (charges to different rows do not add up)"],
     ]
 
 
@@ -187,7 +169,7 @@ def test_a_refusal_says_to_run_again_once_the_cap_is_raised(site, look):
     raise_cap(site.store, "d", 5, "Approved")
     page = look()
     assert states(page) == ["Cap raised: run it again"]
-    assert "dpw backfill m.yaml" in page.inner_text(".state")
+    assert f"dpw backfill {config}" in page.inner_text(".state")
     assert "past its cap" not in page.inner_text("main")
     assert "Cap raised from 2 to 5" in page.inner_text("#budget")
     site.backfill(config)

@@ -10,14 +10,16 @@ function windowsOf(chart) {
 }
 
 function readingOf(chart) {
-  const trend = chart.closest(".trend") ?? document.getElementById(chart.closest(".row").dataset.trend);
-  if (!trend) return [];
-  const { unit, figures, tolerances } = JSON.parse(trend.dataset.readout);
-  const [value, low, high] = figures.split("|")[place].split(" ");
+  const trend = document.getElementById(chart.closest(".row")?.dataset.trend);
+  const source = chart.dataset.readout ?? trend?.querySelector(".canvas")?.dataset.readout;
+  if (!source) return [];
+  const { unit, figures, tolerances } = JSON.parse(source);
+  const [value, low, high, usual] = figures.split("|")[place].split(" ");
   if (!low) return ["No reading"];
-  const [, tolerance] = tolerances.findLast(([first]) => first <= place);
-  const distance = value ? `${value}${unit} (${low} to ${high})` : `Coarse: ${low} to ${high}${unit}`;
-  return [distance, tolerance ? `tolerance ${tolerance}${unit}` : "no tolerance"];
+  if (usual) return [value + unit, `usual: ${low} to ${high}`];
+  const [, tolerance] = tolerances?.findLast(([first]) => first <= place) ?? [];
+  const figure = value ? `${value}${unit} (${low} to ${high})` : `Noisy: ${low} to ${high}${unit}`;
+  return [figure, tolerance && `tolerance ${tolerance}${unit}`];
 }
 
 function show(chart, choose) {
@@ -54,6 +56,13 @@ addEventListener("keydown", event => {
   if (!step || !event.target.matches(".canvas")) return;
   event.preventDefault();
   show(event.target, () => place + step);
+});
+
+// For browsers that do not open a fold to show a link's target.
+addEventListener("hashchange", () => {
+  const target = document.querySelector(":target");
+  for (let fold = target; (fold = fold?.parentElement.closest("details")); ) fold.open = true;
+  target?.scrollIntoView();
 });
 
 // For browsers whose style sheets cannot open a fold.
