@@ -11,7 +11,6 @@ from markdown_it import MarkdownIt
 
 from dpw_tasks.errors import InputError
 from dpw_tasks.store import Store
-from flows.cli import auditing
 from flows.orchestrate.connection import local_server
 from testkit.commands import dpw
 from testkit.monitors import DPW, json_lines, run_process, statuses, three_weeks, write_monitor, write_window
@@ -101,22 +100,21 @@ def test_a_work_pool_runs_a_monitor_that_serve_left_paused_beside_the_users_flow
         assert [result.status for result in store.history()] == ["ok", "drift"], worker.stdout + worker.stderr
 
 
-def test_the_demo_finds_the_summer_delays_each_time_it_is_run(tmp_path, prefect_server, monkeypatch):
-    """These verdicts lie 14 scales of noise or more from their thresholds: a chance under 1e-6."""
+def test_the_demo_finds_the_blizzard_and_labels_its_planted_fault(tmp_path, prefect_server, monkeypatch):
+    """These changes are 3 to 6 times their limits, which noise hides with a chance under 1e-6."""
     monkeypatch.chdir(tmp_path)
-    # Only the second time goes through Prefect, which takes a process of its own.
-    audit = auditing.audit
-    monkeypatch.setattr(auditing, "audit", lambda *jobs, prefect, **rest: audit(*jobs, prefect=False, **rest))
-    assert "Budget left for dataset flights: epsilon 2." in dpw("demo").stdout
-    (report := tmp_path / "dpw-demo" / "report.html").unlink()
-
-    second = run_process(DPW, "demo", "--json", env=prefect_server.client_settings)
-    assert second.returncode == 0, second.stderr
-    months = dict(statuses(second.stdout))
-    assert [months[f"2013-{month}-01"] for month in ("02", "06", "07")] == ["ok", "drift", "drift"]
-    assert not any(result["replayed"] for result in json_lines(second.stdout))
-    assert "dep_delay" in report.read_text(encoding="utf-8")
-    dpw("validate", report.parent)
+    (folder := tmp_path / "dpw-demo").mkdir()
+    (folder / "store.db").write_text("What an earlier demo left.")
+    demo = run_process(DPW, "demo", "--json", env=prefect_server.client_settings)
+    assert demo.returncode == 0, demo.stderr
+    days = {result["window"]: result for result in json_lines(demo.stdout)}
+    alarms = [day for day, result in days.items() if result["status"] == "drift"]
+    assert len(days) == 365
+    assert {"2013-02-08", "2013-02-09", "2013-12-29", "2013-12-31"} <= set(alarms)
+    assert len(alarms) < 40
+    assert "distance" in days["2013-12-31"]["drifted_columns"]
+    assert "Planted by the demo" in (folder / "report.html").read_text(encoding="utf-8")
+    dpw("validate", folder)
     assert not (tmp_path / "store.db").exists()
 
 
