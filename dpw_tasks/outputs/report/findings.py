@@ -23,7 +23,8 @@ class Finding:
 
 
 def _topic(change: Change) -> object:
-    return tuple(change.columns), change.segment, change.kind if change.kind in _OWN_ASPECTS else "values"
+    aspect = change.metric or (change.kind if change.kind in _OWN_ASPECTS else "values")
+    return tuple(change.columns), change.segment, aspect
 
 
 def _topic_of_cause(cause: Cause) -> object:
