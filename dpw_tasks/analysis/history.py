@@ -122,7 +122,8 @@ class History:
             accepted_from = accepted_from or window.marks.accepted.get(name)
             unusual = (window.marks.alarmed and place not in recurring) or name in window.marks.standing
             counted = window.summary.part(*part)
-            if counted and counted.definition == definition and (accepted_from or not unusual):
+            alike = counted and counted.definition == definition and not counted.verbatim
+            if alike and (accepted_from or not unusual):
                 places.append(place)
             if accepted_from and window.label == accepted_from:
                 accepted_from = None

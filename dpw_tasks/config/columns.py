@@ -172,7 +172,7 @@ class Column(Section):
     def verbatim(self) -> bool:
         """Whether letter case tells its values apart, and marks such as None are missing in every source.
 
-        Versions up to 0.2 counted so. A window must be counted as the reference that it is compared with was.
+        Version 0.1 counted so: see `engine.verbatim`.
         """
         return self._verbatim
 

@@ -7,7 +7,7 @@ becomes one of kind "other", which the schema check refuses by name.
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
-from decimal import Decimal, localcontext
+from decimal import Context, Decimal, localcontext
 from types import NoneType
 from typing import Any
 from uuid import UUID
@@ -68,7 +68,7 @@ def _from_pandas(cells: Any, numeric: bool) -> pl.Series:
     import pandas as pd
 
     cells = pd.Series(cells, copy=False)
-    with localcontext(traps=[]):  # or a decimal's signalling NaN would raise
+    with localcontext(Context(traps=[])):  # or a decimal's signalling NaN would raise
         dtype, absent = cells.dtype, np.asarray(cells.isna())
     if isinstance(dtype, pd.CategoricalDtype):
         values = _from_pandas(dtype.categories, numeric)

@@ -52,3 +52,12 @@ def test_its_next_release_ignores_case(sqlite_site, config):
     write(sqlite_site, USUAL, USUAL, USUAL | listed, lower)
     accept_window(config, sqlite_site.store, "w2", reason="To match in any case")
     assert sqlite_site.run(config, "w3").status == "ok"
+
+
+@pytest.mark.parametrize("config", ["file"], indirect=True)
+def test_a_history_reference_does_not_learn_from_the_first_rules(sqlite_site, config):
+    write(sqlite_site, *[USUAL] * 6)
+    sqlite_site.backfill(config)
+    write(sqlite_site, *[USUAL] * 7)
+    history = sqlite_site.monitor(columns={"hashed": COLUMNS["hashed"]}, reference={"history": "auto"})
+    assert sqlite_site.run(history).status == "learning"
