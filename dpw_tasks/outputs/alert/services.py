@@ -1,8 +1,10 @@
 """One of a target's URLs, set up through Apprise so that a message arrives whole, once, and as what it is."""
 
 import logging
+import re
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -87,30 +89,50 @@ class Service:
         return convert_between("text", format, message.title).replace("&nbsp;", " ")
 
 
+class _ServiceOfApprise1(Service):
+    """Only Apprise 1 installs beside Airflow 3.3. It escapes no Markdown, and resolves no incident."""
+
+    def tell(self, notices: Sequence[Notice], budget: str | None) -> bool:
+        if self._plugin.secure_protocol == "pagerduty":
+            self._limit = 1000  # of PagerDuty's summary, which also holds the title
+            if not (alarming(notices) or any(notice.status == TEST for notice in notices)):
+                return True  # a recovery would open an incident
+        return super().tell(notices, budget)
+
+    def _send(self, message: Message) -> bool:
+        if self._plugin.notify_format == "markdown":
+            title, body = (re.sub(r"[][<>\\]", r"\\\g<0>", text) for text in (message.title, message.body))
+            message = replace(message, title=title, body=body)
+        return super()._send(message)
+
+
 def services_of(monitor: str, alert: Alert, seconds: float) -> list[Service]:
     """One for each URL in the target's `url`. Each gets `seconds` to answer. Nothing is sent."""
-    from apprise import Apprise, AppriseAsset
+    from apprise import Apprise, AppriseAsset, __version__
     from apprise.utils.parse import parse_urls
 
     _keep_urls_out_of_logs()
     # Apprise's own time limit would move the call to a pool that the interpreter waits for at exit.
+    version_1 = __version__.startswith("1.")
+    no_time_limit: dict[str, Any] = {} if version_1 else {"service_timeout": 0}
     # Its logos are left out, since a reader's client would fetch them from a host that nobody configured.
     # A redirect would turn the POST into an empty GET, whose 200 says nothing of the message.
     asset = AppriseAsset(
         app_id="dpw",
         app_desc="dpw",
         async_mode=False,
-        service_timeout=0,
         http_redirects=False,
         image_url_mask="",
         image_url_logo="",
+        **no_time_limit,
     )
     urls = parse_urls(reveal(alert.url))
     plugins = [Apprise.instantiate(url, asset=asset) for url in urls]
     if not plugins or any(plugin is None for plugin in plugins):
         raise InputError("Its url is not one that Apprise knows. For a webhook, write jsons://host/path.")
+    service = _ServiceOfApprise1 if version_1 else Service
     return [
-        Service(monitor, alert.runbook, plugin, _stated_options(url), seconds)
+        service(monitor, alert.runbook, plugin, _stated_options(url), seconds)
         for url, plugin in zip(urls, plugins, strict=True)
     ]
 
