@@ -60,7 +60,7 @@ def _why_unreachable(monitor: Monitor) -> str | None:
 
 
 def _assumed_table(monitor: Monitor) -> Table:
-    data, uses = monitor.data, stored_columns(monitor.columns)
+    data, uses = monitor.data, stored_columns(monitor.counted)
     if data.window:
         use = "times" if data.window.timed and not data.window.format else "numbers"
         uses[data.window.column] = {use if data.window.every else "text"}  # type: ignore[arg-type]
@@ -73,7 +73,7 @@ def _assumed_table(monitor: Monitor) -> Table:
     request = ReadRequest(data, tuple(types), frozenset())
     if (like := query_class(data)).dialect is None:
         raise InputError("dpw has no counting query for this kind of database, so it reads its rows.")
-    return Table(data, dict(monitor.columns), (Unconnected(request, like, types),))
+    return Table(data, dict(monitor.counted), (Unconnected(request, like, types),))
 
 
 def _example_window(monitor: Monitor) -> Placement:

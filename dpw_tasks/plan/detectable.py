@@ -16,7 +16,7 @@ _BISECTIONS, _TRIALS_A_BISECTION, _REFINEMENTS = 8, 4, 160
 Chance = Callable[[float, np.random.Generator], float]
 
 
-def _reaching(chance: Chance, least: float, most: float) -> float | None:
+def reaching(chance: Chance, least: float, most: float) -> float | None:
     """Where a rising chance, known only through random trials, reaches POWER. None if it never does.
 
     Bisection finds the neighbourhood, and Robbins and Monro's steps, averaged, find the point. The trials
@@ -46,7 +46,7 @@ def detectable_drift(trial: Trial, named: bool = False) -> float | None:
     room = trial.assumed.largest_drift - allowed
     if room <= 0:
         return None
-    beyond = _reaching(lambda extra, rng: chance(allowed + extra, rng), room * 1e-6, room)
+    beyond = reaching(lambda extra, rng: chance(allowed + extra, rng), room * 1e-6, room)
     return None if beyond is None else allowed + beyond
 
 
@@ -59,7 +59,7 @@ def _rounded_up(value: float) -> float:
 def _needed(trial_at: Callable[[float], Trial], drift: float, least: float, most: float) -> float | None:
     trial_at = functools.cache(trial_at)
     # Trials are made at steps of 10%, since each new one must first find its threshold.
-    found = _reaching(
+    found = reaching(
         lambda value, rng: trial_at(1.1 ** round(math.log(value, 1.1))).chance(drift, rng), least, most
     )
     return None if found is None else _rounded_up(found)

@@ -11,9 +11,11 @@ from dpw_tasks.engine.budgets import settled
 from dpw_tasks.engine.earlier import EarlierSummaries
 from dpw_tasks.engine.hooks import SILENT
 from dpw_tasks.engine.inputs import Inputs, design_of, open_inputs
+from dpw_tasks.engine.pacing import audits_of_a_window
 from dpw_tasks.errors import InputError
 from dpw_tasks.plan import lifetime
 from dpw_tasks.plan.detectable import POWER, detectable_drift, epsilon_needed, reading_width, rows_needed
+from dpw_tasks.plan.model import ModelForecast, model_forecast
 from dpw_tasks.plan.replay import Replay, replay
 from dpw_tasks.plan.sizes import ASSUMED_ROWS, known_reference, known_shapes, typical_rows, unread_rows
 from dpw_tasks.plan.trials import Trial
@@ -21,6 +23,7 @@ from dpw_tasks.results import Released
 from dpw_tasks.statistics.design import Design
 from dpw_tasks.statistics.processes import mapped, spare_cores
 from dpw_tasks.store import Store
+from dpw_tasks.store.settings import Settings
 from dpw_tasks.store.terms import Terms
 
 _WORTH_PROCESSES = 6  # columns: a process takes about as long to start as two take to simulate
@@ -54,6 +57,7 @@ class Forecast(Released):
     power: float
     segment_share: float | None
     columns: list[ColumnForecast]
+    model: ModelForecast | None
     needs: list[Need]
     runs_a_year: float | None
     false_alarms_a_year: float | None
@@ -107,12 +111,14 @@ def forecast(
         reference = EarlierSummaries(store, inputs).baselines(len(inputs.windowed.windows) - 1, sizes[0])
     known = known_shapes(design, reference)
     baselines = reference.parts if isinstance(reference, Baselines) else {}
+    released = float(terms.one_draw(release.epsilon)) if release else None
+    audits = audits_of_a_window(Settings(monitor).body)
     trials = {
         name: Trial(
             design,
             name,
             *sizes,
-            float(terms.one_draw(release.epsilon)) if release else None,
+            released,
             known.get(name),
             baselines.get((name, None)),
         )
@@ -129,7 +135,11 @@ def forecast(
     if min(size for size in sizes if size is not None) < design.minimum_rows:
         fewest = design.minimum_rows + unread_rows(design)
         notes.append(f"Such a window is insufficient: this epsilon needs {fewest:,} rows a side.")
-    if monitor.reference.history and not (isinstance(reference, Baselines) and not reference.learning):
+    if (
+        design.columns
+        and monitor.reference.history
+        and not (isinstance(reference, Baselines) and not reference.learning)
+    ):
         notes.append(
             "These figures are for a column that is steady from window to window. The monitor will learn how "
             "much each column varies, and one that varies more needs a larger drift."
@@ -153,6 +163,9 @@ def forecast(
         power=POWER,
         segment_share=segment_share,
         columns=_columns(design, trials, segment_share),
+        model=model_forecast(
+            design, *sizes, released, float(terms.epsilon(audits * terms.amount(monitor.test.epsilon)))
+        ),
         needs=[
             Need(
                 column=name,
@@ -164,7 +177,7 @@ def forecast(
             for name, size in drifts.items()
         ],
         runs_a_year=runs,
-        false_alarms_a_year=None if runs is None else runs * monitor.test.alpha,
+        false_alarms_a_year=None if runs is None else runs * audits * monitor.test.alpha,
         runs_left=runs_left,
         budget=budget,
         past=past,

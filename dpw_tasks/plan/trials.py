@@ -4,6 +4,7 @@ import functools
 import math
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 from numpy.typing import NDArray
@@ -94,7 +95,9 @@ class Trial:
 
     @functools.cached_property
     def _alone(self) -> Design:
-        return replace(self.design, columns={self.name: self.design.columns[self.name]}, segments=())
+        return replace(
+            self.design, columns={self.name: self.design.columns[self.name]}, segments=(), model=None
+        )
 
     def _sample(self, rows: int, drift: float, rng: np.random.Generator) -> Histogram:
         """Of the whole table, or of the segment."""
@@ -123,7 +126,8 @@ class Trial:
         """As an `ok` window's would be drawn."""
         design, shares = self.design, self.design.shares(self._smaller)
         spent = sum(design.measure.cost(each) for each in (shares.gate, shares.verdict))
-        left = (1 - float(spent / design.measure.cost(design.epsilon))) * (1 - shares.held_back)
+        left = 1 - float(spent / design.measure.cost(design.epsilon))
+        left = (left - design.model_spends(self._smaller)) * (1 - shares.held_back)
         weights = summary_weights(design, self.rows)
         grant = self._grant(design.epsilon, left * weights.get(self._part, 1) / sum(weights.values()), rng)
         return WindowSummary(self._alone, current, reference).release({(self.name, None): 1}, set(), grant)
@@ -193,9 +197,8 @@ class Trial:
             margin = self._tolerant(drift, rng)
             score, rejected = margin.value, chance_of_rejecting([margin])
         whole, *spent = map(design.measure.cost, (design.epsilon, shares.gate, shares.verdict))
-        return rejected * chance_of_first(
-            design, score, depth, float(design.measure.epsilon(whole - sum(spent)))
-        )
+        left = whole * Fraction(1 - design.model_spends(self._smaller)) - sum(spent)
+        return rejected * chance_of_first(design, score, depth, float(design.measure.epsilon(left)))
 
     @property
     def _level(self) -> Level:

@@ -209,6 +209,7 @@ def _unfinished_monitor(asked: Request, spend: Spend, columns: list[str], budget
         **with_defaults({"data": data}, {"data": asked.data}),
         "name": asked.name,
         "columns": {name: {"missing_tolerance": 0} for name in [*columns, asked.unit] if name},
+        "model": asked.model or None,
         "reference": {"history": "auto"},
         "test": {"epsilon": spend.epsilon or "auto"},
         "budget": budget,

@@ -14,6 +14,7 @@ from dpw_tasks.config import Data
 from dpw_tasks.config.base import fold
 from dpw_tasks.config.defaults import defaults_beside, with_defaults
 from dpw_tasks.config.loading import describe_problems, read_defaults
+from dpw_tasks.config.model import Model
 from dpw_tasks.errors import InputError
 from dpw_tasks.sources.describe import describe
 from dpw_tasks.sources.parse.cells import Kind, kind_of
@@ -46,6 +47,7 @@ class Request:
     dialect: Mapping[str, str] = field(default_factory=dict)  # keys of the config's `data`, such as encoding
     title_lines: int = 0
     header: bool = False  # the user has said that a text file's first line holds names
+    model: Mapping[str, Any] = field(default_factory=dict)  # keys of the config's `model`
     # Once `described`:
     defaults: dict[str, Any] = field(default_factory=dict)  # of the folder, which the monitor will inherit
     kinds: Mapping[str, Kind] = field(default_factory=dict)  # of the table's columns
@@ -55,7 +57,8 @@ class Request:
         """With the table's header read, and each column named as it is there."""
         self._require_room()
         asked = self._with_defaults()
-        typed = [name for name in (asked.window, asked.unit, *asked.columns) if name]
+        of_model = asked._columns_of_model()
+        typed = [name for name in (asked.window, asked.unit, *asked.columns, *of_model.values()) if name]
         schema = describe(asked.table_alone, None if self.header or self.public else typed, self.title_lines)
         if schema is None and not self.columns:
             raise InputError(
@@ -75,9 +78,21 @@ class Request:
             zone=zone if zone and zone != "UTC" and zone in available_timezones() else None,
             unit=asked.unit and _as_in_header(asked.unit, kinds),
             columns=[_as_in_header(name, kinds) for name in self.columns],
+            model={**self.model, **{key: _as_in_header(name, kinds) for key, name in of_model.items()}},
         )
         asked._require_unit()
         return asked
+
+    def _columns_of_model(self) -> dict[str, str]:
+        """By key. Raises InputError, before any charge, if the model's options do not go together."""
+        try:
+            if self.model:
+                Model.model_validate(self.model)
+        except ValidationError as error:
+            raise InputError(f"The model's options have problems:\n{describe_problems(error)}") from None
+        return {
+            key: self.model[key] for key in ("score", "label", "prediction", "actual") if key in self.model
+        }
 
     def _with_defaults(self) -> Self:
         """What the folder's defaults say of privacy holds for init too."""
@@ -121,9 +136,8 @@ class Request:
     @property
     def candidates(self) -> list[str]:
         """The columns that might be watched."""
-        return [
-            name for name in dict.fromkeys(self.columns or self.kinds) if name not in (self.window, self.unit)
-        ]
+        others = self.window, self.unit, *(() if self.columns else map(self.model.get, ("label", "actual")))
+        return [name for name in dict.fromkeys(self.columns or self.kinds) if name not in others]
 
     def _require_unit(self) -> None:
         person = names.person_among(self.kinds)

@@ -155,6 +155,11 @@ class Design:
         """Of a window's false alarms, and of the epsilon that the quality gate leaves."""
         return max(4 / (4 + len(self.columns)), 0.5) if self.model and not self.pooled else 0.0
 
+    def model_spends(self, rows: int) -> float:
+        """Its share of all of a window's epsilon, in the design's measure."""
+        gate = self.measure.cost(self.shares(rows).gate) / self.measure.cost(self.epsilon)
+        return self.model_share * (1 - float(gate))
+
     @property
     def model_alpha(self) -> float:
         return self._values_alpha * self.model_share

@@ -87,7 +87,7 @@ def onto_edges(model: Model, counts: NDArray, edges: NDArray) -> NDArray[np.floa
     return np.hstack([binned.reshape(len(counts), -1), counts[:, -3:]])
 
 
-def _errors(model: Model) -> NDArray[np.float64]:
+def grid_errors(model: Model) -> NDArray[np.float64]:
     logs = grid_of(model.column).nodes
     return np.sign(logs) * np.expm1(np.abs(logs)) * SMALL_ERROR
 
@@ -98,7 +98,7 @@ def error_ranges(model: Model, counts: NDArray, loss: float) -> tuple[NDArray[np
     Sensitivity 1: a score is the rows in a fixed range, each with a public weight of at most 1.
     Test: tests/measure/test_model.py.
     """
-    sizes = np.abs(_errors(model))
+    sizes = np.abs(grid_errors(model))
     held = ((sizes > 0) & (sizes <= _CAPS[:, None] / 2)) @ counts[:, PRESENT].sum(axis=0)
     return np.column_stack([-_CAPS, _CAPS]), Scores(held * (1 - loss) ** np.arange(len(_CAPS)), SLACK)
 
@@ -109,7 +109,7 @@ def error_nodes(bulk: Range) -> NDArray[np.float64]:
 
 
 def onto_nodes(model: Model, counts: NDArray, nodes: NDArray) -> NDArray[np.float64]:
-    errors, present = _errors(model), counts[:, PRESENT]
+    errors, present = grid_errors(model), counts[:, PRESENT]
     below, above = errors < nodes[0], errors > nodes[-1]
     weights = np.column_stack([below, node_weights(errors, nodes) * ~(below | above)[:, None], above])
     return np.hstack([present @ weights, counts[:, ABOVE_CELL + 1 :]])

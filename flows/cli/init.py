@@ -38,6 +38,10 @@ def _privacy(metavar: str, words: str) -> Any:
     return typer.Option(metavar=metavar, help=words, rich_help_panel="Privacy")
 
 
+def _model(metavar: str, words: str) -> Any:
+    return typer.Option(metavar=metavar, help=words, rich_help_panel="A model")
+
+
 def init(
     data: Annotated[
         str,
@@ -138,6 +142,16 @@ def init(
     dataset: Annotated[
         str | None, _privacy("NAME", "The budget to charge. Discovery's is DATA's name.")
     ] = None,
+    score: Annotated[str | None, _model("COLUMN", "Its predicted probabilities. Goes with --label.")] = None,
+    label: Annotated[str | None, _model("COLUMN", "The outcomes, such as 1 and 0.")] = None,
+    threshold: Annotated[float | None, _model("T", "The score from which it predicts a positive.")] = None,
+    prediction: Annotated[
+        str | None, _model("COLUMN", "Its predictions of a number. Goes with --actual.")
+    ] = None,
+    actual: Annotated[str | None, _model("COLUMN", "The numbers that came true.")] = None,
+    label_delay: Annotated[
+        str | None, _model("TIME", "How long outcomes take to be known, such as 30d.")
+    ] = None,
     store: StoreOption = None,
     dry_run: DryRunOption = False,
 ) -> None:
@@ -157,6 +171,8 @@ def init(
             "--public reads the rows exactly, so it cannot go with --discover or --hide-membership."
         )
     spend = None if discover is None else _spend(discover, epsilon, budget, delta, per)
+    model = {"score": score, "label": label, "threshold": threshold, "prediction": prediction}
+    model |= {"actual": actual, "label_delay": label_delay}
     shared = Request(
         origin=Origin(data),
         output=Path(),
@@ -177,6 +193,7 @@ def init(
         },
         title_lines=title_lines,
         header=header,
+        model={key: value for key, value in model.items() if value is not None},
     )
     requests = _requests(shared, list(dict.fromkeys(tables or ())), output)
     if spend:

@@ -13,6 +13,7 @@ from flows.terminal.console import announce, announce_error, new_table, out, pla
 if TYPE_CHECKING:
     from dpw_tasks.config import Monitor
     from dpw_tasks.plan.forecast import Forecast, Need
+    from dpw_tasks.plan.model import ModelForecast
     from dpw_tasks.plan.replay import Replay
     from dpw_tasks.store import Store
 
@@ -82,6 +83,7 @@ def _print_sql(monitor: "Monitor", store: "Store", rows: int | None) -> None:
 
 def _shortfalls(planned: "Forecast") -> list[str]:
     blind = [column.column for column in planned.columns if column.detectable is None]
+    blind += ["the model"] if planned.model and planned.model.detectable is None else []
     short = planned.runs_left is not None and planned.runs_left < (planned.runs_a_year or 1)
     reasons = [f"No drift would be caught in {', '.join(blind)}."] if blind else []
     return [*reasons, f"Budget: {planned.budget}"] if short else reasons
@@ -92,6 +94,27 @@ def _print(planned: "Forecast") -> None:
     say(planned.monitor, "bold")
     settings = f"epsilon {planned.epsilon:g} and alpha {planned.alpha:g}"
     say(f"{planned.rows:,} rows a window{against}, at {settings}.\n")
+    if planned.columns:
+        _print_columns(planned)
+    if planned.model:
+        _print_model(planned.model, planned.power)
+    for need in planned.needs:
+        say(_need(need))
+    if planned.false_alarms_a_year is None:
+        say(f"False alarms: at most 1 in {1 / planned.alpha:,.0f} runs.")
+    else:
+        runs = f"{planned.runs_a_year:,.0f} runs"
+        say(f"False alarms: at most {planned.false_alarms_a_year:.2g} a year, in {runs}.")
+    say(f"Budget: {planned.budget}")
+    if planned.past:
+        _print_past(planned.past)
+    for line in planned.database:
+        say(line)
+    for note in planned.notes:
+        say(note, "yellow")
+
+
+def _print_columns(planned: "Forecast") -> None:
     in_segment = ["in a segment"] if planned.segment_share else []
     figures = ["tolerance", "caught", "named", *in_segment, "reading width"]
     table = new_table("column", *figures, "assuming", right=figures)
@@ -119,20 +142,22 @@ def _print(planned: "Forecast") -> None:
     if planned.segment_share:
         say(f"The segment holds {100 * planned.segment_share:.2g}% of the rows.", "dim")
     say("The reading's width is that of its interval, for a column at its tolerance.\n", "dim")
-    for need in planned.needs:
-        say(_need(need))
-    if planned.false_alarms_a_year is None:
-        say(f"False alarms: at most 1 in {1 / planned.alpha:,.0f} runs.")
+
+
+def _print_model(model: "ModelForecast", power: float) -> None:
+    if model.detectable is None:
+        say("The model: these rows and this epsilon are too few to catch even a gross fault.", "yellow")
     else:
-        runs = f"{planned.runs_a_year:,.0f} runs"
-        say(f"False alarms: at most {planned.false_alarms_a_year:.2g} a year, in {runs}.")
-    say(f"Budget: {planned.budget}")
-    if planned.past:
-        _print_past(planned.past)
-    for line in planned.database:
-        say(line)
-    for note in planned.notes:
-        say(note, "yellow")
+        worse = (
+            f"a fall in AUC of {model.detectable:.2g}"
+            if model.metric == "auc"
+            else f"a rise in the mean absolute error of {100 * model.detectable:.2g}%"
+        )
+        say(f"The model: {worse} beyond its tolerance is caught {power:.0%} of the time.")
+        say(f"That assumes {model.assumed}.", "dim")
+    if model.audits > 1:
+        say(f"A window is measured again when its labels are due: epsilon {model.epsilon:g} in all.")
+    say()
 
 
 def _print_past(past: "Replay") -> None:

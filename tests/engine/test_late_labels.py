@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from dpw_tasks.config import load_monitor
 from dpw_tasks.store import Store
 from testkit.commands import dpw
 from testkit.models import (
@@ -203,3 +204,21 @@ def test_a_database_counts_a_model_itself(run, week, tmp_path, model, monkeypatc
 def test_scores_and_labels_that_are_neither_fail_the_gate(run, week, cells, fault):
     (result,) = run("run", weeks_of(week(), week()).with_columns(**cells), 5)
     assert result["failed_checks"][0].startswith(fault)
+
+
+def test_a_plan_shows_what_both_audits_cost(week, tmp_path):
+    config = write_model_monitor(tmp_path, weeks_of(week(), week()), LATE)
+    (plan,) = json_lines(dpw("plan", config, "--json", "--store", f"sqlite:///{tmp_path}/store.db").stdout)
+    assert "at most 8 of 20" in plan["budget"]
+    assert plan["model"]["epsilon"] == 8
+    assert 0.03 < plan["model"]["detectable"] < 0.2
+
+
+def test_init_writes_the_section(week, tmp_path):
+    weeks_of(week(), week()).write_parquet(tmp_path / "scores.parquet")
+    options = "--window day --every 1w --discover 2024-01-01 --epsilon 1 --budget 9 --score RISK --label ill"
+    where = "-o", tmp_path / "risk.yaml", "--store", f"sqlite:///{tmp_path}/store.db"
+    dpw("init", tmp_path / "scores.parquet", *options.split(), "--label-delay", "30d", *where)
+    monitor = load_monitor(tmp_path / "risk.yaml")
+    assert (monitor.model.score, monitor.model.label_delay.days) == ("risk", 30)
+    assert "ill" not in monitor.columns
