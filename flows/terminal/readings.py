@@ -11,7 +11,7 @@ from dpw_tasks.results import Reading, Result
 from flows.terminal.console import new_table, plain
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
-_MOST_BLOCKS = 24
+_MOST_BLOCKS, _WHOLE_NAMES = 16, 30
 _STYLES = {"within": "green", "usual": "green", "past": "red", "high": "red", "low": "red"}
 _UNUSUAL = '"high", "low": outside the usual range for that window. An alarm needs stronger evidence.'
 _MEANINGS: dict[str | None, str] = {
@@ -49,7 +49,8 @@ def _sparkline(blocks: list[float | None], bottom: float, top: float, red_above:
 
 def _distance_trend(series: Series, last: Reading) -> Text:
     blocks = _blocks(series, lambda reading: None if reading.coarse else reading.distance.value)
-    return _sparkline(blocks, 0, max(last.tolerance or 0, *(each or 0 for each in blocks)), last.tolerance)
+    limit = None if last.against_history else last.tolerance
+    return _sparkline(blocks, 0, max(last.tolerance or 0, *(each or 0 for each in blocks)), limit)
 
 
 def _level_trend(series: Series, last: Reading) -> Text:
@@ -59,23 +60,24 @@ def _level_trend(series: Series, last: Reading) -> Text:
         lambda reading: reading.level.value if reading.level and not wording.is_too_noisy(reading) else None,
     )
     ends = [each for each in blocks if each is not None]
-    if not ends:
-        return plain("")
     for reading in series:
         if reading and wording.usual_words(reading):
             last = reading
     ends += [last.usual.low, last.usual.high] if last.usual else []
-    return _sparkline(blocks, min(ends), max(ends))
+    return _sparkline(blocks, min(ends, default=0), max(ends, default=0))
 
 
 def _cells(series: Series, last: Reading, names: tuple[str, str]) -> dict[str, Text]:
     """By heading. `names` are those of the first window and the last."""
     several, stands = len(series) > 1, wording.standing(last) or ""
+    by_level = last.against_history and any(each and each.level for each in series)
     cells = {"column": plain(last.column)}
     if several:
-        cells["trend"] = (_level_trend if last.against_history else _distance_trend)(series, last)
+        cells["trend"] = (_level_trend if by_level else _distance_trend)(series, last)
     if last.against_history:
-        cells[names[1] if several else "mean or share"] = plain(wording.level_words(last))
+        unnamed = last.measure == "share" and not (last.level or last.coarse) and wording.distance_words(last)
+        figure = f"{unnamed} moved" if unnamed else wording.level_words(last)
+        cells[names[1] if several else "mean or share"] = plain(figure)
         cells["usual range"] = plain(wording.usual_words(last))
     else:
         if several:
@@ -102,6 +104,7 @@ def readings_table(results: Sequence[Result]) -> Table:
     ]
     headers = [header for header in rows[0] if any(row.get(header) for row in rows)]
     table = new_table(*headers, right=["tolerance", "missing", "invalid", "outside"])
+    table.columns[0].min_width = min(max(len(row["column"]) for row in rows), _WHOLE_NAMES)
     for row in rows:
         table.add_row(*(row.get(header) for header in headers))
     return table

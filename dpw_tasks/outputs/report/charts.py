@@ -98,7 +98,7 @@ def distance_chart(timeline: Timeline, readings: Readings, unit: Unit, named: li
     changes = groupby(enumerate(limits), lambda pair: pair[1])
     tolerances = [[next(group)[0], limit and text.amount(limit, unit.scale)] for limit, group in changes]
     return Chart(
-        f"Distance, in {unit.name}",
+        "Share of rows that moved" if unit is SHARE else f"Distance, in {unit.name}",
         [wording.rough(tick * unit.scale) + "%" * (unit is SHARE) for tick in plot.ticks],
         paths | _paths(timeline, plot, values, band, named, limits),
         named,
@@ -162,8 +162,10 @@ def level_chart(timeline: Timeline, readings: Readings, latest: Reading, named: 
     )
 
 
-def missing_chart(timeline: Timeline, readings: Readings, named: list[int]) -> Chart:
-    shares = {at: it.missing for at, it in readings.items() if at in named or not wording.is_too_noisy(it)}
+def share_chart(timeline: Timeline, readings: Readings, kind: str, named: list[int]) -> Chart:
+    """Of the missing, the invalid or the outside cells."""
+    sharp = {at: it for at, it in readings.items() if at in named or not wording.is_too_noisy(it)}
+    shares = {at: share for at, it in sharp.items() if (share := getattr(it, kind))}
     plot = drawing.Plot(min(max((it.high for it in shares.values()), default=1), 1))
     values, band = (
         {at: it.value for at, it in shares.items()},

@@ -27,6 +27,8 @@ class Point:
     measure: str
     distance: Estimate
     missing: Estimate
+    invalid: Estimate
+    outside: Estimate | None = None
     mean: Estimate | None = None
     leading: str | None = None
     leading_share: Estimate | None = None

@@ -17,6 +17,7 @@ from dpw_tasks.results import Status
 CHARTED_WINDOWS = 400
 SEGMENT_STRIPS = 20
 _FIRST_WINDOWS = 28
+SHARES = {"missing": "missing cells", "invalid": "invalid cells", "outside": "values outside the bounds"}
 
 # Distance as a share of tolerance: where each shade ends.
 _SHADE_ENDS = (0.25, 0.5, 1, 2)
@@ -83,8 +84,8 @@ class Timeline:
         self.windows = monitor.windows[-CHARTED_WINDOWS:]
         self.readings: dict[str, dict[int, Point]] = defaultdict(dict)
         self.named: dict[str, dict[int, None]] = defaultdict(dict)
-        # By column and place: whether that alarm was about nothing else in the column.
-        self.named_for_missing: dict[str, dict[int, bool]] = defaultdict(dict)
+        # By column, and by what the alarm was about: one of `SHARES`, or the values.
+        self.named_for: dict[str, dict[str, list[int]]] = defaultdict(dict)
         self._in_segments: dict[str, Strip] = {}
         self._volume: list[int] = []
         for place, window in enumerate(self.windows):
@@ -93,8 +94,7 @@ class Timeline:
     def _add(self, place: int, window: Window) -> None:
         for reading in window.result.readings:
             self.readings[reading.column][place] = reading
-        changes = window.record.changes
-        for number, change in enumerate(changes):
+        for number, change in enumerate(window.record.changes):
             if segment := change.segment:
                 label = f"{', '.join(change.columns) or 'rows'} in {segment.column} {segment.value}"
                 marks = {*self._in_segments.get(label, Strip(label, {}, [])).marks, place}
@@ -106,10 +106,8 @@ class Timeline:
             else:
                 for column in change.columns:
                     self.named[column][place] = None
-                    if change.kind == "missing":
-                        self.named_for_missing[column][place] = (
-                            sum(column in it.columns for it in changes) == 1
-                        )
+                    about = change.kind if change.kind in SHARES else "values"
+                    self.named_for[column].setdefault(about, []).append(place)
 
     def became_usual(self, column: str) -> list[int]:
         """The places from which a change in it was usual."""

@@ -6,7 +6,7 @@ from dpw_tasks import wording
 from dpw_tasks.outputs.report import charts, text
 from dpw_tasks.outputs.report.charts import Chart
 from dpw_tasks.outputs.report.settings import SHARE, Column, Unit
-from dpw_tasks.outputs.report.timeline import Timeline
+from dpw_tasks.outputs.report.timeline import SHARES, Timeline
 from dpw_tasks.results import Estimate
 
 # A class of the style sheet, and words.
@@ -17,7 +17,6 @@ _STANDINGS = {
     "high": ("past", "above its usual range"),
     "low": ("past", "below its usual range"),
 }
-_SHARES = {"missing": "Missing", "invalid": "Invalid", "outside": "Outside the bounds"}
 
 
 class Trend:
@@ -39,7 +38,7 @@ class Trend:
             if reading.measure == latest.measure and self._declared(place).is_logarithmic == logarithmic
         }
         self._on_another_scale = len(every) - len(self._readings)
-        self._named, self._for_missing = list(timeline.named[column]), timeline.named_for_missing[column]
+        self._named_for = timeline.named_for[column]
 
     def _declared(self, place: int) -> Column:
         version = self._timeline.versions[place]
@@ -49,16 +48,21 @@ class Trend:
     def charts(self) -> list[Chart]:
         """Under history a usual window may lie far from what was expected, so the level stands alone."""
         timeline, readings, history = self._timeline, self._readings, self.latest.against_history
-        named = [place for place in self._named if not self._for_missing.get(place)]
+        named = self._named_for.get("values", [])
         level = charts.level_chart(timeline, readings, self.latest, named)
         distance = None if history and level else charts.distance_chart(timeline, readings, self.unit, named)
         return [chart for chart in (distance, level) if chart]
 
     @cached_property
-    def missing(self) -> Chart | None:
-        """Only for a column whose missing cells have raised an alarm."""
-        named = list(self._for_missing)
-        return charts.missing_chart(self._timeline, self._readings, named) if named else None
+    def shares(self) -> list[tuple[str, str, Chart]]:
+        """Each share of cells that has raised an alarm: its name, its latest figure and its chart."""
+        found = []
+        for kind, name in SHARES.items():
+            if named := self._named_for.get(kind):
+                latest = None if wording.is_too_noisy(self.latest) else getattr(self.latest, kind)
+                figure = wording.amount(latest, 100, "%").capitalize() if latest else "Too noisy to show"
+                found.append((name, figure, charts.share_chart(self._timeline, self._readings, kind, named)))
+        return found
 
     @property
     def headline(self) -> tuple[str, str]:
@@ -115,7 +119,7 @@ class Trend:
         lines = [wording.slow_drift(latest), self._level, self._change]
         if latest.transform and not (latest.coarse or latest.against_history):
             lines.append(f"the distance is {text.factor(latest.distance.value)} in the values")
-        lines += [f"{_SHARES[name]}: {text.noised(share, 100, '%')}" for name, share in shares.items()]
+        lines += [f"{SHARES[name]}: {text.noised(share, 100, '%')}" for name, share in shares.items()]
         lines.append(wording.left_out(latest))
         if any(chart.cut_off for chart in self.charts):
             lines.append("points on the chart's edge lie beyond it")
@@ -139,7 +143,7 @@ class Trend:
         if latest.measure == "distance" and latest.outside and latest.outside.low > 0 and latest.usual:
             return "no mean is known, since rows lie outside the bounds"
         if latest.against_history and latest.measure == "share":
-            return "no single category has a chart: that needs a short list of them under categories"
+            return "no category is named, so this is how far their mix lies from what was expected"
         return ""
 
     @property

@@ -28,7 +28,7 @@ def test_a_share_that_noise_could_have_made_gets_no_remark(store, show):
         store, "m", [result("m", "w1", readings=[reading("age", 1, invalid=chance, missing=around(0.3))])]
     )
     caption = show(store).inner_text(".trend figcaption")
-    assert "Missing: 30.0%" in caption
+    assert "Missing cells: 30.0%" in caption
     assert "Invalid" not in caption
 
 

@@ -19,7 +19,7 @@ def states(page):
 
 
 def covers(chart, part, test, place, value):
-    top, _, bottom = (float(tick) for tick in chart.locator(".ticks span").all_inner_texts())
+    top, _, bottom = (float(tick.strip("%")) for tick in chart.locator(".ticks span").all_inner_texts())
     point = [10 * place + 5, 200 * (top - value) / (top - bottom)]
     return chart.locator(part).evaluate(f"(path, at) => path.isPointIn{test}(new DOMPoint(...at))", point)
 
@@ -127,3 +127,13 @@ def test_from_learning_to_a_change_that_is_accepted_and_one_that_lasts(sqlite_si
     page = audit([*shifts, *[DRIFT] * 4, *[-DRIFT] * 4])
     assert states(page) == ["Change taken as usual"]
     assert page.locator(".trend .new-usual").get_attribute("d") == "M15 -.5v1M23 -.5v1"
+
+
+def test_an_alarm_about_values_outside_the_bounds_is_on_a_chart_of_them(store, show):
+    quiet, strayed = level("age", 45, outside=around(0)), level("age", 45, outside=around(0.3))
+    alarm = result("m", "w1", "drift", [change("age", kind="outside")], readings=[strayed])
+    add_monitor(store, "m", [result("m", "w0", readings=[quiet]), alarm], **HISTORY)
+    mean, outside = show(store).locator(".trend").all()
+    assert mean.locator(".alarms").count() == 0
+    assert outside.locator("h4").inner_text() == "age: values outside the bounds"
+    assert covers(outside, ".alarms", "Stroke", 1, 30)
