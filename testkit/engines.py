@@ -19,6 +19,7 @@ from testkit.reading import declared
 
 IN_CI = ["duckdb", "sqlite", "postgres", "mysql"]
 ENGINES = [os.environ["DPW_TEST_ENGINE"]] if "DPW_TEST_ENGINE" in os.environ else IN_CI  # see .ci/warehouses
+ROWS = 150 if ENGINES == ["trino"] else 300  # it takes long to plan an INSERT
 
 HOSTILE = 'it\'s "x" `y` 100%s :z; --'
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -121,7 +122,7 @@ _OWN_TYPES = {
 }
 
 
-def awkward_rows(seed, rows=300, usual=0.7):
+def awkward_rows(seed, rows=ROWS, usual=0.7):
     """With the chance `usual` a cell is ordinary, and otherwise null or one of its type's odd values."""
     rng = np.random.default_rng(seed)
 
@@ -134,7 +135,7 @@ def awkward_rows(seed, rows=300, usual=0.7):
     def row(number):
         floats = [_NAN, _INF, -_INF, 0.0, -0.0, 100.0, 0.1, 1e-300, -1e-300, 1e300, -999.0, -1.0, 50.0]
         edge = one_of([timedelta(0), timedelta(microseconds=-1), timedelta(seconds=int(rng.integers(3600)))])
-        time = _START + timedelta(hours=int(rng.integers(72))) + edge
+        time = _START + timedelta(hours=int(rng.integers(-12, 60))) + edge
         odd_times = [f"{time:%Y-%m}-5 10:00", f"{time:%Y/%m/%d %H:%M}", f"{time.isoformat()}+05:30", ""]
         return {
             "float": cell(float(rng.normal(40, 35)), floats),

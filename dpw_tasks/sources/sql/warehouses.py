@@ -64,6 +64,13 @@ class Trino(Warehouse):
     product = "Trino"
     dialect = dialects.TRINO
 
+    def operand(self, name: str) -> Operand | None:
+        """A 32-bit float is read as it is shown: 0.1, and not 0.100000001."""
+        if self._type_names[self.places[name]] != "real":
+            return super().operand(name)
+        shown = exp.Anonymous(this="FORMAT", expressions=[exp.Literal.string("%s"), self.cell(name)])
+        return Operand(self.dialect("to_double", x=shown), pl.Float64())
+
 
 class Databricks(Warehouse):
     product = "Databricks"
