@@ -26,10 +26,6 @@ class Feature:
     unit: float = 1.0  # what a change of 1 is in the column's own units, at least
     alternatives: tuple[Alternative, Alternative | None] = _EITHER_WAY  # of a rise, and of a fall
 
-    @property
-    def rare(self) -> bool:
-        return self.aspect == "missing" or self.alternatives[0] is Alternative.FAR
-
 
 @dataclass(frozen=True, eq=False)
 class Features:

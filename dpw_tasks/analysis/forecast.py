@@ -18,7 +18,7 @@ _SHORTER_MUST_GAIN = 0.06  # in the log of the squared misses
 _MISSES_KEPT = 90
 # The variance between windows, over that between rows. While the noise hides it, the prior decides.
 _RATIOS, _LIKELY_RATIO, _PRIOR_SPREAD = np.geomspace(1e-5, 2, 24), 0.002, 2.0
-_BURSTS = 10  # rare events come together, as cancelled flights do, so their shares vary so many times more
+_BURST_SCALE = 0.08  # a storm delays many flights at once, however few are late on other days
 _CAUTION = 0.8  # posterior standard deviations
 _SEASON_DOUBT = 1.5  # seasonal effects count as far as they vary by more than so many times their error
 _END_WINDOWS, _FEWEST_END_WINDOWS = 28, 7  # that are averaged at each end, to see a slow drift
@@ -32,12 +32,14 @@ class Series:
     errors: NDArray[np.float64]  # variances from sampling and noise; infinite where there is no value
     row_variance: NDArray[np.float64]  # by figure
     level_starts: NDArray[np.intp]  # by window: the first one that has its level
-    rare: NDArray[np.bool_] | bool = False  # by figure: it is the share of a rare event
+    bursts: NDArray[np.bool_] | bool = (
+        False  # by figure: even where its rows are rare, they may come together
+    )
 
     @property
     def scale(self) -> NDArray[np.float64]:
         """By figure: what the prior takes the variance between windows to be a share of."""
-        return np.minimum(self.row_variance * np.where(self.rare, _BURSTS, 1), 0.25)
+        return self.row_variance.clip(np.where(self.bursts, _BURST_SCALE, 0), 0.25)
 
     @property
     def weights(self) -> NDArray[np.float64]:
