@@ -5,6 +5,7 @@ import shutil
 import urllib.request
 import uuid
 
+import numpy as np
 import pytest
 from sqlalchemy import NullPool, create_engine, make_url
 
@@ -46,6 +47,11 @@ def site(tmp_path, store_url):
 def sqlite_site(tmp_path, sqlite_url):
     with Store.open(sqlite_url) as store:
         yield Site(tmp_path, store)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng()
 
 
 @pytest.fixture

@@ -40,9 +40,9 @@ class Past:
     noise: NDArray[np.float64]  # by window and cell
     rows: NDArray[np.float64]  # by window
     exact: NDArray[np.bool_]  # by window: it had all of today's nodes
-    spikes: NDArray[
-        np.float64
-    ]  # by window: the rows, and their variance, which is infinite if none was drawn
+    # By window, each with its variance, which is infinite if there is no such figure.
+    spikes: NDArray[np.float64]  # in rows
+    means: NDArray[np.float64]  # on the window's own nodes
     level_starts: NDArray[np.intp]
 
 
@@ -229,7 +229,14 @@ class Baseline:
 
     @functools.cached_property
     def _since_start(self) -> tuple[NDArray, NDArray] | None:
-        found = since_start(self._features_series, self._features_forecast.between) if self.whole else None
+        series = self._features_series
+        if self.nodes is not None:  # a drift moves the nodes, so its start may lie on other ones
+            series, unit = (
+                replace(series, values=series.values.copy(), errors=series.errors.copy()),
+                self.features.each[0].unit,
+            )
+            series.values[:, 0], series.errors[:, 0] = (self.past.means / [unit, unit**2]).T
+        found = since_start(series, self._features_forecast.between) if self.whole else None
         return found if found and np.isfinite(found[1][0]) else None
 
     def _moved(self, place: int) -> Figure:

@@ -49,6 +49,13 @@ class Earlier:
             )
         return self._lines[key]
 
+    @functools.cached_property
+    def means(self) -> dict[Part, tuple[float, float]]:
+        """Of each column of numbers, clipped to its bulk, with the variance."""
+        lines = {(name, None): Counts.of(own)[0] for name, own in self.summary.columns.items() if own.nodes}
+        means = {part: own.mean(own.values.clip(*own.bulk)) for part, own in lines.items() if own.held}
+        return {part: (mean.value, mean.normal + mean.laplace) for part, mean in means.items()}
+
 
 @dataclass(frozen=True, eq=False)
 class Baselines:
@@ -138,9 +145,11 @@ def _past(windows: Sequence[Earlier], part: Part, cells: NDArray | int, starts: 
     counts, noise, exact = map(np.array, zip(*(window.lines(part, cells) for window in windows), strict=True))
     counted = [each for window in windows if (each := window.summary.part(*part))]
     spikes = [(each.spike.rows, each.spike.variance) if each.spike else (0, np.inf) for each in counted]
-    return Past(
-        counts, noise, np.array([float(each.rows) for each in counted]), exact, np.array(spikes), starts
+    rows, means = (
+        [float(each.rows) for each in counted],
+        [own.means.get(part, (0, np.inf)) for own in windows],
     )
+    return Past(counts, noise, np.array(rows), exact, np.array(spikes), np.array(means), starts)
 
 
 def _cells(column: Column, part: Part, windows: Sequence[Earlier], rows: int) -> tuple[NDArray | int, Range]:

@@ -10,7 +10,7 @@ from dpw_tasks.analysis.forecast import Forecast
 from dpw_tasks.config import Column
 
 # Real windows stray further than a normal model allows, so the variance between them counts so many times.
-HEAVY_TAILS = 5
+HEAVY_TAILS = 4
 _SPIKE_GROWTH = 0.5  # a spike that is already there may also grow by this share of itself
 
 

@@ -123,6 +123,8 @@ def _test(
         if not suspects and isinstance(reference, Histogram) and len(design.strict) > 1:
             relations = _relations(design, current, reference, grant.share(0.8), rng)
         evenly = float(grant.measure.cost(reserved) / grant.measure.cost(grant.epsilon))
+        if isinstance(reference, Baselines):  # each column's level is charted, most of all on such a day
+            evenly = max(evenly, 0.6)
     elif held_back:
         grant = grant.share(1 - held_back)
 

@@ -16,11 +16,6 @@ RARE = 1e-6
 ABC = {"categories": ["a", "b", "c"]}
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng()
-
-
 def audit(columns, current, reference):
     return finding(monitor_design(columns, alpha=RARE), current, reference)
 
