@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from benchmarks.detection import membership, segments, streams
+from benchmarks.detection import membership, segments, streams, tails
 from benchmarks.detection.measure import Case, chance_at_tolerance, outcomes
 from benchmarks.tables import in_parallel, print_table
 from testkit.real_tables import monitors
@@ -71,6 +71,13 @@ def _readings(runs):
     print_table(["reference", "drift", "width / tolerance", "covers"], rows)
 
 
+def _tails(runs):
+    jobs = [(label, kind, runs) for label in tails.CASES for kind in ("public", "private", "released")]
+    found = in_parallel(tails.outcomes, jobs)
+    rows = [[*job[:2], *(f"{rate:.2f}" for rate in rates)] for job, rates in zip(jobs, found, strict=True)]
+    print_table(["drift", "reference", "found", "covers", "covers, or says it is clipped", '"within"'], rows)
+
+
 def _level(runs):
     cases = [Case(1, kind) for kind in KINDS] + [
         Case(1, rows=200, cumulative=True),
@@ -129,6 +136,7 @@ PARTS = {
     "references": (lambda runs: _detection(REFERENCES, runs), 15),
     "sizes": (lambda runs: _detection(SIZES, runs), 15),
     "readings": (_readings, 5),
+    "tails": (_tails, 100),
     "level": (_level, 167),
     "streams": (_streams, 40),
     "segments": (_segments, 40),

@@ -1,7 +1,7 @@
 """Faults that a reading on a clipped range would call harmless.
 
-Each lies many times further past its limit than the noise reaches at this epsilon, and unchanged windows are
-tested at alpha 1e-6, so no test fails by chance once in 10,000.
+Each lies many times further past its limit than the noise reaches at this epsilon, and unchanged columns lie
+as far within theirs. So no test fails by chance once in 10,000.
 """
 
 import numpy as np
@@ -20,9 +20,8 @@ EVERY = pytest.mark.parametrize(
 def audited(site, windows, columns, reference, **sections):
     frames = [pl.DataFrame(own).with_columns(label=pl.lit(f"w{at}")) for at, own in enumerate(windows)]
     pl.concat(frames).write_parquet(site.folder / "table.parquet")
-    return site.backfill(
-        site.monitor(columns=columns, reference=reference, epsilon=EPSILON, cap=100, **sections)
-    )
+    test = {"epsilon": EPSILON, "alpha": 0.01}
+    return site.backfill(site.monitor(columns=columns, reference=reference, test=test, cap=100, **sections))
 
 
 def first(share, values, new):
@@ -38,7 +37,7 @@ def change_of(result):
 @KNOWN
 def test_a_far_tail_is_drift_that_stands_until_it_ends(sqlite_site, rng, reference):
     usual = [rng.normal(70, 12, 2_000) for _ in range(9)]
-    windows = [{"x": first(0.03 * (0 < at < 6), x, 100 * x)} for at, x in enumerate(usual)]
+    windows = [{"x": first(0.03 * (0 < at < 6), x, np.minimum(100 * x, 9_999))} for at, x in enumerate(usual)]
     columns = {"x": {"bounds": [0, 10_000], "tolerance": 5}}
     results = audited(sqlite_site, windows, columns, reference)
     for result, window in zip(results[:5], windows[1:], strict=False):

@@ -3,7 +3,7 @@
 Quiet windows are tested at alpha 1e-7 and faults are gross, so no test fails by chance once in 10,000.
 """
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -130,15 +130,19 @@ def test_partial_first_and_last_weeks_are_no_fault(sqlite_site):
     assert len(results) == 14 and not alarms(results)
 
 
-@pytest.mark.parametrize("start", [datetime(2024, 10, 24), datetime(2024, 3, 28)], ids=["back", "forward"])
-def test_the_night_that_clocks_change_is_quiet(sqlite_site, rng, start):
-    moments = pl.datetime_range(
-        start, start + timedelta(days=3, hours=6), "20s", time_zone="Europe/Berlin", eager=True
+def test_the_hour_that_clocks_repeat_may_hold_twice_the_rows_and_no_other(sqlite_site, rng):
+    ends = datetime(2024, 10, 6), datetime(2024, 10, 29)
+    moments = pl.datetime_range(*ends, "20s", time_zone="Europe/Berlin", eager=True).dt.replace_time_zone(
+        None
     )
-    frame = pl.DataFrame({"at": moments.dt.replace_time_zone(None), "x": rng.normal(size=len(moments))})[:-1]
+    moments = pl.concat([moments, moments.filter(moments.dt.truncate("1h") == datetime(2024, 10, 28, 2))])
+    frame = pl.DataFrame({"at": moments, "x": rng.normal(size=len(moments))})
     window = {"column": "at", "every": "1h", "timezone": "Europe/Berlin"}
-    results = sqlite_site.backfill(monitor(sqlite_site, frame, data={"window": window}, **VOLUME))
-    assert results[-1].status == "ok" and not alarms(results)
+    config = monitor(sqlite_site, frame, data={"window": window}, **VOLUME)
+    results = [
+        sqlite_site.run(config, at) for at in ("2024-10-27T02:00", "2024-10-27T03:00", "2024-10-28T02:00")
+    ]
+    assert alarms(results) == [2]
 
 
 def test_a_segment_learns_its_own_level(sqlite_site, rng):
