@@ -24,7 +24,9 @@ def _claims(mean):
 ZERO, ONE = _normal(0, 0), _normal(1, 0)
 # The bounds and tolerance, and how the reference and the window are drawn.
 CASES = {
-    "3% of values times 100": ((0, 10_000), 5, _normal(70, 12), _some(0.03, _normal(70, 12), _normal(7e3, 1e3))),
+    "3% of values times 100": (
+        (0, 10_000), 5, _normal(70, 12), _some(0.03, _normal(70, 12), _normal(7_000, 1_000)),
+    ),
     "0.2% of rows at 999": ((-10, 1_000), 0.1, _normal(0, 1), _some(0.002, _normal(0, 1), _normal(999, 0))),
     "a flag goes from 0.5% to 5%": ((0, 1), 0.02, _some(0.005, ZERO, ONE), _some(0.05, ZERO, ONE)),
     "97% zeros; the rest grow 10 times": (
