@@ -3,7 +3,7 @@
 import codecs
 import csv
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import IO, Any, Self
 
@@ -35,6 +35,17 @@ class Line:
     separator: str | None  # None: the line is one field
     end: int  # in bytes
     line_end: int
+    runs_on: bool  # into the rows below, so that some of its fields are cells
+
+
+def _runs_on(fields: list[str], separator: str, below: Iterator[list[str]]) -> bool:
+    """Whether a header has lost its closing quote or its line break. No cell of a valid file has a say."""
+    if any(separator in line for field in fields for line in field.splitlines()[1:]):
+        return True
+    with suppress(csv.Error, StopIteration):
+        row, _ = next(below), next(below)  # a row is whole only if another follows it
+        return len(fields) == 2 * len(row) - 1 > 1
+    return False
 
 
 def first_lines(file: File, data: Data) -> Iterator[list[Line]]:
@@ -56,9 +67,8 @@ def first_lines(file: File, data: Data) -> Iterator[list[Line]]:
                 continue
             used = lines[number : number + reader.line_num]
             line_end = ord("\r" if used[-1].endswith(b"\r") else "\n")
-            ways.append(
-                Line(fields, separator if len(fields) > 1 else None, start + sum(map(len, used)), line_end)
-            )
+            end, runs_on = start + sum(map(len, used)), _runs_on(fields, separator, reader)
+            ways.append(Line(fields, separator if len(fields) > 1 else None, end, line_end, runs_on))
         yield sorted(ways, key=lambda way: -len(way.fields))
         start += len(line)
 
@@ -74,6 +84,8 @@ class Delimited(FileSource):
         super().__init__(file, request)
         header = self._find_header()
         self.use_header(header.fields)
+        if header.runs_on:
+            self.schema = None
         self.decimal = request.data.decimal or _DECIMALS.get(header.separator, ".?")
         self._width, self._body, self._line_end = len(header.fields), header.end, header.line_end
         self._separator = ord(header.separator) if header.separator else _NO_SEPARATOR

@@ -28,8 +28,14 @@ def _keys(files: Sequence[File], data: Data) -> list[str]:
 
 def _header(file: File, data: Data, title_lines: int, known: Collection[str] | None) -> list[str]:
     if file.format == "csv":
-        lines = (ways[0].fields for ways in first_lines(file, data) if ways)
-        return header_of(lines, file.path, title_lines, known)
+        lines = [ways[0] for ways in first_lines(file, data) if ways and any(map(str.strip, ways[0].fields))]
+        names = header_of((line.fields for line in lines), file.path, title_lines, known)
+        if known is not None and lines[title_lines].runs_on:
+            raise InputError(
+                f"The header of {file.path} seems to run into its first row, so it is not shown. Check for a "
+                "missing line break or closing quote. If it holds only names, add --header."
+            )
+        return names
     with excel.workbook(file) as book:
         rows = excel.first_rows(book, excel.sheet_names(book, file, data.sheet)[0])
     return header_of(rows, file.path, title_lines, known)

@@ -22,6 +22,12 @@ def told(site, receiver):
     return [sum("new column:" in text for text in texts) for texts in (site.announced, alerts)]
 
 
+def stored(site):
+    content = b"".join(file.read_bytes() for file in filter(Path.is_file, site.folder.glob("*.db*")))
+    assert content
+    return content.lower()
+
+
 @pytest.fixture
 def config(sqlite_site, receiver):
     return sqlite_site.monitor(data={"path": "parts"}, reference=NORMAL, alerts=[{"url": receiver.url}])
@@ -53,5 +59,15 @@ def test_the_key_of_a_json_record_is_never_told_or_stored(sqlite_site, receiver,
         write(sqlite_site, number, "ndjson", **columns)
         sqlite_site.run(config)
     assert told(sqlite_site, receiver) == [0, 0]
-    stored = b"".join(file.read_bytes() for file in filter(Path.is_file, sqlite_site.folder.glob("*.db*")))
-    assert stored and b"secret" not in stored.lower()
+    assert b"secret" not in stored(sqlite_site)
+
+
+@pytest.mark.parametrize("header", ["label,x,name", 'label,x,"name\n'], ids=["line break", "closing quote"])
+def test_a_row_that_a_broken_header_runs_into_is_never_told_or_stored(sqlite_site, receiver, config, header):
+    write(sqlite_site, 0, "csv")
+    sqlite_site.run(config)
+    rows = [f"w1,{number},SECRET{number}" for number in range(200)]
+    (sqlite_site.folder / "parts" / "1.csv").write_text(header + "\n".join(rows))
+    sqlite_site.run(config)
+    assert "SECRET" not in str([sqlite_site.announced, receiver.messages])
+    assert b"secret" not in stored(sqlite_site)
