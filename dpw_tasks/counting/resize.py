@@ -11,7 +11,8 @@ that they differ in the values of at most one row. So what is e-DP for a changed
 2. Let n < m. Resize the smaller table, and put the added row in a uniformly chosen padded place.
    Every way to give n + 1 rows a place is now equally likely.
 3. Each pair differs in at most one place, so its chances of an outcome are within exp(e). Sums over the
-   pairs, with the same weights on both sides, are too.
+   pairs, with the same weights on both sides, are too. Rho is kept as well, since the Rényi divergence of two
+   such mixtures is at most that of their worst pair (van Erven and Harremoës, 2014, Theorem 13).
 
 The pairing hides which place differs only if the choice stays secret, so it takes a cryptographic generator.
 

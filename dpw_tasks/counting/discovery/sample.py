@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dpw_tasks.counting.discovery.cells import Cells, Floats, Piece
+from dpw_tasks.counting.resize import secret_generator
 from dpw_tasks.counting.windows.units import pairs_of
 from dpw_tasks.counting.windows.windowed import WindowedTable
 from dpw_tasks.discovered import Sought
@@ -89,7 +90,7 @@ def read_sample(
     Each row draws a lot, and the lowest are kept. Give a neighbour's rows the same lots: then a row or person
     that is changed, added or removed changes, adds or removes at most one row of the sample.
     """
-    rng, rows, held = np.random.default_rng(), 0, list[_Batch]()
+    rng, rows, held = secret_generator(), 0, list[_Batch]()
     for shard in windowed.shards:
         for frame, index in shard.cells(set(indexes)):
             windows, people = np.broadcast_to(index, frame.height), None
