@@ -87,10 +87,6 @@ class Source(ABC):
         """A live source, less rows that surely lie in other windows."""
         return self
 
-    def in_order_of_choice(self) -> Self:
-        """A live source, ordered so that each person's first row in a window is the one to keep."""
-        return self
-
     def in_place(self, name: str, cells: pl.DataFrame) -> pl.Series | None:
         """Which rows' cells under `name` cannot have slipped there from another column. None: all."""
         return None

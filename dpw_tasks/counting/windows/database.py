@@ -39,7 +39,7 @@ def _person(steps: Steps) -> tuple[exp.Column, bool]:
         raise NeedsRows(f"the ids in {stored.name} are neither numbers nor text")
     marks = [dialect.literal(mark.lower()) for mark in (*MISSING_MARKS, *data.missing) if mark.isascii()]
     lowered = steps.name("id", dialect("lower", x=stored.text))
-    unpadded = dialect("text", x=sql("TRY_CAST(:x AS BIGINT)", x=lowered))
+    unpadded = dialect("text", x=dialect("to_whole", x=lowered))
     branches: list[tuple[exp.Expr, Value]] = [
         (stored.matches(_ODD_ID), _ODD_PERSON),
         (lowered.isin(*marks), exp.null()),
@@ -118,13 +118,7 @@ class DatabaseWindows:
         person, is_text = _person(steps)
         steps.keep(sql(":x <> :odd" if is_text else ":x IS NOT NULL", x=person, odd=_ODD_PERSON))
         nth = sql("ROW_NUMBER() OVER (PARTITION BY :person, :window)", person=person, window=window)
-        # An order with ties would let other people's rows decide which of a person's is kept.
-        order = (
-            steps.name("row", sql("ROW_NUMBER() OVER ()"))
-            if steps.dialect.keeps_order
-            else steps.random("row")
-        )
-        nth.set("order", exp.Order(expressions=[order]))
+        nth.set("order", exp.Order(expressions=[steps.random("row")]))  # `units` says why
         limits = [sql(":x = 1", x=steps.name("row_of_person", nth))]
         if unit.max_windows:
             rank = sql(

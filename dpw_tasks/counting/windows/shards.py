@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dpw_tasks.config import Column
 from dpw_tasks.config.columns import stored_columns
 from dpw_tasks.counting.windows.placement import NOWHERE, Indexes, Placement
-from dpw_tasks.counting.windows.units import FirstOfEach, Pairs, pairs_of
+from dpw_tasks.counting.windows.units import KeptPairs, OneOfEach, pairs_of
 from dpw_tasks.errors import InputError, sealed
 from dpw_tasks.sources.bundles import Bundle, alike_runs
 from dpw_tasks.sources.parse.batch import parse_rows
@@ -54,7 +54,7 @@ class Shard:
     sizes: dict[int, int]  # its rows in each window that it has any of
     # With `unit`: a bit for each row of a file that says whether it is kept, or a live source's kept pairs.
     kept_rows: NDArray[np.uint8] | None = None
-    kept_pairs: Pairs | None = None
+    kept_pairs: KeptPairs | None = None
     # When a database has chosen the rows to keep: this shard, with that choice made again for reading them.
     readable: Callable[[], "Shard"] | None = None
 
@@ -144,8 +144,7 @@ class Shard:
         source, data = self.source, self.source.request.data
         if source.live and data.window and not is_wanted[:-1].all():
             source = source.narrowed(self._selection(is_wanted))
-        chooser = None if self.kept_pairs is None else FirstOfEach(self.kept_pairs)
-        source = source.in_order_of_choice() if chooser else source
+        chooser = None if self.kept_pairs is None else OneOfEach(self.kept_pairs)
         for row, run in self._runs(is_wanted):
             only = self.only_window(run)
             names = [*stored_columns(self.columns)]

@@ -1,8 +1,13 @@
 """With `unit`: keep one row for each person and window, looking only at the unit and window columns.
 
-The row kept is the person's first in that window, in the order of files and rows. With `max_windows`, the
-windows kept are the earliest that the person appears in. Neither choice moves when rows are appended or later
-windows arrive, and no value in any other column takes part in it.
+Claim. Which of a person's rows is kept depends on no other person's rows.
+
+1. In files and frames it is their first in that window. The order of the rows is a part of such a table.
+2. A query or a lakehouse table has no order of its own: one row can change how a sort breaks all its ties,
+   or which plan is run. So there it is one of their rows at random.
+3. With `max_windows`, the windows kept are the earliest that the person appears in.
+
+Test: test_the_order_of_a_querys_rows_has_no_say_in_which_of_a_persons_is_kept.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +16,7 @@ from dataclasses import dataclass
 from io import BytesIO
 from itertools import pairwise
 from tempfile import TemporaryFile
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -18,6 +24,7 @@ from numpy.typing import NDArray
 
 from dpw_tasks import limits
 from dpw_tasks.compiled import compiled
+from dpw_tasks.counting.resize import secret_generator
 from dpw_tasks.counting.windows.placement import NOWHERE, Indexes
 from dpw_tasks.sources.parse.cells import column_of, is_missing, trimmed
 from dpw_tasks.sources.source import Source, ahead_of_use
@@ -75,7 +82,11 @@ class Choice:
     pairs: Pairs  # those kept
     rows: NDArray[np.int64]  # the place in the table of each one's first row, ascending
     seen: NDArray[np.int64]  # for each window, its pairs, kept or not
-    considered: int  # the group's rows
+    considered: Pairs  # of all the group's rows
+
+    def rows_of_pairs(self) -> NDArray[np.int64]:
+        distinct, rows = np.unique(self.considered, return_counts=True)
+        return rows[distinct.searchsorted(self.pairs)]
 
 
 @compiled()
@@ -143,7 +154,7 @@ def choose(found: Iterable[Found], rows: int, windows: int, most: int | None) ->
             ordered = pairs[order]
             early[order[most:]] = (ordered[most:] ^ ordered[:-most]) > _WINDOW_MASK
             places, pairs = places[early], pairs[early]
-        return Choice(pairs, places.view(np.int64), seen, len(entries))
+        return Choice(pairs, places.view(np.int64), seen, entries[:, 1])
 
     return (choice for _, choice in ahead_of_use(choose_among, _grouped(found, rows)))
 
@@ -154,15 +165,36 @@ def mark_rows(bits: NDArray[np.uint8], rows: NDArray[np.int64]) -> None:
         bits[row >> 3] |= 1 << (row & 7)
 
 
-class FirstOfEach:
-    """Picks the first row of each kept pair, for a query, whose rows may come in any order each time."""
+@dataclass(frozen=True, repr=False)
+class KeptPairs:
+    pairs: Pairs  # in order
+    rows: NDArray[np.int64]  # of each
 
-    def __init__(self, kept: Pairs) -> None:
-        self._kept, self._taken = kept, np.zeros(len(kept), bool)
+    @classmethod
+    def of(cls, groups: Sequence[tuple[Pairs, NDArray[np.int64]]]) -> Self:
+        pairs, rows = map(
+            np.concatenate, zip((np.empty(0, np.uint64), np.empty(0, int)), *groups, strict=True)
+        )
+        order = np.argsort(pairs)
+        return cls(pairs[order], rows[order])
+
+
+@compiled()
+def _count_down(to_skip: NDArray[np.int64], places: NDArray[np.intp]) -> NDArray[np.bool_]:
+    picked = np.empty(len(places), np.bool_)
+    for row in range(len(places)):
+        picked[row] = to_skip[places[row]] == 0
+        to_skip[places[row]] -= 1
+    return picked
+
+
+class OneOfEach:
+    """Picks one row of each kept pair. Each of its rows is as likely, in whatever order they come."""
+
+    def __init__(self, kept: KeptPairs) -> None:
+        self._kept, self._to_skip = kept.pairs, secret_generator().integers(kept.rows)
 
     def pick(self, pairs: Pairs) -> NDArray[np.intp]:
-        distinct, first = np.unique(pairs, return_index=True)
-        places = np.minimum(np.searchsorted(self._kept, distinct), len(self._kept) - 1)
-        new = (self._kept[places] == distinct) & ~self._taken[places]
-        self._taken[places[new]] = True
-        return first[new]
+        places = np.minimum(np.searchsorted(self._kept, pairs), len(self._kept) - 1)
+        rows = np.flatnonzero(self._kept[places] == pairs)
+        return rows[_count_down(self._to_skip, places[rows])]

@@ -183,14 +183,14 @@ def _one_row_each(shards: list[Shard], unit: Unit) -> tuple[list[Shard], NDArray
     found = _pairs_in_all(shards, starts)
     totals: Counter[int] = Counter()  # of kept rows, by shard * windows + window
     seen = np.zeros(windows, np.int64)
-    bits, kept = np.zeros(starts[-1] // 8, np.uint8), [np.empty(0, np.uint64)]
+    bits, kept = np.zeros(starts[-1] // 8, np.uint8), []
     for choice in units.choose(found, int(starts[-1]), windows, unit.max_windows):
-        seen, named = seen + choice.seen, named + choice.considered
+        seen, named = seen + choice.seen, named + len(choice.considered)
         in_each = np.diff(np.searchsorted(choice.rows, starts[1:-1]), prepend=0, append=len(choice.rows))
         places = np.repeat(np.arange(len(shards)) * windows, in_each) + units.window_of(choice.pairs)
         totals.update(dict(zip(*value_counts(pl.Series(places)), strict=True)))
         if live:
-            kept.append(choice.pairs)
+            kept.append((choice.pairs, choice.rows_of_pairs()))
         elif len(choice.rows) and choice.rows[-1] >= starts[-1]:
             raise InputError(CHANGED)
         else:
@@ -199,7 +199,7 @@ def _one_row_each(shards: list[Shard], unit: Unit) -> tuple[list[Shard], NDArray
     for place, rows in totals.items():
         sizes[place // windows][place % windows] = rows
     if live:
-        return [replace(shards[0], sizes=sizes[0], kept_pairs=np.sort(np.concatenate(kept)))], seen, named
+        return [replace(shards[0], sizes=sizes[0], kept_pairs=units.KeptPairs.of(kept))], seen, named
     each = zip(shards, sizes, np.split(bits, starts[1:-1] // 8), strict=True)
     return [replace(shard, sizes=own, kept_rows=flags) for shard, own, flags in each], seen, named
 

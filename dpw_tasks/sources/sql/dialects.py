@@ -52,14 +52,12 @@ class Dialect:
     # A key that orders rows at random, and cannot be predicted without :secret.
     secret_order: str
     to_double: str = "TRY_CAST(:x AS DOUBLE)"  # of text that is a plain number
+    to_whole: str = "TRY_CAST(:x AS BIGINT)"  # of digits that fit
     floor: str = "CAST(FLOOR(:x) AS BIGINT)"  # of a number that fits
     positive_floor: str = floor
     lower: str = "LOWER(:x)"  # of ASCII text
     digest: str | None = None  # of a long text, where grouping may look only at its start
     odd_literal: str | None = None  # text that is not plain, from the :hex of its bytes
-    keeps_order: bool = (
-        False  # whether ROW_NUMBER() OVER () follows the order in which a query gives its rows
-    )
     # Ends a subquery, so that each of its expressions is worked out once and not wherever it is used.
     fence: tuple[str, int] | None = None
     nests: bool = False  # whether steps are subqueries, since it would store the rows of a WITH query
@@ -101,7 +99,6 @@ POSTGRES = Dialect(
     few_groups=":x + 1 = 1 + :x AND :x + 2 = 2 + :x AND :x + 3 = 3 + :x",
     grouping_sets=True,
     exact_times=True,
-    keeps_order=True,
 )
 DUCKDB = Dialect(
     "duckdb",
@@ -113,7 +110,6 @@ DUCKDB = Dialect(
     secret_order="SHA256(:secret || RANDOM())",
     grouping_sets=True,
     exact_times=True,
-    keeps_order=True,
 )
 SQLITE = Dialect(
     "sqlite",
@@ -125,10 +121,10 @@ SQLITE = Dialect(
     random="(RANDOM() & 9007199254740991) / 9007199254740992e0",
     secret_order="RANDOM()",  # its generator is a stream cipher, keyed by the operating system
     to_double="CAST(:x AS REAL)",
+    to_whole="CAST(:x AS INTEGER)",
     floor="CAST(:x AS INTEGER) - (:x < CAST(:x AS INTEGER))",  # not every build has FLOOR
     positive_floor="CAST(:x AS INTEGER)",
     odd_literal="CAST(:hex AS TEXT)",
-    keeps_order=True,
     fence=("offset", 0),
 )
 MYSQL = Dialect(

@@ -49,7 +49,6 @@ class Query(Source):
     def __init__(self, request: ReadRequest) -> None:
         super().__init__(request)
         self._condition: sa.ColumnElement[bool] = sa.true()
-        self._order: sa.TextClause | None = None
         header = self._find_header()
         self.places = find_columns(
             [name for name, _ in header], request.names, request.data.table or "the query's result"
@@ -139,14 +138,7 @@ class Query(Source):
             yield Batch(pl.DataFrame(height=int(counted.item())))
             return
         columns = (self.selected(name).label(f"dpw_{place}") for place, name in enumerate(names))
-        yield from map(Batch, self.frames(self._select(*columns).order_by(self._order), names))
-
-    def in_order_of_choice(self) -> Self:
-        """At random, if a counting query would choose a person's row at random."""
-        ordered = copy.copy(self)
-        if self.dialect and not self.dialect.keeps_order:
-            ordered._order = sa.text(self.dialect("random", n=0).sql(self.dialect.name))
-        return ordered
+        yield from map(Batch, self.frames(self._select(*columns), names))
 
     def narrowed(self, selection: Selection) -> Self:
         assert self.request.window_column

@@ -104,12 +104,12 @@ def test_rows_fall_in_the_same_windows(engine, request):
     [{"column": "person"}, {"column": "person", "max_windows": 2}, {"column": "whole", "max_windows": 1}],
 )
 def test_the_same_people_are_kept(engine, unit, request):
-    """Where rows come in no order, any of a person's rows may be kept, so only people are compared."""
+    """Any of a person's rows may be kept, so only people are compared."""
     data = keep(awkward_rows(3), engine, url_of(engine, request))
     inside, outside = both_ways(data | {"window": {"column": "day", "every": "1d"}, "unit": unit}, NUMBER)
-    counts = [counted(windowed, [1, 3]) for windowed in (inside, outside)]
-    assert [sum(each["number"].values()) for each in counts[0]] == [inside.windows[i].rows for i in (1, 3)]
-    assert counts[0] == counts[1] or not inside.table.sources[0].dialect.keeps_order
+    for windowed in (inside, outside):
+        people = [sum(each["number"].values()) for each in counted(windowed, [1, 3])]
+        assert people == [inside.windows[index].rows for index in (1, 3)]
     assert sum(rows.size for rows, _ in inside.shards[0].batches({1})) == inside.windows[1].rows
 
 

@@ -137,3 +137,16 @@ def test_too_many_spellings_of_times_are_left_to_the_parser(sqlite_url, monkeypa
     windowed = opened(data, NUMBERED, True)
     assert windowed.database is None
     assert windowed.windows == opened(data, NUMBERED, False).windows
+
+
+@on_each_engine
+@pytest.mark.parametrize("in_database", [True, False])
+def test_the_order_of_a_querys_rows_has_no_say_in_which_of_a_persons_is_kept(engine, in_database, request):
+    """One added row can reorder all the ties of a sort. Each case fails by chance under once in 10^6."""
+    data = keep(awkward_rows(9, 40), engine, url_of(engine, request))
+    query = f"""SELECT a.number * 40 + b.number AS person, c.number FROM {data["table"]} a, {data["table"]} b,
+        {data["table"]} c WHERE c.number < 2 ORDER BY 1, 2"""
+    data = {"url": data["url"], "query": query, "unit": {"column": "person"}}
+    first, second = counts_of(opened(data, NUMBERED, in_database)).totals()["number"][:2]
+    assert first + second == 1600
+    assert abs(first - second) < 200
