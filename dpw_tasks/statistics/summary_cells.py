@@ -59,6 +59,7 @@ def range_scores(counts: NDArray, nodes: NDArray, loss: float) -> tuple[NDArray[
     """Ranges, and how well each holds the rows: one half as wide is better if it loses under a share `loss`.
 
     Sensitivity 1: a score is the rows in a fixed range, each with a public weight of at most 1.
+    Test: tests/statistics/test_summary_cells.py.
     """
     # Zeros count for little, or a column that is mostly zeros would get a range around zero alone.
     zero = (np.abs(nodes) <= np.abs(nodes).min()) & (nodes[0] <= 0 <= nodes[-1])

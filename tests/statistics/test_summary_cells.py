@@ -7,7 +7,7 @@ import pytest
 
 from dpw_tasks.config import Column
 from dpw_tasks.counting.grid import cell_count, grid_of
-from dpw_tasks.statistics.summary_cells import SPIKE_SENSITIVITY, histogram, onto_cells, spike
+from dpw_tasks.statistics.summary_cells import SPIKE_SENSITIVITY, histogram, onto_cells, range_scores, spike
 
 AGE, CODES = Column(bounds=(20, 80)), Column(categories=list("abcdefg"))
 NODES = np.array([20.0, 35, 40, 80])
@@ -40,3 +40,10 @@ def test_one_row_moves_a_spike_no_further_than_its_sensitivity():
         for left, joined in itertools.product(np.flatnonzero(counts), range(12)):
             moves.append(abs(spike(counts - np.eye(12)[left] + np.eye(12)[joined]) - spike(counts)))
     assert max(moves) == SPIKE_SENSITIVITY
+
+
+def test_one_row_moves_no_ranges_score_by_more_than_one():
+    """The scores are linear in the counts, so tables of one row show the most."""
+    size, nodes = cell_count(AGE), grid_of(AGE).nodes.clip(20, 80)
+    each = [range_scores(np.eye(1, size, place)[0], nodes, 0.004)[1] for place in range(0, size, 7)]
+    assert 0.99 < np.ptp([scores.values for scores in each], axis=0).max() <= each[0].sensitivity

@@ -44,6 +44,20 @@ def test_one_row_moves_no_margin_against_a_baseline_by_more_than_one(declared):
     assert 0.99 < max(moves) <= ROUNDING
 
 
+def test_a_row_that_changes_segment_moves_no_margin_by_more_than_one():
+    rng, columns = np.random.default_rng(0), {"x": NUMBERS, "by": {"categories": [0, 1]}}
+    design = monitor_design(columns, reference="history", segments=("by",))
+    table = {"x": rng.integers(2, 5, 2000), "by": rng.integers(2, size=2000)}
+    sample, _ = histograms(design, table, None, rng)
+    baseline, counts = baselines_of(design, [sample] * 9, 2000).parts["x", "by"], sample.by_segment("x", "by")
+    before, size, moves = baseline_margins(counts, baseline, LEVEL), counts.shape[1], []
+    finite, held = np.isfinite(before), np.flatnonzero(counts.ravel())
+    for each in moved(counts.ravel(), np.unique(np.r_[held[::3], size, 2 * size - 4 : 2 * size])):
+        after = baseline_margins(each.reshape(counts.shape), baseline, LEVEL)
+        moves.append(np.abs(after[finite] - before[finite]).max())
+    assert 0.9 < max(moves) <= ROUNDING
+
+
 @pytest.mark.parametrize("sizes", [(50, 50), (20, 900), (900, 20)])
 @pytest.mark.parametrize("side", [PublicSide, ExactSide])
 def test_one_row_moves_a_spikes_margin_by_no_more_than_one(side, sizes):
