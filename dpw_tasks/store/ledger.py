@@ -8,7 +8,7 @@ import socket
 import threading
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from fractions import Fraction
 from typing import Any, NoReturn
@@ -200,10 +200,11 @@ class Ledger:
             if account is None:
                 open_dataset(db, seen.dataset, promised, seen.entry["monitor"])
                 account = accounts[seen.dataset] = Account(promised, Spending())
-            if (account.terms.measure, account.terms.per) != (promised.measure, promised.per):
+            if replace(promised, cap=account.cap, delta_cap=account.terms.delta_cap) != account.terms:
                 raise InputError(
-                    f"The dataset {seen.dataset} has been opened again with another budget.accounting or "
-                    "budget.per, so its lost charges cannot be added to it. Nothing was changed."
+                    f"The dataset {seen.dataset} has been opened again with another data.unit, "
+                    "data.hide_membership, budget.accounting or budget.per, so its lost charges cannot be "
+                    "added to it. Nothing was changed."
                 )
             if seen.dataset not in entered:
                 add_entry(db, seen.dataset, "reconcile", reason=required_reason(reason))

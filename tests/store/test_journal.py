@@ -2,12 +2,15 @@
 
 import shutil
 import sqlite3
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
 from sqlalchemy import delete
 
-from dpw_tasks.store import Store, tables
+from dpw_tasks.privacy.definitions import Neighbours
+from dpw_tasks.store import Store, ledger, tables
+from dpw_tasks.store.terms import Terms
 from testkit.commands import dpw
 from testkit.sites import NORMAL, table, write_monitor
 
@@ -73,3 +76,14 @@ def test_a_store_that_is_made_afresh_runs_and_can_take_over_the_old_charges(run,
     reconcile(sqlite_url)
     run(sqlite_url)
     assert spent(sqlite_url) == [(3, False)]
+
+
+@pytest.mark.parametrize("stronger", [Neighbours("person"), Neighbours("row", hides_membership=True)])
+def test_old_charges_do_not_join_a_dataset_that_promises_more(run, tmp_path, sqlite_url, stronger):
+    """They would be read as a person's, or as having shown no row count."""
+    run(sqlite_url)
+    Path(tmp_path / "store.db").unlink()
+    with Store.open(sqlite_url) as store, store.writing() as db:
+        ledger.open_dataset(db, "d", Terms(Fraction(5), stronger), "m")
+    refusal = dpw("budget", "reconcile", "--reason", "a restore", "--store", sqlite_url, code=2).output
+    assert "cannot be added" in " ".join(refusal.split())
