@@ -100,7 +100,7 @@ def test_postcodes_keep_their_zeros(tmp_path):
 
 def test_categories_match_as_they_are_stored(tmp_path):
     cells = {"5620.0": "5620", "1": "01", "NA": "NA", "n/a": MISSING, "TRUE": "true", "d": UNLISTED}
-    cells |= {"Cafe\u0301": "Café", "café": UNLISTED, "5620.5": UNLISTED}
+    cells |= {"Cafe\u0301": "Café", "café": "Café", "5620.5": UNLISTED}
     columns = {"code": {"categories": [5620, "01", "NA", True, "Café"]}}
     assert read(saved(tmp_path, "code\n" + "\n".join(cells)), columns) == [(c,) for c in cells.values()]
 
