@@ -16,7 +16,7 @@ columns:
   origin: {categories: [EWR, JFK, LGA], tolerance: 0.05}
 
 reference: {history: auto}
-test: {epsilon: 1, alpha: 0.001}
+test: {epsilon: 1, alpha: 0.01}
 # Each flight lies in one day, so a whole year of audits costs it epsilon 1.
 budget: {dataset: flights, epsilon: 3}
 schedule: {cron: "0 6 * * *", timezone: America/New_York}

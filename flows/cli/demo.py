@@ -73,7 +73,7 @@ def demo(as_json: JsonOption = False) -> None:
         write_report(store, REPORT)
 
     tell("\nThe drift in distance is the planted fault. The other alarms are real days, such as the blizzard")
-    tell("of 8 and 9 February, when most flights were cancelled.")
+    tell("of 8 and 9 February, when half of the flights were cancelled.")
     tell(f"\nThe report is in {REPORT.absolute()}", "bold")
     tell("\nTry next:")
     tell(f"  dpw history --status drift --sort severity --store {url}")

@@ -134,6 +134,8 @@ def reading_notes(results: Sequence[Result]) -> list[str]:
         notes.append("A trend's full height is the tolerance, or its largest distance if that is more.")
     if len(fixed) < len(readings):
         notes.append("A column's figure is its mean, or the share of rows in its commonest listed category.")
+    if any(reading.against_history and wording.is_too_noisy(reading) for reading in readings):
+        notes.append("The columns that an alarm names get most of the epsilon, so others may be noisy.")
     if any(reading.coarse for reading in fixed):
         notes.append(_NOISY)
     return list(dict.fromkeys(filter(None, notes)))

@@ -101,7 +101,7 @@ def test_a_work_pool_runs_a_monitor_that_serve_left_paused_beside_the_users_flow
 
 
 def test_the_demo_finds_the_blizzard_and_labels_its_planted_fault(tmp_path, prefect_server, monkeypatch):
-    """These changes are 3 to 6 times their limits, which noise hides with a chance under 1e-6."""
+    """These changes are twice their limits or more, which noise hides with a chance under 1e-4."""
     monkeypatch.chdir(tmp_path)
     (folder := tmp_path / "dpw-demo").mkdir()
     (folder / "store.db").write_text("What an earlier demo left.")

@@ -142,9 +142,7 @@ def level_chart(timeline: Timeline, readings: Readings, latest: Reading, named: 
         leaders = [f"“{name}”" for name in dict.fromkeys(readings[at].leading for at in levels)]
         title = f"Share of rows in {leaders[0]}"
         if len(leaders) > 1:
-            title = (
-                f"Share of rows in the category expected to be commonest: {text.some_of(leaders, 3, ' or ')}"
-            )
+            title = f"Share of rows in the commonest category ({text.some_of(leaders, 3)})"
     else:
         title = wording.level_name(latest).capitalize() + f", in {latest.measured_in}" * bool(
             latest.measured_in

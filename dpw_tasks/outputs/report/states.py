@@ -186,7 +186,7 @@ def _accept(monitor: MonitorView, window: Window) -> list[Step]:
             each for each in (monitor.drift.causes if monitor.drift else ()) if not each.cause.is_volume
         ]
         first = min((monitor.places.get(each.first_window, 0) for each in causes), default=None)
-        advice += "accept it as usual, at no cost (a change that lasts becomes usual anyway):"
+        advice += "accept it as usual, at no cost:"
         return [Step(advice, accept(window if first is None else monitor.windows[first]))]
     advice += "make this window the reference. "
     if not settings.reference.get("release") and settings.test["method"] != "omnibus":

@@ -25,7 +25,10 @@ class Trend:
     def __init__(self, timeline: Timeline, column: str) -> None:
         self.column, self._timeline = column, timeline
         every = timeline.readings[column]
-        last = max(every)
+        # After an alarm the other columns are often too noisy, and the window before says more.
+        sharp = (at for at, it in every.items() if not (it.against_history and wording.is_too_noisy(it)))
+        last = max(sharp, default=max(every))
+        self._is_newest = last == max(every)
         self.window = timeline.windows[last]
         latest = next(it for it in self.window.record.whole.readings if it.column == column)
         # One axis cannot hold readings from before a column changed its kind or its transform.
@@ -61,6 +64,7 @@ class Trend:
             if named := self._named_for.get(kind):
                 latest = None if wording.is_too_noisy(self.latest) else getattr(self.latest, kind)
                 figure = wording.amount(latest, 100, "%").capitalize() if latest else "Too noisy to show"
+                figure += "" if self._is_newest else f" in {self.window.name}"
                 found.append((name, figure, charts.share_chart(self._timeline, self._readings, kind, named)))
         return found
 
@@ -71,7 +75,8 @@ class Trend:
         if latest.against_history and wording.is_too_noisy(latest):
             return "Too noisy to show in this window", ""
         if latest.against_history and latest.level:
-            return wording.level_words(latest), f"usual: {wording.usual_words(latest)}" * bool(latest.usual)
+            figure = wording.level_words(latest) + ("" if self._is_newest else f" in {self.window.name}")
+            return figure, f"usual: {wording.usual_words(latest)}" if latest.usual else ""
         against = f"tolerance {self._tolerance}" if self._tolerance else ""
         if latest.against_history and (latest.usual or latest.coarse):
             return "No figure for this window", ""
@@ -87,7 +92,7 @@ class Trend:
         """The latest reading, for the map's margin."""
         latest = self.latest
         if latest.against_history:
-            return wording.level_words(latest)
+            return wording.level_words(latest) if self._is_newest else "too noisy"
         value, low, _ = text.figures(latest.distance, self.unit.scale)
         if latest.coarse:
             if wording.standing(latest) != "past":
@@ -104,6 +109,8 @@ class Trend:
     @property
     def standing(self) -> tuple[str, str]:
         latest = self.latest
+        if not self._is_newest:
+            return "unsure", ""
         if stands := wording.standing(latest):
             return _STANDINGS[stands]
         if latest.against_history:
@@ -121,6 +128,8 @@ class Trend:
             lines.append(f"the distance is {text.factor(latest.distance.value)} in the values")
         lines += [f"{SHARES[name]}: {text.noised(share, 100, '%')}" for name, share in shares.items()]
         lines.append(wording.left_out(latest))
+        if not self._is_newest:
+            lines.append("later windows are too noisy to show")
         if any(chart.cut_off for chart in self.charts):
             lines.append("points on the chart's edge lie beyond it")
         if self._on_another_scale:

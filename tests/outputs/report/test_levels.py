@@ -137,3 +137,14 @@ def test_an_alarm_about_values_outside_the_bounds_is_on_a_chart_of_them(store, s
     assert mean.locator(".alarms").count() == 0
     assert outside.locator("h4").inner_text() == "age: values outside the bounds"
     assert covers(outside, ".alarms", "Stroke", 1, 30)
+
+
+def test_a_window_that_noise_swamps_is_left_out_and_the_one_before_is_named(store, show):
+    readings = [*[level("age", 45)] * 3, level("age", 5, (0, 120), missing=around(0.2, 0.4))]
+    add_monitor(
+        store, "m", [result("m", f"w{at}", readings=[it]) for at, it in enumerate(readings)], **HISTORY
+    )
+    chart = show(store).locator(".trend")
+    assert chart.locator(".ticks span").all_inner_texts() == ["50", "45", "40"]
+    assert "45 in w2" in chart.inner_text()
+    assert "usual range" not in chart.locator("h4").inner_text()
