@@ -191,6 +191,8 @@ class Result(Released):
     alpha: float
     dataset: str
     budget_left: float | None = None
+    refused_by: str | None = None  # after `refused`: the dataset whose cap the audit would have passed
+    unfinished: bool = False  # after `refused`: an earlier run was charged, and stored nothing
     notes: list[str] = []  # why it was refused, what has changed since a replayed draw, and the like
     audited_at: datetime
 

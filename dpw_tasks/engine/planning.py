@@ -54,6 +54,7 @@ class Item:
     note: str | None = None
     charges: tuple[Charge, ...] = ()
     unfinished: bool = False  # charged by a run that never stored its result
+    refused_by: str | None = None  # the dataset whose cap it would pass
     changed: str | None = None  # why the window's earlier verdict does not hold
     volume: Change | None = None
     cut_short: bool = False  # it is the last window of an extract, so too few rows are no fault
@@ -129,7 +130,7 @@ def _volume_check(store: Store, inputs: Inputs) -> VolumeCheck | UsualVolume | N
 def _unfinished(what: str) -> str:
     return (
         f"An earlier run was charged for {what} and stopped before it stored anything. That charge stays "
-        "spent. `dpw run --rerun` pays for a new draw."
+        "spent. `dpw run --rerun` audits the window again, for a second charge."
     )
 
 
@@ -291,7 +292,7 @@ class Planner:
             item = replace(item, action="insufficient", note=note)
             if self._can_be_pooled(index):
                 item = replace(
-                    item, action="reserve", note=f"{note} It counts towards a look at several together."
+                    item, action="reserve", note=f"{note} It will be tested together with the next windows."
                 )
         if item.action != "insufficient" and not rerun and self._unreleased in self.plan.claimed:
             return replace(item, action="refused", note=_unfinished("the reference's release"))
@@ -302,7 +303,7 @@ class Planner:
             note = " ".join(filter(None, (str(error), self._advice)))
             if self._inputs.is_fresh(self._inputs.windowed, index):
                 note = note.replace("Nothing was spent.", "Only the window's count was paid for.")
-            return replace(item, action="refused", note=note)
+            return replace(item, action="refused", note=note, refused_by=error.dataset)
 
     def _with_labels(self, item: Item, index: int) -> Item:
         """If the model cannot be measured again, the window's earlier result still stands."""
@@ -314,7 +315,7 @@ class Planner:
             return replace(item, charges=self._pay_for(index, tested=True))
         except OverBudget as error:
             note = f"Its labels are due, but the model cannot be measured again. {error}"
-            return replace(item, action="refused", note=note)
+            return replace(item, action="refused", note=note, refused_by=error.dataset)
 
     def _count_ahead(self, index: int) -> None:
         """Windows that prove too small leave their tests' budget to later ones, which must then be counted.

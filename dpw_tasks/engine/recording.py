@@ -104,6 +104,8 @@ class Recorder:
             dataset=self._monitor.dataset,
             epsilon_spent=spent,
             budget_left=self._budget_left,
+            refused_by=item.refused_by,
+            unfinished=item.action == "refused" and not item.refused_by,
             audited_at=datetime.now(UTC),
             **fields,
         )

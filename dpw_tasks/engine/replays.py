@@ -36,17 +36,17 @@ def _news(
         key for key in changed_since(drawn.settings) if not (accepted and key.startswith("reference."))
     ]
     if settings:
-        notes.append(f"The settings have changed since this result was drawn: {', '.join(settings)}.")
+        notes.append(f"The settings have changed since this audit: {', '.join(settings)}.")
     # Two noised counts of one window differ, whether or not its rows do.
     if (
         resized := not inputs.monitor.data.hide_membership
         and drawn.rows != inputs.windowed.windows[index].rows
     ):
-        notes.append("The window's row count has changed since this result was drawn.")
+        notes.append("The window's row count has changed since this audit.")
     if not is_untouched(inputs, index, claim):
         notes.append(
-            f"This result was drawn on {result.audited_at:%Y-%m-%d %H:%M} UTC, from the rows as they were."
+            f"This result is from {result.audited_at:%Y-%m-%d %H:%M} UTC, of the rows as they were then."
         )
     if settings or resized:
-        notes.append("`dpw run --rerun` pays for a new draw.")
+        notes.append("`dpw run --rerun` audits the window again, for a second charge.")
     return notes

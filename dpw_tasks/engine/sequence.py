@@ -143,7 +143,7 @@ def _in_words(result: Result) -> str:
 
 
 def _refused(item: Item, refusal: OverBudget) -> Item:
-    return replace(item, action="refused", note=str(refusal), charges=())
+    return replace(item, action="refused", note=str(refusal), refused_by=refusal.dataset, charges=())
 
 
 class _Audit:

@@ -41,6 +41,10 @@ class Charge:
 class OverBudget(Exception):
     """The message says by how much."""
 
+    def __init__(self, dataset: str, message: str) -> None:
+        super().__init__(message)
+        self.dataset = dataset
+
 
 @dataclass
 class Account:
@@ -104,19 +108,21 @@ def price(charges: Sequence[Charge], accounts: dict[str, Account]) -> list[tuple
         if spent > promised.limit:
             period = max(extent.periods, key=spending.periods.load, default=None)
             raise OverBudget(
+                charge.dataset,
                 f"This would bring the budget of {charge.dataset}{f' for {period}' * bool(period)} to "
                 f"{as_text(promised.epsilon(spent))} spent, past its cap of {as_text(promised.cap)}. "
                 "Nothing was spent. "
                 + f"{moves.ADVICE} " * spending.adds_for_moves(extent)
-                + "`dpw budget raise` sets a new cap."
+                + "`dpw budget raise` sets a new cap.",
             )
         if charge.delta > account.delta_left:
             whose = "its cap" if promised.measure is Measure.PURE else "discovery's part of its cap, a total"
             raise OverBudget(
+                charge.dataset,
                 f"This would bring the delta of {charge.dataset} to "
                 f"{as_delta(account.delta_spent + charge.delta)} spent, past {whose} of "
                 f"{as_delta(promised.discovery_delta)}. Nothing was spent. "
-                "`dpw budget raise --delta` sets a new cap."
+                "`dpw budget raise --delta` sets a new cap.",
             )
         priced.append((extent, spent))
     return priced

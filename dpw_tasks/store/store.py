@@ -19,7 +19,7 @@ from dpw_tasks.store.views import Budget, Entry, MonitorState
 from dpw_tasks.windows import label_pattern
 
 _PAGE = 500
-_SUPERSEDED = "The window's rows changed after this result was drawn, so it no longer stands."
+_SUPERSEDED = "The window's rows changed after this audit, so its result no longer stands."
 _ELSEWHERE = "This result is of another source than the one that the monitor last read."
 
 

@@ -140,7 +140,7 @@ def test_a_table_that_is_rewritten_nightly_pays_once(sqlite_site, one_file):
         site.write(*[0] * windows) if one_file else write_parts(site, table([0] * windows))
         results = site.backfill(config)
         assert {result.status for result in results} == {"ok"}
-    assert "This result was drawn on" in " ".join(results[0].notes)
+    assert "of the rows as they were then" in " ".join(results[0].notes)
 
 
 def test_a_nightly_rewrite_of_the_last_windows_counts_once_and_a_lone_one_always():

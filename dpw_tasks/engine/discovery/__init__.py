@@ -151,7 +151,7 @@ class _Discovery:
         monitor, history, terms = self._monitor, self._asked.history, account.terms
         left = account.left_for(self._charge(self._later, terms.limit))
         if left <= 0:
-            raise OverBudget(f"These rows have spent the whole cap of {monitor.dataset}.")
+            raise OverBudget(monitor.dataset, f"These rows have spent the whole cap of {monitor.dataset}.")
         audits = sum(window.complete for window in self._windows) - (not history)
         audits = pacing.audits_in(terms.per, Settings(monitor).body) if terms.per else audits
         return Room(terms, left, len(self._asked.sought), audits if monitor.data.unit else None, history)

@@ -108,20 +108,10 @@ class MonitorView:
     def raise_since(self, record: Record) -> Entry | None:
         """The newest raise of the cap that refused this window, if it came afterwards."""
         result = record.result
-        if result.status is not Status.REFUSED or self.crashed_on(record):
+        if result.status is not Status.REFUSED or result.unfinished:
             return None
         later = [entry for entry in self.entries if entry.kind == "raise" and entry.at > result.audited_at]
-        return next((entry for entry in reversed(later) if entry.dataset == self.refuser_of(record)), None)
-
-    def refuser_of(self, record: Record) -> str:
-        """The dataset whose cap refused a window. A private reference from another file has its own."""
-        other = self.settings.reference.get("dataset")
-        named = other and any(f" of {other} " in note for note in record.result.notes)
-        return str(other) if named else record.result.dataset
-
-    def crashed_on(self, record: Record) -> bool:
-        """Whether a refusal is of a second draw, after a run that paid for the first and stored nothing."""
-        return any("--rerun" in note for note in record.result.notes)
+        return next((entry for entry in reversed(later) if entry.dataset == record.refuser), None)
 
     def notes_on(self, record: Record) -> list[str]:
         """A record's notes, unless they speak of a cap that no longer holds."""

@@ -86,6 +86,11 @@ class Record:
     def changes(self) -> Sequence[Change]:
         return self.result.explanation.changes if self.result.explanation else []
 
+    @property
+    def refuser(self) -> str:
+        """The dataset whose cap refused it. A private reference from another file has its own."""
+        return self.result.refused_by or self.result.dataset
+
     def chart_id(self, change: int) -> str:
         return f"change-{self.id}-{change}"
 

@@ -321,7 +321,7 @@ def _untested(monitor: MonitorView) -> Iterator[State]:
             step = _audit(monitor, "Check the job that delivers the data, and data.window.delay. Then:")
             yield State(Status.STALE, None, _said("The next window has not arrived."), [step], notes)
         elif result.status is Status.INSUFFICIENT and result.epsilon_spent:
-            found = _said("It is too small to test alone, and will be tested together with the next windows.")
+            found = _said("It is too small to test alone.")
             step = _audit(monitor, "Audit the next window when it is complete:")
             yield State("pooling", result.window, found, [step], notes)
         elif result.status is Status.INSUFFICIENT:
@@ -339,9 +339,9 @@ def _refused(monitor: MonitorView, refused: list[Record]) -> State:
     if raised:
         found.append(f"The cap of {raised.dataset} has since been raised to {text.amount(raised.cap)}.")
         return State("raised", None, _said(*found), [_audit(monitor, "Run it again:")])
-    if monitor.crashed_on(record):
+    if record.result.unfinished:
         step = _rerun(monitor, label, "Audit the window again")
     else:
         advice = "The privacy officer may set a higher cap, which weakens the promise for every row:"
-        step = Step(advice, _raise_cap(monitor, monitor.refuser_of(record)))
+        step = Step(advice, _raise_cap(monitor, record.refuser))
     return State(Status.REFUSED, None, _said(*found), [step], tuple(record.result.notes))
