@@ -58,6 +58,15 @@ def label_order(label: str) -> Any:
     return _natural(_year_first(label)), label
 
 
+def is_between(window: str | None, first: str | None, last: str | None) -> bool:
+    if window is None:
+        return False
+    place = label_order(window)[0]
+    if first is not None and place < label_order(first)[0]:
+        return False
+    return last is None or place <= label_order(last)[0] or window.startswith((f"{last}-", f"{last}T"))
+
+
 def labels_in_order(labels: Collection[str], column: str, start: str | None) -> tuple[str, ...]:
     """Labels such as 03/01/2024 are ordered as dates, where it cannot matter which number is the day."""
     dates = {

@@ -13,6 +13,8 @@ HEADER_BYTES = 1_000_000
 LABEL_CHARACTERS = 200
 RULES = 100
 LIST_BYTES = 10_000_000
+EXPORT_BYTES = 25_000_000
+SITES = 100
 WORKBOOK_BYTES = 500_000_000
 # Of categories, which alone can pass these. Each count takes some 200 bytes to test, and 35 µs to noise.
 SEGMENT_COUNTS = 5_000_000

@@ -26,6 +26,7 @@ from flows.cli import (
     run,
     schema,
     serve,
+    sites,
     validate,
 )
 from flows.terminal.console import announce_error, say
@@ -78,6 +79,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Start": [demo.demo, init.init, validate.validate, inspect.inspect, plan.plan, schema.schema],
     "Audit": [run.run, backfill.backfill, serve.serve, accept.accept],
     "Review": [history.history, report.report, metrics.metrics],
+    "Compare sites": [sites.export, sites.compare],
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:

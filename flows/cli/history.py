@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from dpw_tasks.errors import InputError
-from dpw_tasks.labels import label_order
+from dpw_tasks.labels import is_between
 from dpw_tasks.results import Result, Status
 from dpw_tasks.wording import SEVERITY_CAVEAT, caveats, findings, severity, window_name
 from flows.cli.options import JsonOption, StoreOption
@@ -91,7 +91,7 @@ def history(
         if known and monitor is not None and monitor not in known:
             raise InputError(f"The store has no monitor named {monitor}. It has: {', '.join(known)}.")
         newest = rows_to_show(limit, export=as_csv or as_json)
-        windows = (lambda label: _between(label, first, last)) if first or last else None
+        windows = (lambda label: is_between(label, first, last)) if first or last else None
         by_severity = min_severity is not None or sort == "severity"
         results: Iterable[Result]
         results = opened.results(
@@ -124,15 +124,6 @@ def _by_severity(
     if worst_first:
         return sorted(kept, key=lambda result: -(result.severity or 0))[:limit]
     return kept[-(limit or 0) :]
-
-
-def _between(window: str | None, first: str | None, last: str | None) -> bool:
-    if window is None:
-        return False
-    place = label_order(window)[0]
-    if first is not None and place < label_order(first)[0]:
-        return False
-    return last is None or place <= label_order(last)[0] or window.startswith((f"{last}-", f"{last}T"))
 
 
 def _print_table(results: Sequence[Result]) -> None:

@@ -141,4 +141,7 @@ def write_cases(folder, alert_url, request):
     add_command("log", {0}, "budget", "log", "--json")
     add_command("metrics", {0}, "metrics")
     add_command("report", {0}, "report")
+    for table in ("dirty", "people", "hidden"):
+        add_command(f"export-{table}", {0}, "export", folder / f"{table}.yaml", "-o", f"{table}.json")
+    add_command("compare", {0}, "compare", "dirty.json", "people.json", "hidden.json", "-o", "sites.html")
     return cases, expected

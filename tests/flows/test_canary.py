@@ -49,6 +49,7 @@ def assert_went_everywhere(folder, expected, titles):
     assert {name: code for name, code in codes.items() if code not in expected[name]} == {}
     assert {"drift", "invalid", "failed"} <= {word.strip(":,") for word in " ".join(titles).split()}
     assert (folder / "store.db").exists() and any(file.suffix == ".html" for file in files_in(folder))
+    assert "shares" in (folder / "dirty.json").read_text()
     shown = (folder / "terminal.txt").read_text()
     assert all(words in shown for words in ("dpw_reading_distance{", "<table>", "Traceback"))
 

@@ -32,7 +32,10 @@ def write_report(
     worst_first: bool = True,
 ) -> None:
     """Write the report to `path`: of everything in the store, or of some monitors or datasets alone."""
-    page = render(Overview.of(store, monitors, datasets, min_severity, worst_first))
+    write_page(render(Overview.of(store, monitors, datasets, min_severity, worst_first)), path)
+
+
+def write_page(page: str, path: Path) -> None:
     try:
         path.write_text(page, encoding="utf-8")
     except OSError as error:
@@ -42,7 +45,8 @@ def write_report(
 def render(shown: Overview) -> str:
     # The page's policy names this script by its hash, and lets no other run.
     script = (files("dpw_tasks.outputs.report") / "templates" / "report.js").read_text(encoding="utf-8")
-    return _template().render(
+    template = templates().get_template("report.html")
+    return template.render(
         shown=shown,
         now=datetime.now(UTC),
         version=version("dpw"),
@@ -52,8 +56,8 @@ def render(shown: Overview) -> str:
 
 
 @cache
-def _template() -> jinja2.Template:
-    templates = jinja2.Environment(
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader("dpw_tasks.outputs.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -61,13 +65,13 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    templates.filters["with_code"] = _with_code
-    templates.filters["command"] = _command
-    templates.globals.update(
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters["with_code"] = _with_code
+    environment.filters["command"] = _command
+    environment.globals.update(
         LOOKS=LOOKS, bars=bars, drawing=drawing, overview=overview, text=text, maps=timeline, wording=wording
     )
-    return templates.get_template("report.html")
+    return environment
 
 
 def _without_control_characters(value: Any) -> Any:

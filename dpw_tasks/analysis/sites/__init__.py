@@ -1,0 +1,1 @@
+"""Sites compared from their exports alone. docs/sites.md gives the method."""
