@@ -48,8 +48,11 @@ class Tail(Section):
     """Declares P(|x - center| > r) <= c1 exp(-r / scale)."""
 
     center: Number
+    """Roughly the middle of the values."""
     scale: float = Field(ge=1e-100, le=1e100)
+    """How fast values thin out away from the centre. See c1."""
     c1: float = Field(default=2.0, ge=1, le=1e6)
+    """You declare that the share of values more than r from the centre is at most c1 exp(-r / scale)."""
 
 
 class Column(Section):
@@ -58,30 +61,33 @@ class Column(Section):
     tail: Tail | None = None
     """For a column with no natural bounds: its rough centre and scale."""
     categories: Texts | None = None
-    """The values to tell apart, or {file: codes.csv}. All others count together, unnamed. With `any`, values
-    count in buckets, and none is named."""
+    """The values to tell apart, as a list or as {file: codes.csv}. All other values count together, unnamed.
+    With `any`, values count in 32 buckets, and none is named."""
     derive: Derive | None = None
     """Compute the column from others in the same row, such as {length: note}."""
     format: DateFormat | None = None
     """How a column of dates, or the dates that it is derived from, are written. ISO dates need none."""
     transform: Literal["log1p"] | None = None
-    """Applied before clipping. Bounds, tail and tolerance are then on that scale."""
+    """For heavy tails. Bounds, tail and tolerance are then on the scale of log(1 + x)."""
     tolerance: float | None = Field(default=None, ge=0)
-    """Drift that does not matter: W1 in the column's units, or a share of rows for categories."""
+    """The drift that does not matter. For numbers it is how far the values move on average, in the column's
+    units. For categories it is the share of rows that move. With none, any change counts."""
     measured_in: Name | None = None
     """The unit of its values, such as years, for sentences and charts."""
     missing_tolerance: Share | None = None
-    """Allowed change in the share missing. 0.05 when there is a tolerance."""
+    """How far the share of missing cells, or of invalid ones, may move. By default 0.05 if there is a
+    tolerance, and otherwise 0."""
     outside_tolerance: Share = 0.01
     """The share of rows outside the bounds may grow by this much."""
     spike_tolerance: Share | None = None
-    """The share of rows on any one value, such as a default, may grow by this much. Unchecked when absent."""
+    """The share of rows on any one value, such as a default, may grow by this much. If absent, that is not
+    checked."""
     max_invalid: Share = 0.25
-    """Allowed share of cells that do not parse, or are not listed."""
+    """A window is `invalid` if more than this share of its cells cannot be read, or are not listed."""
     missing: Texts = ()
     """Marks for a missing value in this column, such as 999, beside those of data.missing."""
     expect: tuple[Rule, ...] = Field(default=(), max_length=limits.RULES)
-    """Great Expectations rules on rows, or {file: suite.json}."""
+    """Great Expectations rules on rows, or {file: suite.json}. A window that breaks one is `invalid`."""
 
     _suite: tuple[Expectation, ...] = PrivateAttr(default=())  # see `expectations_of`
     _verbatim: bool = PrivateAttr(default=False)

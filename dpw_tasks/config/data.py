@@ -25,16 +25,19 @@ _MINUTES = {"m": 1, "h": 60, "d": 1440, "w": 10080}
 
 class WindowSettings(Section):
     column: Name
+    """The column that says which window a row lies in. Its values are public, unless membership is hidden."""
     every: str | None = None
-    """A length of time, such as 1h, 1d, 1w or 1mo, or a number. Absent: each label is a window."""
+    """A length of time, written as a count of m, h, d, w, mo, q or y, such as 1mo. Or a number, for a column
+    of numbers. If absent, each label is a window."""
     timezone: Zone = "UTC"
     """The zone of the windows' edges, and of timestamps that name none."""
     start: str | None = None
-    """Where windows begin: an ISO date or time, a number or a label. Earlier rows are left out."""
+    """Where windows begin: an ISO date or time, a number or a label. Earlier rows are left out. By default
+    windows begin at midnight, on Monday, on the 1st, or at 0."""
     labels: Texts = ()
-    """The only windows, oldest first. Rows of any other are left out."""
+    """The only windows, oldest first. With `every`, each label names a period. Other rows are left out."""
     delay: Duration = timedelta(0)
-    """How long after its end a window counts as complete."""
+    """How long after its end a window of time counts as complete. Set it to allow for late rows."""
     format: DateFormat | None = None
     """How dates are written, such as %d/%m/%Y, epoch_ms or excel. ISO dates need none."""
     immutable: bool = False
@@ -97,18 +100,26 @@ class Storage(Section):
     """How to reach an object store. Keys default to the usual variables, and may use ${NAME}."""
 
     endpoint: SecretStr | None = None
+    """A server other than the cloud's own."""
     region: SecretStr | None = None
+    """S3: the bucket's region."""
     access_key_id: SecretStr | None = None
+    """S3: the key's id."""
     secret_access_key: SecretStr | None = None
+    """S3: the key's secret."""
     session_token: SecretStr | None = None
+    """S3: the token of a temporary key."""
     service_account: SecretStr | None = None
     """Google Cloud Storage: the full path of a key file."""
     account_name: SecretStr | None = None
     """Azure: the storage account, with `account_key` or `sas_token`."""
     account_key: SecretStr | None = None
+    """Azure: the account's key."""
     sas_token: SecretStr | None = None
+    """Azure: a shared access signature."""
     credentials: Literal["keys", "role", "none"] = "keys"
-    """`role` takes them from the machine or pod that dpw runs on. `none` is for a public bucket."""
+    """`keys` takes them from here or from the usual variables. `role` takes them from the machine or pod that
+    dpw runs on. `none` is for a public bucket."""
 
 
 class HeldFrame:
@@ -141,18 +152,22 @@ class Data(Section):
     query: str | None = None
     """A SELECT on that database, in place of `table`."""
     window: WindowSettings | None = None
+    """How rows fall into windows. If absent, the table is one batch, and each run is a new charge."""
     unit: Unit | None = None
+    """Protect each person, and not each row."""
     hide_membership: bool = False
-    """Protect being in the table too: row counts are noised, and windows come from the config alone."""
+    """Protect being in the table too, so that row counts are noised. It needs window.start or
+    window.labels."""
     max_age: Duration | None = None
-    """With no complete window newer than this, the monitor is `stale`."""
+    """If no complete window ended this recently, the result is `stale`."""
     format: Format | None = None
-    """For files whose names do not say."""
+    """The kind of file, if its name does not say."""
     separator: str | None = None
     """One character, or `tab`. By default, whichever of , ; | and tab the header uses."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark of numbers written as text. The other mark then separates thousands."""
     encoding: str = "utf-8"
+    """A text file's encoding, such as cp1252 or utf-16. A bad byte makes its cell invalid."""
     missing: Texts = ()
     """Marks for a missing value, such as -200, beside an empty cell and NA and its kin."""
     multiline: bool = True
@@ -164,6 +179,7 @@ class Data(Section):
     sheet: str | None = None
     """Excel: the sheet's name. By default, the one that holds the columns."""
     storage: Storage = Storage()
+    """How to reach S3, Google Cloud Storage or Azure. Each value may use ${NAME}."""
     catalog: dict[str, Annotated[SecretStr, BeforeValidator(_flag_as_text)]] = Field(default={})
     """PyIceberg's properties for the catalog of an iceberg:// path, such as uri. Each may use ${NAME}."""
 

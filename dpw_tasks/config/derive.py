@@ -32,15 +32,17 @@ class Derive(Section):
     difference: tuple[Name, Name] | None = None
     """[a, b]: a - b."""
     absolute_difference: tuple[Name, Name] | None = None
+    """[a, b]: the size of a - b, without its sign."""
     squared_difference: tuple[Name, Name] | None = None
+    """[a, b]: the square of a - b."""
     days_between: tuple[Name, Name] | None = None
     """[start, end]: the days from the first to the second, with their fraction."""
     length: Name | None = None
-    """A text's characters."""
+    """The number of characters in this column's text."""
     hour: Name | None = None
-    """From 0 to 23."""
+    """The hour of this column's time, from 0 to 23."""
     weekday: Name | None = None
-    """From 1 for Monday to 7 for Sunday, or by name."""
+    """The weekday of this column's date: from 1 for Monday to 7 for Sunday, or by name."""
     threshold: float | None = None
     """For `agrees`: the prediction is a score, which says true at this value and above."""
     of: tuple[float, float] | None = None

@@ -20,7 +20,8 @@ class Budget(Section):
     dataset: StoredName | None = None
     """Monitors that name one dataset share one budget. By default, the monitor's name."""
     epsilon: Epsilon
-    """The cap on what any one row is charged in all. It is stored when the dataset is first used."""
+    """The cap on what any one row, or person, is charged in all. It is stored when the dataset is first
+    used."""
     delta: Delta = Decimal(0)
     """The cap on delta. Under pure accounting only `dpw init --discover` spends it."""
     accounting: Literal["pure", "zcdp"] = "pure"
@@ -37,7 +38,7 @@ class Budget(Section):
 
 class Volume(Section):
     tolerance: float = Field(gt=0, le=100)
-    """A window may have this share more or fewer rows than is usual for the reference."""
+    """A window may have this share more or fewer rows than usual."""
 
 
 class Monitor(Section):
@@ -52,11 +53,11 @@ class Monitor(Section):
     segments: tuple[Name, ...] = ()
     """Columns of categories. The other columns are also tested within each of their categories."""
     volume: Volume | None = None
-    """Too few rows, too many, or a missing window is drift."""
+    """With this, too few rows, too many, or a missing window is drift."""
     reference: Reference
     """What each window is compared with."""
     test: TestSettings
-    """What a run spends, and its false-alarm rate."""
+    """What an audit spends, and its false-alarm rate."""
     budget: Budget
     """The cap on all spending."""
     schedule: Schedule | None = None
@@ -64,7 +65,7 @@ class Monitor(Section):
     alerts: tuple[Alert, ...] = ()
     """Who is told, and of what."""
     dask: Dask | None = None
-    """Count on a Dask cluster."""
+    """Count on a Dask cluster, and not in this process."""
 
     @property
     def dataset(self) -> str:

@@ -22,6 +22,7 @@ class Schedule(Section):
     cron: Annotated[str, AfterValidator(check_cron)]
     """Minute, hour, day of the month, month and day of the week, such as "0 6 * * *"."""
     timezone: Annotated[str, AfterValidator(check_zone)] = "UTC"
+    """The clock that cron is read on."""
     time_limit: Duration | None = None
     """A run that makes no progress for this long is stopped, and has failed. By default two of the schedule's
     intervals, between 2m and 6h."""
@@ -47,27 +48,33 @@ class Schedule(Section):
 
 class Alert(Section):
     url: SecretStr
-    """Any Apprise URL. ${NAME} is read from the environment."""
+    """An Apprise URL, or several with commas between. ${NAME} is read from the environment."""
     statuses: tuple[AlertStatus, ...] = ("drift", "refused", "invalid", "insufficient", "stale", "failed")
+    """The statuses that this target is told of."""
     min_severity: float = Field(default=1, ge=1)
-    """A drift is told only once it is so many times its limit."""
+    """This target is told of a drift only once the change is so many times its limit."""
     repeat: Duration | None = None
     """How often a standing alarm is sent again. By default it is sent once."""
     runbook: str | None = None
+    """A link to put in each message."""
 
 
 class Tls(Section):
     ca_file: Location
+    """The certificate of the authority that signed the cluster's."""
     cert: Location
+    """This machine's certificate."""
     key: Location
+    """This machine's private key."""
 
 
 class Dask(Section):
     scheduler: str | None = None
     """The address of a running scheduler: HOST:PORT, after tcp:// or tls:// if you like."""
     workers: int | None = Field(default=None, ge=1, le=1024)
-    """Or, how many local worker processes to start."""
+    """How many local worker processes to start, in place of a scheduler."""
     tls: Tls | None = None
+    """The files for an encrypted connection to the scheduler."""
 
     @model_validator(mode="after")
     def _one_cluster(self) -> Self:

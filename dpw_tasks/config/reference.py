@@ -9,6 +9,7 @@ from dpw_tasks.config.base import Epsilon, Location, Name, Section, StoredName
 
 class Release(Section):
     epsilon: Epsilon
+    """What the summary costs the reference's rows, once."""
 
 
 class Reference(Section):
@@ -23,13 +24,15 @@ class Reference(Section):
     lag: int | None = Field(default=None, ge=1)
     """Compare each window with the one this many before it."""
     history: Literal["auto"] | Annotated[int, Field(ge=8, le=2000)] | None = None
-    """Compare each window with what the summaries of earlier windows make usual: auto, or so many of them."""
+    """Compare each window with what is usual, as learned from the summaries of earlier windows. Write auto,
+    or how many windows to learn from."""
     distribution: dict[Name, dict[str, float | str]] | None = None
-    """For each column, a scipy.stats distribution as {name: norm, loc: 0}, or category probabilities."""
+    """For each column, a scipy.stats distribution such as {name: norm, loc: 7, scale: 1.5}, or the
+    probabilities of its categories."""
     independent: bool = False
     """Declares the columns of `distribution` independent. minimax and fourier need it for several columns."""
     public: bool = False
-    """Whether the reference's rows need no protection. If they do, they are charged too."""
+    """Declares that the reference's rows need no protection. Otherwise they are charged too."""
     dataset: StoredName | None = None
     """The budget that a private `path` is charged to."""
     release: Release | None = None

@@ -12,7 +12,9 @@ Delta = Annotated[Decimal, Field(ge=0, le=Decimal("0.01"), decimal_places=30)]
 
 class Sphere(Section):
     latitude: Name
+    """The column of latitudes, in degrees."""
     longitude: Name
+    """The column of longitudes, in degrees."""
 
 
 class TestSettings(Section):
@@ -21,10 +23,11 @@ class TestSettings(Section):
     epsilon: Epsilon | Literal["auto"]
     """The most that auditing a window once costs a row. With auto, an even share of the budget."""
     alpha: float = Field(default=0.01, ge=1e-12, le=0.5)
-    """The false-alarm rate of one run, over all its columns."""
+    """The chance of a false `drift` in one audit, over all of its columns, segments and other checks."""
     cumulative: bool = False
     """Also look at the rows of several windows together, to find drift that is too small for one."""
     method: Literal["omnibus", "minimax", "fourier"] = "omnibus"
+    """`omnibus` is dpw's own test. `minimax` and `fourier` are those of the paper that dpw began with."""
     p: float = Field(default=1.0, ge=1, le=100)
     """minimax: the order of the Wasserstein distance."""
     allocation: Literal["calibrated", "uniform"] = "calibrated"

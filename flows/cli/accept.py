@@ -10,7 +10,9 @@ from flows.terminal.console import announce, print_json, say
 
 def accept(
     config: ConfigArgument,
-    window: Annotated[str, typer.Option(metavar="W", help="The window to compare with from now on.")],
+    window: Annotated[
+        str, typer.Option(metavar="W", help="The new reference, or the first window of the change.")
+    ],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept in the ledger.")],
     release: Annotated[
         str | None,
@@ -20,9 +22,9 @@ def accept(
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Make a window the new reference, or under history, its change usual. It goes on the record.
+    """Say, on the record, that a change is right. It spends nothing.
 
-    This spends nothing.
+    Under history, the change becomes usual from that window on. Otherwise the window becomes the reference.
 
     Example: dpw accept adults.yaml --window 2015-2016 --reason "The question was reworded"
     """

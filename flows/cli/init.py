@@ -92,7 +92,8 @@ def init(
         int, typer.Option(min=0, metavar="N", help="Lines above the header, not counting blank ones.")
     ] = 0,
     every: Annotated[
-        str | None, _windows("LENGTH", "Such as 1d, 1mo or 100. By default, --discover 2024-03 means 1mo.")
+        str | None,
+        _windows("LENGTH", "A window's length, such as 1d, 1mo or 100. By default, as in --discover."),
     ] = None,
     start: Annotated[str | None, _windows("WINDOW", "The first window. Earlier rows are left out.")] = None,
     labels: Annotated[
@@ -125,7 +126,7 @@ def init(
         _privacy("WINDOW", "Learn the columns from this window and the next ones. `auto` picks the start."),
     ] = None,
     epsilon: Annotated[
-        str | None, _privacy("E", "What discovery spends. The monitor's audits follow it.")
+        str | None, _privacy("E", "What discovery costs a row, and what each audit will.")
     ] = None,
     budget: Annotated[str | None, _privacy("CAP", "The cap on epsilon, if the dataset is new.")] = None,
     delta: Annotated[
@@ -140,7 +141,7 @@ def init(
         ),
     ] = None,
     dataset: Annotated[
-        str | None, _privacy("NAME", "The budget to charge. Discovery's is DATA's name.")
+        str | None, _privacy("NAME", "The budget to charge. By default, the table's name.")
     ] = None,
     score: Annotated[str | None, _model("COLUMN", "Its predicted probabilities. Goes with --label.")] = None,
     label: Annotated[str | None, _model("COLUMN", "The outcomes, such as 1 and 0.")] = None,
@@ -155,7 +156,7 @@ def init(
     store: StoreOption = None,
     dry_run: DryRunOption = False,
 ) -> None:
-    """Write a starter monitor. With --discover it is a finished one, from a charged private release.
+    """Write a monitor. With --discover, dpw learns its columns privately, and charges for that.
 
     Without it, init reads column names and types alone, and TODO marks what you must declare.
 

@@ -25,7 +25,7 @@ def plan(
         typer.Option(metavar="COLUMN=SIZE", help="A drift to catch: what rows or epsilon does it need?"),
     ] = None,
     rows: Annotated[
-        int | None, typer.Option(min=1, max=10**10, help="Plan for so many rows a side, and open no data.")
+        int | None, typer.Option(min=1, max=10**10, help="Plan for windows of this size, and open no data.")
     ] = None,
     segment_share: Annotated[
         float | None, typer.Option(min=0.0001, max=1, help="Plan for a segment with this share of the rows.")
@@ -37,7 +37,7 @@ def plan(
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Before any spending: the drift that can be seen, false alarms a year, and how long the budget lasts.
+    """Say what drift can be seen, the false alarms a year, and how long the budget lasts. It spends nothing.
 
     It simulates the test on made-up data, shaped like a public or released reference, or else as declared. It
     reads no protected value. With stored summaries, it also says which past windows the settings would flag.

@@ -21,7 +21,7 @@ def run(
         str | None, typer.Option(metavar="W", help="The window to audit. By default the latest complete one.")
     ] = None,
     rerun: Annotated[
-        bool, typer.Option("--rerun", help="Draw a new result for an audited window, and pay for it again.")
+        bool, typer.Option("--rerun", help="Audit a window that has a result again, and pay for it again.")
     ] = False,
     dry_run: DryRunOption = False,
     prefect: PrefectOption = False,
