@@ -1,8 +1,8 @@
 """Exact counts of one sample, by slice of its shuffle and by cell. They are private.
 
-A sample is shuffled once and cut into slices. The first slice, its head, also keeps each row's cells,
-which is what relations between columns are tested on. A test's blocks are runs of the shuffled rows, so
-they are sums of slices, or pieces of the head.
+A sample is shuffled once and cut into slices. The first slice is a subsample that also keeps each row's
+cells, which is what relations between columns are tested on. A test's blocks are runs of the shuffled rows,
+so they are sums of slices, or pieces of the subsample.
 """
 
 from dataclasses import dataclass, field, replace
@@ -27,28 +27,28 @@ class Binning:
 
     columns: dict[str, Column]
     slices: NDArray[np.int64]  # rows in each
-    dealt: tuple[str, ...] = ()  # the columns counted by slice and kept in the head; others are totalled
+    subsampled: tuple[str, ...] = ()  # counted by slice and kept in the subsample; other columns are totalled
     rounded_at_random: frozenset[str] = frozenset()
     method: Method | None = None  # its blocks are the slices
     segmented: tuple[tuple[str, str], ...] = ()  # a column, and one whose categories it is also counted by
 
-    in_blocks: bool = True  # False: the rows past the head are only totalled, so they cannot be re-split
+    in_blocks: bool = True  # False: rows past the subsample are only totalled, so cannot be re-split
 
     @property
     def rows(self) -> int:
         return int(self.slices.sum())
 
     def for_database(self) -> "Binning":
-        """With a smaller head and no blocks past it, so that a database sends no more for more rows."""
-        most = min(DATABASE_SUBSAMPLE_ROWS, DATABASE_SUBSAMPLE_CELLS // max(len(self.dealt), 1))
-        if not self.dealt or (len(self.slices) == 1 and self.rows <= most):
+        """With a smaller subsample and no blocks past it, so that a database sends no more for more rows."""
+        most = min(DATABASE_SUBSAMPLE_ROWS, DATABASE_SUBSAMPLE_CELLS // max(len(self.subsampled), 1))
+        if not self.subsampled or (len(self.slices) == 1 and self.rows <= most):
             return self
-        head = min(most, int(self.slices[0]))
-        return replace(self, slices=np.array([head, self.rows - head]), in_blocks=False)
+        subsample = min(most, int(self.slices[0]))
+        return replace(self, slices=np.array([subsample, self.rows - subsample]), in_blocks=False)
 
     def layout(self, name: str) -> tuple[tuple[int, int], np.dtype]:
         """The shape and type of a column's counts. A narrow type keeps them in the processor's cache."""
-        sizes = self.slices if name in self.dealt else [self.rows]
+        sizes = self.slices if name in self.subsampled else [self.rows]
         kind = np.uint16 if len(sizes) > 1 and max(sizes) < 2**16 else np.uint32
         return (len(sizes), cell_count(self.columns[name])), np.dtype(
             kind if max(sizes) < 2**32 else np.int64
@@ -62,8 +62,8 @@ class Binning:
     @property
     def nbytes(self) -> int:
         layouts = [*map(self.layout, self.columns), *(self.segment_layout(*pair) for pair in self.segmented)]
-        head = 2 * int(self.slices[0]) * len(self.dealt)
-        return head + sum(height * width * kind.itemsize for (height, width), kind in layouts)
+        subsample = 2 * int(self.slices[0]) * len(self.subsampled)
+        return subsample + sum(height * width * kind.itemsize for (height, width), kind in layouts)
 
     def new_histogram(self) -> "Histogram":
         counts = {name: np.zeros(*self.layout(name)) for name in self.columns}
@@ -76,7 +76,7 @@ class Binning:
 class Histogram:
     binning: Binning
     counts: dict[str, NDArray]
-    heads: list[NDArray[np.uint16]] = field(default_factory=list)  # pieces, each dealt columns by rows
+    subsample: list[NDArray[np.uint16]] = field(default_factory=list)  # pieces, each columns by rows
     failures: dict[tuple[str, int], int] = field(default_factory=dict)
     table: Any = None  # the binning's method's own
     segments: dict[tuple[str, str], NDArray] = field(default_factory=dict)  # by `Binning.segmented`
@@ -91,14 +91,14 @@ class Histogram:
             return
         binning = self.binning
         if len(slices) != rows.size or not 0 <= slices.min() <= slices.max() < len(binning.slices):
-            raise Fault("A batch does not match its deal.")
-        undealt = np.zeros(rows.size, np.int32)
+            raise Fault("A batch does not match its partition.")
+        one_slice = np.zeros(rows.size, np.int32)
         nearest = np.full(rows.size, NEAREST, np.uint32)
         uniform = (
             rng.integers(2**32, size=rows.size, dtype=np.uint32) if binning.rounded_at_random else nearest
         )
-        in_head = np.flatnonzero(slices == 0) if binning.dealt else None
-        head = {}
+        in_subsample = np.flatnonzero(slices == 0) if binning.subsampled else None
+        subsample = {}
         segment_of_row = {
             by: np.minimum(self._cells(by, rows, nearest), len(binning.columns[by].categories or ())).astype(
                 np.int32
@@ -107,16 +107,16 @@ class Histogram:
         }
         for name, counts in self.counts.items():
             cells = self._cells(name, rows, uniform if name in binning.rounded_at_random else nearest)
-            if name in binning.dealt and counts.size < 4 * rows.size:
+            if name in binning.subsampled and counts.size < 4 * rows.size:
                 counts.max()  # read in order, the table reaches the cache sooner than by scattered misses
-            add_counts(counts, slices if name in binning.dealt else undealt, cells)
+            add_counts(counts, slices if name in binning.subsampled else one_slice, cells)
             for by, segments in segment_of_row.items():
                 if (name, by) in self.segments:
                     add_counts(self.segments[name, by], segments, cells)
-            if name in binning.dealt:
-                head[name] = cells[in_head]
-        if binning.dealt:
-            self.heads.append(np.stack([head[name] for name in binning.dealt]))
+            if name in binning.subsampled:
+                subsample[name] = cells[in_subsample]
+        if binning.subsampled:
+            self.subsample.append(np.stack([subsample[name] for name in binning.subsampled]))
         self._add_failures({rule: int(np.count_nonzero(failed)) for rule, failed in rows.failures.items()})
         if binning.method:
             self._add_table(binning.method.tabulate(rows, slices))
@@ -145,7 +145,7 @@ class Histogram:
             counts += other.counts[name]
         for pair, counts in self.segments.items():
             counts += other.segments[pair]
-        self.heads += other.heads
+        self.subsample += other.subsample
         self._add_failures(other.failures)
         if other.table is not None:
             self._add_table(other.table)
@@ -159,21 +159,21 @@ class Histogram:
             return self.counts[name].sum(axis=0, dtype=float, keepdims=True)
         return self.segments[name, by][:-1].astype(float)
 
-    def shuffled_head(self, rng: np.random.Generator) -> NDArray[np.uint16]:
-        """The cells of the first rows of the shuffle: dealt columns by rows."""
-        head = np.concatenate(self.heads, axis=1)
-        return head.take(rng.permutation(head.shape[1]), axis=1)
+    def shuffled_subsample(self, rng: np.random.Generator) -> NDArray[np.uint16]:
+        """The cells of the first rows of the shuffle: columns by rows."""
+        subsample = np.concatenate(self.subsample, axis=1)
+        return subsample.take(rng.permutation(subsample.shape[1]), axis=1)
 
-    def block_counts(self, name: str, head: NDArray[np.uint16], size: int, blocks: int) -> NDArray:
-        """A dealt column's counts in each of the first `blocks` runs of `size` rows, then in the rest."""
+    def block_counts(self, name: str, subsample: NDArray[np.uint16], size: int, blocks: int) -> NDArray:
+        """A subsampled column's counts in the first `blocks` runs of `size` rows, then in the rest."""
         by_slice = self.counts[name]
         counts = np.zeros((blocks + 1, by_slice.shape[1]), np.uint32 if self.rows < 2**32 else np.int64)
-        block_of_row = np.minimum(np.arange(head.shape[1]) // size, blocks).astype(np.int32)
-        add_counts(counts, block_of_row, np.ascontiguousarray(head[self.binning.dealt.index(name)]))
+        block_of_row = np.minimum(np.arange(subsample.shape[1]) // size, blocks).astype(np.int32)
+        add_counts(counts, block_of_row, np.ascontiguousarray(subsample[self.binning.subsampled.index(name)]))
         ends = np.cumsum(self.binning.slices)
         first, last = np.minimum(ends[:-1] // size, blocks), np.minimum((ends[1:] - 1) // size, blocks)
         if (first != last).any():
-            raise Fault("A sample was not dealt for this partner.")
+            raise Fault("A sample was not sliced for this partner.")
         for block, in_slice in zip(first, by_slice[1:], strict=True):
             counts[block] += in_slice
         return counts

@@ -159,7 +159,7 @@ def _relations(
 ) -> list[Change]:
     if design.test.method != "omnibus":
         return []
-    scores = relation_scores(design, current.shuffled_head(rng), reference.shuffled_head(rng))
+    scores = relation_scores(design, current.shuffled_subsample(rng), reference.shuffled_subsample(rng))
     return relation_changes(design.strict, scores, grant, _RELATION_RATE)
 
 

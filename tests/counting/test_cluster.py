@@ -143,9 +143,11 @@ def test_sorted_unequal_shards_are_dealt_as_one_shuffle(remote, tmp_path):
 
 
 def test_the_level_holds_on_sorted_unequal_shards(remote, tmp_path, monkeypatch):
-    """Fails by chance less than once in 100,000. Epsilon is large, so that noise cannot hide a bad deal."""
+    """Fails by chance less than once in 100,000. Epsilon is large, so that noise cannot hide any bias."""
     trials, alpha = 100, 0.05
-    monkeypatch.setattr(designs, "_HEAD_ROWS", 32)  # the head is shuffled again, which would mend any deal
+    monkeypatch.setattr(
+        designs, "_HEAD_ROWS", 32
+    )  # the subsample is shuffled again, which would mend any bias
     write(table([3100] * 2 * trials).sort("x"), tmp_path, UNEQUAL)
     changes = {
         "columns": {"x": sharded.COLUMNS["x"]},

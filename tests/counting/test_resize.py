@@ -15,7 +15,7 @@ from testkit.reading import windowed_of
 from testkit.running import FLAKE, monitor_design
 
 COLUMNS = monitor_design({"k": {"categories": list("abcd")}}).columns
-BINNING = Binning(COLUMNS, np.array([1, 1, 1]), dealt=("k",))
+BINNING = Binning(COLUMNS, np.array([1, 1, 1]), subsampled=("k",))
 
 
 def resized(rows, rng):

@@ -40,7 +40,7 @@ CHANGES = {
 
 def named(current, reference, rng):
     design = design_for(like(current), {"epsilon": 1})
-    heads = [histogram.shuffled_head(rng) for histogram in histograms(design, current, reference, rng)]
+    heads = [histogram.shuffled_subsample(rng) for histogram in histograms(design, current, reference, rng)]
     return relation_changes(design.strict, relation_scores(design, *heads), Grant(1000), 0.01)
 
 

@@ -137,9 +137,9 @@ class _Groups:
             by_cell, listed = self._by_cell(sample, name, by).T, len(counts) - 1
             counts[:listed], counts[listed] = by_cell[:listed], by_cell[listed:].sum(axis=0)
         histogram.failures = {rule: int(counts[sample]) for rule, counts in self._failures.items()}
-        if binning.dealt:
-            histogram.heads.append(subsample := self._subsample(sample))
-        for name, cells in zip(binning.dealt, subsample if binning.dealt else (), strict=True):
+        if binning.subsampled:
+            histogram.subsample.append(subsample := self._subsample(sample))
+        for name, cells in zip(binning.subsampled, subsample if binning.subsampled else (), strict=True):
             totals = self._by_cell(sample, name)
             first = np.bincount(cells, minlength=len(totals))
             if (first > totals).any():
@@ -150,7 +150,7 @@ class _Groups:
 
     def _subsample(self, sample: int) -> NDArray[np.uint16]:
         """A uniform choice among rows that were drawn uniformly is a uniform choice among all."""
-        none = np.empty((len(self._binning.dealt), 0), np.uint16)
+        none = np.empty((len(self._binning.subsampled), 0), np.uint16)
         drawn, wanted = np.hstack([none, *self._subsamples[sample]]), self._requests[sample].part_sizes[0]
         if drawn.shape[1] < wanted:
             raise InputError("The database drew too few rows for a random subsample. Run again.")
@@ -161,7 +161,7 @@ def _rounds(requests: Sequence[HistogramRequest]) -> Iterator[list[int]]:
     """The requests that one statement can serve: those that are binned alike and share no window."""
 
     def form(request: HistogramRequest) -> tuple:
-        return request.binning.dealt, request.binning.rounded_at_random, request.binning.segmented
+        return request.binning.subsampled, request.binning.rounded_at_random, request.binning.segmented
 
     waiting = list(range(len(requests)))
     while waiting:

@@ -66,7 +66,7 @@ class Statement:
         together = [*pairs, *((name,) for name in of if name not in paired)]
         self.cells = [tuple(of[name] for name in names) for names in together]
         self.rules = [groupings.of_rules(name) for name, column in table.columns.items() if column.expect]
-        self.subsampled = tuple(of[name] for name in binning.dealt)
+        self.subsampled = tuple(of[name] for name in binning.subsampled)
         distinct = {keys_of(each) for each in (*self.cells, *((rules,) for rules in self.rules))}
         self.parts = sorted(distinct, key=lambda keys: (-len(keys), keys))
 

@@ -76,11 +76,11 @@ class _Texts(Keys):
         # The column's own equality takes in at least these texts, and can use an index or a partition.
         if len(texts) and not self._is_cut and all(map(is_plain, texts)):
             if stored.kind == "text":
-                self._steps.keep(stored.operand.isin(*texts))
+                self._steps.keep(stored.indexed.isin(*texts))
             elif stored.is_whole and texts.str.contains("^-?[0-9]+$").all():
-                self._steps.keep(stored.operand.isin(*map(int, texts)))
+                self._steps.keep(stored.indexed.isin(*map(int, texts)))
             elif stored.dtype == pl.Date and texts.str.to_date("%Y-%m-%d", strict=False).is_not_null().all():
-                self._steps.keep(stored.operand.isin(*(exp.cast(exp.convert(day), "DATE") for day in texts)))
+                self._steps.keep(stored.indexed.isin(*(exp.cast(exp.convert(day), "DATE") for day in texts)))
         return by_member(self.key, [(list(map(literal, own)), values[w]) for w, own in found.items()])
 
 
@@ -106,7 +106,7 @@ class _Buckets(Keys):
         runs = pairwise(starts)
         ranges = _joined([(first, end) for (first, value), (end, _) in runs if value != NOWHERE])
         within = [
-            sql(":x >= :low AND :x < :high", x=self._stored.operand.copy(), low=low, high=high)
+            sql(":x >= :low AND :x < :high", x=self._stored.indexed.copy(), low=low, high=high)
             for first, end in (ranges if len(ranges) <= _MOST_RANGES else [(ranges[0][0], ranges[-1][1])])
             for low, high in [self._bounds(first, end)]
         ]

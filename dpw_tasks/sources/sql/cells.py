@@ -31,15 +31,17 @@ class StoredColumn:
         operand = steps.source.operand(name)
         if operand is None:
             raise NeedsRows(f"the database cannot group {name} by its values, for its type")
-        self.name, self.operand, self.dtype, self.marks = name, operand.cell, operand.dtype, marks
+        self.name, self._operand, self.dtype, self.marks = name, operand.cell, operand.dtype, marks
         self.kind = "untyped" if self.dtype is None else kind_of(self.dtype)
         self.is_whole = self.dtype is not None and self.dtype.is_integer()
         self.is_instant = getattr(self.dtype, "time_zone", None) is not None
+        # As it is stored, which is what an index on a column of times holds.
+        self.indexed = steps.source.cell(name) if self.kind == "time" else operand.cell
         self._steps, self._dialect = steps, steps.dialect
 
     @property
     def raw(self) -> exp.Column:
-        return self._steps.name("stored", self.operand.copy())
+        return self._steps.name("stored", self._operand.copy())
 
     @property
     def text(self) -> exp.Expr:

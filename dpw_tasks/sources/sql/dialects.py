@@ -132,7 +132,7 @@ MYSQL = Dialect(
     text="IF(CHARSET(:x) = 'binary', CAST(:x AS BINARY), CAST(CONVERT(:x USING utf8mb4) AS BINARY))",
     matches="REGEXP_INSTR(CONVERT(:x USING latin1), :pattern) > 0",
     seconds="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', :x) / 1e6",
-    instant_seconds="NULLIF(UNIX_TIMESTAMP(:x), 0) * 1e0",
+    instant_seconds=":x * 1e0",  # its operand is in seconds already
     random="RAND()",
     secret_order="SHA2(CONCAT(:secret, RAND()), 256)",
     lower="CAST(LOWER(CONVERT(:x USING latin1)) AS BINARY)",
@@ -153,7 +153,7 @@ TRINO = Dialect(
     "trino",
     text="CAST(:x AS VARCHAR)",
     matches="REGEXP_LIKE(:x, :pattern)",
-    seconds="TO_UNIXTIME(WITH_TIMEZONE(TRY_CAST(:x AS TIMESTAMP(9)), 'UTC'))",
+    seconds="TO_UNIXTIME(WITH_TIMEZONE(DATE_TRUNC('second', TRY_CAST(:x AS TIMESTAMP(12))), 'UTC'))",
     instant_seconds="TO_UNIXTIME(:x)",
     random="RANDOM()",
     secret_order="SHA256(TO_UTF8(:secret || CAST(RANDOM() AS VARCHAR)))",

@@ -13,7 +13,7 @@ from dpw_tasks.errors import InputError
 from dpw_tasks.sources.source import driver
 from dpw_tasks.sources.sql import dialects, statements
 from dpw_tasks.sources.sql.arrow import frames_in
-from dpw_tasks.sources.sql.query import WITHHELD, Header, Query, Results
+from dpw_tasks.sources.sql.query import WITHHELD, Header, Operand, Query, Results
 
 _BATCH_CELLS = 1 << 21
 # No download, and no row spilled to disk.
@@ -44,6 +44,8 @@ _CAST: dict[str, tuple[pl.DataType, sa.types.TypeEngine]] = {
     **dict.fromkeys(("list", "array"), (pl.List(pl.String), sa.Text())),
     **dict.fromkeys(("struct", "map", "union"), (pl.Struct([]), sa.Text())),
 }
+# A cast would round the last moment of a day up into the next.
+_IN_MICROSECONDS = "IF(ISFINITE(:x), MAKE_TIMESTAMP(EPOCH_NS(:x) // 1000), CAST(:x AS TIMESTAMP))"
 _AS_TEXT = pl.String(), sa.Text()
 # These come from compiling the query, before any row is read.
 _QUOTES_NO_CELL = re.compile(
@@ -114,6 +116,11 @@ class Duckdb(Query):
             described = [(column[0], column[1].id) for column in result.description]
         self._type_names = [kind for _, kind in described]
         return [(name, _NATIVE.get(kind) or _CAST.get(kind, _AS_TEXT)[0]) for name, kind in described]
+
+    def operand(self, name: str) -> Operand | None:
+        if self._type_names[self.places[name]] != "timestamp_ns":
+            return super().operand(name)
+        return Operand(dialects.sql(_IN_MICROSECONDS, "duckdb", x=self.cell(name)), pl.Datetime())
 
     def selected(self, name: str) -> sa.ColumnElement:
         cell, kind = self.columns[name], self._type_names[self.places[name]]

@@ -13,7 +13,7 @@ from dpw_tasks.sources.sql.engines import AnyDatabase
 from dpw_tasks.sources.sql.query import Header, Operand
 
 # By the protocol's type codes. The rest are text or bytes.
-_FLOAT, _TIMESTAMP, _BIT = 4, 7, 16
+_FLOAT, _TIMESTAMP, _BIT, _JSON = 4, 7, 16, 245
 _TYPES: dict[int, pl.DataType] = {
     **dict.fromkeys((0, 246), pl.Decimal()),
     **dict.fromkeys((1, 2, 3, 8, 9, 13, _BIT), pl.Int64()),
@@ -77,6 +77,10 @@ class Mysql(AnyDatabase):
 
     def operand(self, name: str) -> Operand | None:
         dtype, code = self.types[name], self._codes[self.places[name]]
+        if code == _TIMESTAMP:  # a zero timestamp is missing
+            return Operand(dialects.sql("NULLIF(UNIX_TIMESTAMP(:x), 0)", "mysql", x=self.cell(name)), dtype)
+        if code == _JSON:  # which equals no text, not even its own
+            return Operand(dialects.sql("CAST(:x AS TEXT)", x=self.cell(name)), dtype)
         if code in (_FLOAT, _BIT):
             return Operand(
                 dialects.sql(":x * :one", x=self.cell(name), one=1 if code == _BIT else 1.0), dtype

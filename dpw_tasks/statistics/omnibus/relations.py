@@ -1,8 +1,8 @@
-"""Scores of how columns go together, on the rows of the two samples' heads.
+"""Scores of how columns go together, on the rows of the two samples' subsamples.
 
 Claim. One row moves `RelationScores.margin` by at most 1, in every split.
 
-1. The shuffle picks the heads and their blocks without reading a value, so at most one row of them differs.
+1. The shuffle picks the subsamples and their blocks without reading a value, so at most one row differs.
 2. Each product is divided by its sensitivity (`products`), and has a public allowance.
 3. The score of discordant rows is too (`discordant`).
 4. The config fixes the joint partitions, so `l1_margin` applies to each.
@@ -46,7 +46,7 @@ class RelationScores:
     """Products of columns' rank scores, discordant rows, and the l1 distance on a joint partition."""
 
     def __init__(self, columns: Sequence[Column], current: NDArray, reference: NDArray) -> None:
-        """Each head holds cells, columns by rows, in shuffled order. Only rows that fill a block are used."""
+        """Each subsample holds cells, columns by rows, shuffled. Only rows that fill a block are used."""
         self._columns = columns = columns[:MOST_COLUMNS]
         self.blocks = blocks = blocks_for(current.shape[1], reference.shape[1], len(columns))
         self.sizes = Sizes(blocks.current * blocks.size, blocks.reference * blocks.size)

@@ -32,8 +32,8 @@ _SLOPE, _CAP = 0.15, 1000
 
 class Spikes:
     def __init__(self, current: NDArray[np.uint16], reference: NDArray[np.uint16]) -> None:
-        """Each head holds cells, columns by rows."""
-        smaller, larger = sorted([current, reference], key=lambda head: head.shape[1])
+        """Each subsample holds cells, columns by rows."""
+        smaller, larger = sorted([current, reference], key=lambda subsample: subsample.shape[1])
         self._sizes = sizes = Sizes(smaller.shape[1], larger.shape[1])  # |e| is the same either way round
         counts = []
         for ours, theirs in zip(smaller, larger, strict=True):

@@ -73,9 +73,9 @@ def margins(
     rng: np.random.Generator,
 ) -> list[Margin]:
     """Margins whose false-alarm rates under one draw of noise sum to at most `alpha`."""
-    heads = current.shuffled_head(rng), reference.shuffled_head(rng)
-    found = [Spikes(*heads).margin(epsilon, alpha * _SPIKES)]
-    relations = relation_scores(design, *heads) if len(design.strict) > 1 else None
+    subsamples = current.shuffled_subsample(rng), reference.shuffled_subsample(rng)
+    found = [Spikes(*subsamples).margin(epsilon, alpha * _SPIKES)]
+    relations = relation_scores(design, *subsamples) if len(design.strict) > 1 else None
     in_blocks = current.binning.in_blocks and reference.binning.in_blocks
     level = column_level(design, epsilon, alpha, Sizes(current.rows, reference.rows), in_blocks)
     among = Level(alpha * _RELATIONS, level.noise, level.strict)
@@ -89,7 +89,7 @@ def margins(
 
     blocks = blocks_for(current.rows, reference.rows, len(design.strict))
     splits = np.concatenate(list(resplits(blocks, null_copies(alpha), rng)))
-    each, together = _column_statistics(design, (current, reference), heads, level, splits)
+    each, together = _column_statistics(design, (current, reference), subsamples, level, splits)
     found.append(resplit_margin(each, 1.0, epsilon, level.rate * len(design.strict)))
     if relations:
         if relations.blocks != blocks:
@@ -102,7 +102,7 @@ def margins(
 def _column_statistics(
     design: Design,
     histograms: tuple[Histogram, Histogram],
-    heads: tuple[NDArray, NDArray],
+    subsamples: tuple[NDArray, NDArray],
     level: Level,
     splits: NDArray,
 ) -> tuple[NDArray, NDArray]:
@@ -126,11 +126,11 @@ def _column_statistics(
         scores = ColumnScores(_layout(design, name, sizes), np.asarray(pooled), sizes)
         sums = np.vstack(
             [
-                scores.block_sums(head[place], blocks.size, count)
-                if head.shape[1] == histogram.rows
-                else scores.sums(histogram.block_counts(name, head, blocks.size, count))
-                for histogram, head, count in zip(
-                    histograms, heads, (blocks.current, blocks.reference), strict=True
+                scores.block_sums(subsample[place], blocks.size, count)
+                if subsample.shape[1] == histogram.rows
+                else scores.sums(histogram.block_counts(name, subsample, blocks.size, count))
+                for histogram, subsample, count in zip(
+                    histograms, subsamples, (blocks.current, blocks.reference), strict=True
                 )
             ]
         )

@@ -59,7 +59,7 @@ def counted(windowed, windows, **settings):
                 for pair, counts in each.segments.items()
             },
             "failures": each.failures,
-            "rows": sorted(map(tuple, np.hstack(each.heads).T.tolist())) if each.heads else None,
+            "rows": sorted(map(tuple, np.hstack(each.subsample).T.tolist())) if each.subsample else None,
         }
         for _, each, _ in count_pairs(Binnings(windowed.table.columns, **settings), pairs)
     ]
@@ -81,7 +81,7 @@ def test_every_kind_of_column_is_counted_alike(engine, seed, request):
     data = keep(awkward_rows(seed), engine, url_of(engine, request))
     columns = COLUMNS if engine == "sqlite" else COLUMNS | OF_TIMES
     settings = (
-        {"dealt": tuple(columns)}
+        {"subsampled": tuple(columns)}
         if seed
         else {"segmented": (("float", "select"), ("select", "side"), ("side", "select"))}
     )

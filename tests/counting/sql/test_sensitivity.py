@@ -72,7 +72,7 @@ def test_a_resized_sample_is_a_uniform_choice_of_rows_or_is_padded(engine, reque
     )
     assert len(seen) == 12
     assert stats.chisquare(list(seen.values())).pvalue > 1e-6
-    padded = counts_of(windowed, rows=6, dealt=("number",)).totals()["number"]
+    padded = counts_of(windowed, rows=6, subsampled=("number",)).totals()["number"]
     assert (padded[:4].tolist(), padded[40 + MISSING]) == ([1, 1, 1, 1], 2)
 
 
@@ -87,7 +87,7 @@ def test_a_subsample_is_bounded_and_uniform(engine, request, monkeypatch):
     monkeypatch.setattr(
         type(windowed.database.source), "results", lambda *call: (sent.extend(b) or b for b in results(*call))
     )
-    counted = counts_of(windowed, dealt=("number",))
+    counted = counts_of(windowed, subsampled=("number",))
     assert counted.totals()["number"][:40].tolist() == [1600] * 40
     assert stats.chisquare(counted.counts["number"][0, :40]).pvalue > 1e-6
     assert counted.counts["number"][0].sum() == 400
@@ -117,8 +117,8 @@ def test_a_query_that_is_not_deterministic_gives_each_row_one_value(engine, requ
     random = source.dialect("random", n=99).sql(source.dialect.name)
     query = f"SELECT {random} AS x FROM {data['table']}"
     columns = {"x": {"bounds": [0, 1]}, "again": {"derive": {"difference": ["x", "x"]}, "bounds": [-1, 1]}}
-    counted = counts_of(opened({"url": data["url"], "query": query}, columns, True), dealt=("x",))
-    assert np.bincount(counted.heads[0][0], minlength=1029).tolist() == counted.totals()["x"].tolist()
+    counted = counts_of(opened({"url": data["url"], "query": query}, columns, True), subsampled=("x",))
+    assert np.bincount(counted.subsample[0][0], minlength=1029).tolist() == counted.totals()["x"].tolist()
     assert counted.totals()["again"].max() == 40
 
 
