@@ -58,6 +58,7 @@ class ColumnSummary(BaseModel):
     categories: list[str] | None = None  # absent when the cells have no names that a reader would know
     nodes: list[float] | None = None
     edges: list[float] | None = None  # of the bins of a model's scores
+    centres: list[float] | None = None  # about the mean score in each
     bulk: tuple[float, float] | None = None  # the nodes between which nearly all rows were expected
     transform: Literal["log1p"] | None = None
     measured_in: str | None = None

@@ -176,6 +176,13 @@ _FIRST, _NONE = {"_pick": 0}, {"_pick": -1}
 # Neighbours on which every draw comes near its sensitivity.
 TIGHT = [
     _apart(
+        Audited({"l": _LETTERS["l"]}, settings=PUBLIC, model=ERRORS),
+        {"u": [1e-4] * _ROWS, "v": _LOW, "l": _A},
+        {"u": _EVEN, "v": _LOW, "l": _A},
+        PATHS["ok"],
+        u=0.0,
+    ),
+    _apart(
         Audited({"l": _LETTERS["l"]}, settings=PUBLIC, model=SCORES),
         {"u": [0.01, 0.99] * (_ROWS // 2), "y": _HALVES, "l": _A},
         {"u": _EVEN, "y": _HALVES, "l": _A},

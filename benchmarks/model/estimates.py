@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from testkit.models import CLASSIFIER, audited, exact_metrics, model_design, unlabelled
 from testkit.real_tables import table
 
-_ROWS, _TRAINED_ON, _RELEASES = 20_000, 60_000, 10
+_ROWS, _TRAINED_ON, _RELEASES = 20_000, 60_000, 4
 _METRICS = ("auc", "accuracy", "precision", "recall")
 _SCHEDULED = ["month", "day", "hour", "distance"]
 _MODELS = {

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from dpw_tasks.analysis.counts import Range
 from dpw_tasks.analysis.finding import Finding
 from dpw_tasks.analysis.history import Baselines
+from dpw_tasks.analysis.model.bins import Bins, bins_for
 from dpw_tasks.analysis.model.judging import Judge
 from dpw_tasks.analysis.model.usual import Fixed, Usual
-from dpw_tasks.config.model import MODEL
+from dpw_tasks.config.model import MODEL, Model, score_edges
 from dpw_tasks.counting.histogram import Histogram
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.statistics import model_cells
@@ -21,66 +22,81 @@ from dpw_tasks.statistics.design import Design
 from dpw_tasks.statistics.summary_cells import HISTOGRAM_SENSITIVITY, histogram
 from dpw_tasks.summary import ColumnSummary, Part, Summary
 
-_ROWS_TO_SEARCH = 150, 1200  # times its epsilon: what the search needs, and what it can use
+_ROWS_TO_SEARCH = 150, 10_000  # times its epsilon: what the search needs, and what it can use
 _SEARCH_SHARE, _MOST_FOR_THE_SEARCH = 0.12, 0.4
-_FEWEST_BINS, _MOST_BINS = 5, 48
+
+# Where the scores lie, or the range of the errors.
+Layout = Bins | Range
 
 
-def _ranges(design: Design, counts: NDArray, loss: float) -> tuple[NDArray, model_cells.Scores]:
-    assert design.model
-    search = model_cells.score_ranges if design.model.score else model_cells.error_ranges
-    return search(design.model, counts, loss)
+def _noise_in_rows(grant: Grant) -> float:
+    return math.sqrt(grant.variance(*HISTOGRAM_SENSITIVITY))
 
 
-def _find_bulk(design: Design, samples: Sequence[Histogram], grant: Grant) -> Range:
-    """It spends a part of the grant. The more noise, the more a narrow range is preferred."""
-    rows, counts = sum(each.rows for each in samples), sum(each.by_segment(MODEL, None) for each in samples)
-    epsilon = float(np.clip(_SEARCH_SHARE * grant.epsilon, *np.divide(_ROWS_TO_SEARCH, rows)))
-    epsilon = min(epsilon, _MOST_FOR_THE_SEARCH * grant.epsilon)
-    ranges, scores = _ranges(design, np.asarray(counts), min(max(6 / (rows * epsilon), 0.005), 0.04))
-    low, high = ranges[grant.take(epsilon).noisy_max(scores)].tolist()
-    return low, high
+def _find_layout(model: Model, counts: NDArray, rows: int, grant: Grant | None) -> Layout:
+    """It spends a part of the grant. Only public counts need none."""
+    if grant:
+        epsilon = float(np.clip(_SEARCH_SHARE * grant.epsilon, *np.divide(_ROWS_TO_SEARCH, rows)))
+        grant = grant.take(min(epsilon, _MOST_FOR_THE_SEARCH * grant.epsilon))
+    if model.prediction:
+        # The more noise, the more a narrow range is preferred.
+        loss = min(max(6 / (rows * grant.epsilon), 0.005), 0.04) if grant else 0.003
+        ranges, scores = model_cells.error_ranges(model, counts, loss)
+        low, high = ranges[grant.noisy_max(scores) if grant else scores.values.argmax()].tolist()
+        return low, high
+    noise = _noise_in_rows(grant) if grant else 0.0
+    starts, rough = model_cells.rough_counts(model, counts, np.clip(8 * math.sqrt(noise / rows), 0.01, 0.9))
+    rough = grant.noise(histogram(rough)).values if grant else rough
+    return Bins.spread(np.array(score_edges(model.threshold)), starts, rough, noise)
 
 
 def _binned(
-    design: Design, part: Part, counts: NDArray, rows: int, bulk: Range, noise: float
+    model: Model, counts: NDArray, rows: int, layout: Layout, noise: float
 ) -> tuple[NDArray, dict[str, object]]:
     """The lines of a summary, and its fields that say what their cells are."""
-    model, fields = design.model, {"definition": design.definitions[part], "rows": rows, "bulk": bulk}
-    assert model
-    if model.prediction:
-        nodes = model_cells.error_nodes(bulk)
-        return model_cells.onto_nodes(model, counts, nodes), fields | {"nodes": nodes.tolist()}
-    # More bins lose less of the ranking, and each adds its noise.
-    bins = round(0.85 * (rows / len(counts) / max(noise, 1)) ** (1 / 3))
-    edges = model_cells.summary_edges(model, bulk, min(max(bins, _FEWEST_BINS), _MOST_BINS))
-    return model_cells.onto_edges(model, counts, edges), fields | {"edges": edges.tolist()}
+    if isinstance(layout, Bins):
+        bins = layout.joined(bins_for(rows / len(counts), noise), model.threshold)
+        fields = {"edges": bins.edges.tolist(), "centres": bins.centres.tolist()}
+        return model_cells.onto_edges(model, counts, bins.edges), {"rows": rows, **fields}
+    nodes = model_cells.error_nodes(layout)
+    return model_cells.onto_nodes(model, counts, nodes), {
+        "rows": rows,
+        "nodes": nodes.tolist(),
+        "bulk": layout,
+    }
 
 
 def release_model(
     design: Design, part: Part, samples: Sequence[Histogram], whole: ColumnSummary | None, grant: Grant
 ) -> list[ColumnSummary]:
-    """One for each sample, which share no row. Segments take their range from the `whole` table's summary."""
-    bulk = (whole and whole.bulk) or _find_bulk(design, samples, grant)
-    noise = math.sqrt(grant.variance(*HISTOGRAM_SENSITIVITY))
-    binned = [_binned(design, part, each.by_segment(*part), each.rows, bulk, noise) for each in samples]
+    """One for each sample, which share no row. Segments follow the layout of the `whole` table."""
+    assert design.model
+    if whole:
+        layout = whole.bulk or Bins.of(whole)
+    else:
+        counts = np.sum([each.by_segment(MODEL, None) for each in samples], axis=0)
+        layout = _find_layout(design.model, counts, sum(each.rows for each in samples), grant)
+    noise = _noise_in_rows(grant)
+    binned = [_binned(design.model, each.by_segment(*part), each.rows, layout, noise) for each in samples]
     drawn = grant.noise_disjoint([histogram(lines) for lines, _ in binned])
     return [
         ColumnSummary.model_validate(
             fields
-            | {"counts": noised.values.reshape(lines.shape).tolist(), "variance": noised.variance}
-            | {"noise": "gaussian" if noised.gaussian else "laplace"}
+            | {"definition": design.definitions[part], "counts": noised.values.reshape(lines.shape).tolist()}
+            | {"variance": noised.variance, "noise": "gaussian" if noised.gaussian else "laplace"}
         )
         for (lines, fields), noised in zip(binned, drawn, strict=True)
     ]
 
 
 def _public_summary(design: Design, part: Part, reference: Histogram) -> ColumnSummary:
-    ranges, scores = _ranges(design, public_side(design, (MODEL, None), reference).counts, 0.003)
-    low, high = ranges[scores.values.argmax()].tolist()
-    known = public_side(design, part, reference)
-    lines, fields = _binned(design, part, known.counts, known.rows, (low, high), 0)
-    return ColumnSummary.model_validate(fields | {"counts": lines.tolist(), "variance": 0})
+    assert design.model
+    whole, own = (public_side(design, each, reference) for each in ((MODEL, None), part))
+    layout = _find_layout(design.model, whole.counts, whole.rows, None)
+    lines, fields = _binned(design.model, own.counts, own.rows, layout, 0)
+    return ColumnSummary.model_validate(
+        fields | {"definition": design.definitions[part], "counts": lines.tolist(), "variance": 0}
+    )
 
 
 def assess_model(
@@ -91,7 +107,7 @@ def assess_model(
     private = isinstance(reference, Histogram) and design.reference == "private"
     samples = [current, reference] if private and isinstance(reference, Histogram) else [current]
     ours, usual = dict[Part, ColumnSummary](), dict[str | None, Usual]()
-    for part, own in zip(design.model_parts, grant.split(*[1] * len(design.model_parts)), strict=True):
+    for part, own in zip(design.model_parts, grant.split(*design.model_parts.values()), strict=True):
         ours[part], *drawn = release_model(design, part, samples, ours.get((MODEL, None)), own)
         if isinstance(reference, Baselines):
             usual[part[1]] = reference.model[part[1]]

@@ -76,10 +76,10 @@ def model_forecast(
     model, measure = design.model, design.measure
     if model is None:
         return None
-    metric, parts = model.metrics[0], len(design.model_parts)
+    metric, whole = model.metrics[0], design.model_parts[MODEL, None]
     own = {
-        "epsilon": Decimal(measure.part(design.epsilon, design.model_spends(rows) / parts)),
-        "alpha": design.model_alpha / min(parts, 2) / max(len(model.tested), 1),
+        "epsilon": Decimal(measure.part(design.epsilon, design.model_spends(rows) * whole)),
+        "alpha": design.model_alpha / (2 if design.segments else 1) / max(len(model.tested), 1),
         "cumulative": False,
     }
     alone = Design({}, design.test.model_copy(update=own), reference=design.reference, measure=measure)
@@ -87,7 +87,7 @@ def model_forecast(
     if design.reference == "history":
         alone, reference_rows = replace(alone, reference="public"), _WINDOWS_OF_HISTORY * rows
     trial = _Trial(
-        alone, rows, reference_rows or rows, release and measure.part(release, design.model_share / parts)
+        alone, rows, reference_rows or rows, release and measure.part(release, design.model_share * whole)
     )
     testable = min(rows, trial.reference_rows) >= design.minimum_rows
     return ModelForecast(

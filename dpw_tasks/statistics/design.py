@@ -147,13 +147,20 @@ class Design:
         return self.columns | ({MODEL: self.model.column} if self.model else {})
 
     @property
-    def model_parts(self) -> list[Part]:
-        return [(MODEL, by) for by in (None, *self.segments)] if self.model else []
+    def model_parts(self) -> dict[Part, float]:
+        """With each one's share of the model's epsilon. A segment has fewer rows, so it needs more."""
+        weights = {by: min(math.sqrt(self._categories(by)), 2) if by else 1 for by in (None, *self.segments)}
+        return {(MODEL, by): own / sum(weights.values()) for by, own in weights.items() if self.model}
 
     @property
     def model_share(self) -> float:
         """Of a window's false alarms, and of the epsilon that the quality gate leaves."""
-        return max(4 / (4 + len(self.columns)), 0.5) if self.model and not self.pooled else 0.0
+        columns_worth = 8 if self.segments else 4
+        return (
+            max(columns_worth / (columns_worth + len(self.columns)), 0.5)
+            if self.model and not self.pooled
+            else 0.0
+        )
 
     def model_spends(self, rows: int) -> float:
         """Its share of all of a window's epsilon, in the design's measure."""
@@ -237,8 +244,8 @@ class Design:
             (name, by): math.sqrt(self._categories(by)) if by else 1.0 for name, by in self.definitions
         }
         others = sum(weight for (name, _), weight in weights.items() if name in self.columns)
-        for part in self.model_parts if others else ():
-            weights[part] = others * self.model_share / (1 - self.model_share) / len(self.model_parts)
+        for part, share in self.model_parts.items() if others else ():
+            weights[part] = share * others * self.model_share / (1 - self.model_share)
         return weights
 
     def unreleased(self, known: Summary) -> dict[Part, float]:

@@ -7,16 +7,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
 from dpw_tasks.analysis.counts import Range, node_weights
 from dpw_tasks.config.model import LABELS, SMALL_ERROR, Model, score_edges
 from dpw_tasks.counting.grid import ABOVE_CELL, PRESENT, grid_of
 from dpw_tasks.privacy.sensitive import SLACK, Scores
-from dpw_tasks.statistics.summary_cells import range_scores
 
 _MOST_FAULTY = 0.05
-_AMPLE_BINS = 12
 _CAPS = 2.0 ** np.arange(-20, 46)
 _ERROR_NODES = np.array([-1, -1 / 2, -1 / 4, -1 / 8, 0, 1 / 8, 1 / 4, 1 / 2, 1])  # in caps
 
@@ -58,26 +55,13 @@ def model_faults(
         )
 
 
-def score_ranges(model: Model, counts: NDArray, loss: float) -> tuple[NDArray[np.float64], Scores]:
-    """Ranges of scores, and how well each holds the rows. Widths are on the scale of log odds."""
-    rows = by_label(counts).sum(axis=(0, 1))
-    edges = logit(score_edges(model.threshold)[1:-1])
-    middles = np.concatenate([edges[:1] - 0.1, (edges[1:] + edges[:-1]) / 2, edges[-1:] + 0.1])
-    inside = np.add.reduceat(rows, [0, *range(2, len(rows) - 1)])
-    ranges, scores = range_scores(np.append(inside, [0, 0]), middles, loss)
-    return expit(ranges), scores
-
-
-def summary_edges(model: Model, bulk: Range, bins: int) -> NDArray[np.float64]:
-    """From 0 to 1: even in log odds across the bulk, with one on the threshold."""
-    fine = np.array(score_edges(model.threshold)[1:-1])
-    wanted, step = np.linspace(logit(bulk[0]), logit(bulk[1]), bins + 1, retstep=True)
-    # At the end that lies further from even odds one class is very rare, so a bin there holds mostly noise.
-    joined = 1 + (bins < _AMPLE_BINS)
-    wanted = wanted[joined:] if wanted.sum() < 0 else wanted[:-joined]
-    wanted = wanted[np.abs(wanted - logit(model.threshold)) > step / 2]
-    nearest = fine[np.abs(logit(fine) - wanted[:, None]).argmin(axis=1)]
-    return np.union1d(nearest, [0, model.threshold, 1])
+def rough_counts(model: Model, counts: NDArray, width: float) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """Where runs of bins of this width in log odds start, and the rows in each, whatever their labels."""
+    edges = np.array(score_edges(model.threshold))
+    runs = np.floor(np.log(edges[1:-1] / (1 - edges[1:-1])) / width)
+    starts = np.append(0, 1 + np.unique(runs, return_index=True)[1])
+    lines = onto_edges(model, counts, np.append(edges[starts], 1))
+    return starts, by_label(lines).sum(axis=(0, 1))
 
 
 def onto_edges(model: Model, counts: NDArray, edges: NDArray) -> NDArray[np.float64]:

@@ -7,7 +7,6 @@ from scipy import stats
 from dpw_tasks.config.model import MODEL
 from dpw_tasks.statistics import model_cells
 from testkit.models import (
-    CLASSIFIER,
     REGRESSOR,
     audited,
     counted,
@@ -106,18 +105,24 @@ def test_errors_of_any_size_are_measured(rng, error):
     assert found.model.bias.high - found.model.bias.low < error / 4
 
 
-@pytest.mark.parametrize("model", [CLASSIFIER, REGRESSOR])
-def test_one_row_moves_a_search_by_at_most_one_and_adds_one_to_a_summary(rng, model):
-    design = model_design(model)
-    rows = np.eye(counted(design, scored(rng, 1) | guessed(rng, 1), rng).counts[MODEL].size)
-    search = model_cells.score_ranges if design.model.score else model_cells.error_ranges
-    scores = np.array([search(design.model, row[None], 0.005)[1].values for row in rows[::5]])
-    assert 0.85 < np.ptp(scores, axis=0).max() <= 1
-    if design.model.score:
-        lines = model_cells.onto_edges(
-            design.model, rows, model_cells.summary_edges(design.model, (0.01, 0.6), 9)
-        )
-    else:
-        lines = model_cells.onto_nodes(design.model, rows, model_cells.error_nodes((-4, 4)))
+def each_row(design, rng):
+    """A line for each cell that a row can lie in."""
+    return np.eye(counted(design, scored(rng, 1) | guessed(rng, 1), rng).counts[MODEL].size)
+
+
+def test_a_scored_row_adds_one_to_a_summary_and_at_most_one_to_the_rough_counts(rng):
+    design = model_design()
+    rows = each_row(design, rng)
+    lines = model_cells.onto_edges(design.model, rows, np.array([0, 0.3, 0.5, 1]))
+    assert (lines.min(), set(lines.sum(axis=1))) == (0, {1})
+    assert {abs(model_cells.rough_counts(design.model, row[None], 0.5)[1]).sum() for row in rows} == {0, 1}
+
+
+def test_an_error_adds_one_to_a_summary_and_moves_a_range_by_at_most_one(rng):
+    design = model_design(REGRESSOR)
+    rows = each_row(design, rng)
+    lines = model_cells.onto_nodes(design.model, rows, model_cells.error_nodes((-4, 4)))
     assert lines.min() == 0
     assert np.allclose(lines.sum(axis=1), 1)
+    scores = [model_cells.error_ranges(design.model, row[None], 0.005)[1].values for row in rows[::5]]
+    assert 0.85 < np.ptp(scores, axis=0).max() <= 1

@@ -1,6 +1,5 @@
 """One line of a model's summary, and the metrics that it gives, each with its error."""
 
-import functools
 import math
 from dataclasses import dataclass, replace
 
@@ -56,7 +55,7 @@ class ScoreLine:
     counts: NDArray[np.float64]  # by label and bin
     left_out: float  # rows with no score, or a score or label that cannot be read
     edges: NDArray[np.float64]
-    bulk: tuple[float, float]
+    centres: NDArray[np.float64]
     noise: float  # the variance of each count
     gaussian: bool
 
@@ -79,16 +78,6 @@ class ScoreLine:
     @property
     def lacks_a_class(self) -> bool:
         return self.has_labels and not all(map(self._is_evident, self.counts[:UNLABELLED]))
-
-    @functools.cached_property
-    def centres(self) -> NDArray[np.float64]:
-        """About the mean score in each bin. Beyond the bulk, rows lie close to it."""
-        inner = np.log(self.edges[1:-1] / (1 - self.edges[1:-1]))
-        low, high = (math.log(end / (1 - end)) for end in self.bulk)
-        step = (high - low) / max(len(inner), 1)
-        ends = np.concatenate([inner[:1] - step, inner, inner[-1:] + step])
-        starts, stops = ends[:-1].clip(low - step, high), ends[1:].clip(low, high + step)
-        return (1 / (1 + np.exp(-(starts + stops) / 2))).clip(self.edges[:-1], self.edges[1:])
 
     def _figure(self, value: float, sampling: float, slopes: NDArray) -> Figure:
         terms = self.noise * slopes.ravel() ** 2
@@ -217,8 +206,12 @@ def lines_of(summary: ColumnSummary, segmented: bool = False) -> list[Line]:
     """One for the whole table, or one for each segment."""
     if summary.edges is None:
         return [ErrorLine(counts) for counts in Counts.of(summary, segmented)]
-    assert summary.bulk
-    settings = np.array(summary.edges), summary.bulk, summary.variance, summary.noise == "gaussian"
+    settings = (
+        np.array(summary.edges),
+        np.array(summary.centres),
+        summary.variance,
+        summary.noise == "gaussian",
+    )
     return [
         ScoreLine(np.reshape(line[:-3], (len(LABELS), -1)), sum(line[-3:]), *settings)
         for line in summary.counts
