@@ -99,6 +99,13 @@ class Counts:
         # Neighbours' errors are now correlated. With unsquared weights, no mean's variance is understated.
         return replace(self, counts=self.counts @ weights, noise=self.noise @ weights, nodes=cells)
 
+    def merging(self, cells: NDArray[np.intp]) -> Self:
+        """With these cells of categories as one, which comes first."""
+        counts, noise = (
+            np.append(each[cells].sum(), np.delete(each, cells)) for each in (self.counts, self.noise)
+        )
+        return replace(self, counts=counts, noise=noise)
+
     def only(self, kept: NDArray[np.bool_]) -> Self:
         """With the other cells taken to be empty, so that their noise is left out too."""
         return replace(self, counts=self.counts * kept, noise=self.noise * kept)
@@ -136,6 +143,10 @@ class Counts:
         present[-2:] = 0
         held, noise = float(self.adjusted @ present), float(self._noise_terms(present).sum())
         return held if held > max(2 * math.sqrt(noise), 1) else 0.0
+
+    @property
+    def adjusted_noise(self) -> NDArray[np.float64]:
+        return self.noise * (1 - self._pull_of_total)
 
     def _noise_terms(self, slopes: NDArray) -> NDArray[np.float64]:
         """Each count's part in the variance of a figure with these slopes in the adjusted counts."""

@@ -171,11 +171,23 @@ def mean_of(counts: Counts, ends: Range, rounding: float) -> Estimate | None:
 
 
 def compare_categories(current: Counts, reference: Counts) -> Estimate:
-    """The share of rows that moved: the lesser of all gains and all losses, so not rows that went missing."""
+    """The share of rows that moved. Cells that seem empty add only noise, so they are also tried as one."""
+    apart = _rows_moved(current, reference)
+    rare = np.flatnonzero(~(current.evident | reference.evident)[PRESENT])
+    if len(rare) < 2:
+        return apart
+    merged = _rows_moved(current.merging(rare), reference.merging(rare))
+    # No more rows can have moved among those cells than they held.
+    high = merged.high + reference.share(rare.tolist()).estimate(0, 1).high
+    return merged.model_copy(update={"high": high}) if high < apart.high else apart
+
+
+def _rows_moved(current: Counts, reference: Counts) -> Estimate:
+    """The lesser of all gains and all losses, so not rows that went missing."""
     ours, theirs = (side.adjusted[PRESENT] / side.rows for side in (current, reference))
     likely = ((ours + theirs) / 2).clip(0, 1)
     variances = sum(
-        likely * (1 - likely) / side.rows + side.noise[PRESENT] / side.rows**2
+        likely * (1 - likely) / side.rows + side.adjusted_noise[PRESENT] / side.rows**2
         for side in (current, reference)
     )
     changes = ours - theirs

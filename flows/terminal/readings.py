@@ -112,13 +112,19 @@ def readings_table(results: Sequence[Result]) -> Table:
 
 def column_notes(result: Result) -> list[str]:
     """What the table's cells have no room for."""
-    notes = []
+    notes, clipped = [], []
     for reading in result.readings:
         no_level = reading.against_history and reading.level is None
         if no_level and "outside" in wording.plain_shares(reading):
             notes.append(f"{reading.column}: no mean is known, since rows lie outside its bounds.")
-        said = [wording.slow_drift(reading), "" if no_level else wording.left_out(reading)]
+        left_out = "" if no_level else wording.left_out(reading)
+        clipped += [reading.column] * bool(left_out and not reading.within_tolerance)
+        said = [wording.slow_drift(reading), left_out * reading.within_tolerance]
         notes += [f"{reading.column}: {'; '.join(filter(None, said))}."] * any(said)
+    if clipped:
+        notes.append(
+            f"Measured without the far ends of their bounds: {', '.join(clipped)}. The report has the ranges."
+        )
     return notes
 
 

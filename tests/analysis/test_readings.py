@@ -161,3 +161,15 @@ def test_sizes_of_skewed_columns_at_a_thousand_rows_a_side_cover_the_truth(bound
         ]
     assert all(size.low < size.high < size.low + 0.4 * bounds[1] for size in sizes)
     assert 10 - sum(size.low <= rise <= size.high for size in sizes) <= most_events(10, 0.15)
+
+
+def test_empty_buckets_do_not_drown_the_reading_of_a_few_values(rng):
+    """At this epsilon, 32 buckets of noise alone would add up to over 0.25."""
+    design = monitor_design(
+        {"sex": {"categories": "any", "tolerance": 0.05}}, reference="public", epsilon=0.06, alpha=1e-6
+    )
+    current, reference = ({"sex": rng.choice(["f", "m"], 6_000)} for _ in range(2))
+    highs = [
+        reading.distance.high for _ in range(15) for reading in finding(design, current, reference).readings
+    ]
+    assert np.median(highs) < 0.2
