@@ -10,7 +10,9 @@ from dpw_tasks.analysis.forecast import Forecast
 from dpw_tasks.config import Column
 
 # Real windows stray further than a normal model allows, so the variance between them counts so many times.
-HEAVY_TAILS = 4
+HEAVY_TAILS = 5
+# But that excuses no change of over a fifth of a figure's range. Past it, the variance counts only so often.
+_MOST_EXCUSED, _LIGHT_TAILS = 0.2, 1.5
 _SPIKE_GROWTH = 0.5  # a spike that is already there may also grow by this share of itself
 
 
@@ -54,7 +56,10 @@ def limits_of(
     """
     z, rows, noise_allowance = normal_quantile(level.rate), np.maximum(rows, 1), level.noise_allowance
     judged = np.isfinite(forecast.error)
-    real = z**2 * (HEAVY_TAILS * forecast.between + np.where(judged, forecast.error, 0)) * rows**2
+    between = np.clip(
+        (_MOST_EXCUSED / z) ** 2, _LIGHT_TAILS * forecast.between, HEAVY_TAILS * forecast.between
+    )
+    real = z**2 * (between + np.where(judged, forecast.error, 0)) * rows**2
     sampling = z**2 * row_variance * rows
     unusual = np.sqrt(real + sampling + noise_allowance**2)
     matters = least_change * rows + noise_allowance / 2

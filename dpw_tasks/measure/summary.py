@@ -98,12 +98,12 @@ def _has_spike(design: Design, part: Part) -> bool:
 
 
 def release_counts(
-    design: Design, part: Part, cells: Cells, samples: Sequence[Histogram], grant: Grant
+    design: Design, part: Part, cells: Cells, samples: Sequence[Histogram], grant: Grant, spiked: bool = True
 ) -> list[ColumnSummary]:
     """One for each sample. They share no row, so together they cost what one does."""
     column, fine = design.columns[part[0]], [sample.by_segment(*part) for sample in samples]
     spikes: list[Spike | None] = [None] * len(samples)
-    if _has_spike(design, part):
+    if spiked and _has_spike(design, part):
         exact = [Sensitive(spike(counts[0]), SPIKE_SENSITIVITY * SLACK) for counts in fine]
         noised = grant.share(_SPIKE_SHARE).noise_disjoint(exact)
         spikes = [Spike(rows=each.value, variance=each.variance) for each in noised]
@@ -177,7 +177,9 @@ class WindowSummary:
         ours, references, expected = {}, {}, dict[str, Expectation]()
         for part, own in zip(weights, grant.split(*weights.values()), strict=True):
             cells = self._cells(part, part in named, expected, own)
-            ours[part], *drawn = release_counts(self.design, part, cells, self._samples, own)
+            # A history learns the spike. Against a fixed reference it only sizes an alarm.
+            spiked = isinstance(self.reference, Baselines) or part in named
+            ours[part], *drawn = release_counts(self.design, part, cells, self._samples, own, spiked)
             if theirs := (drawn[0] if drawn else known_summary(self.design, part, cells, self.reference)):
                 references[part] = [Reference(line) for line in Counts.of(theirs, part[1] is not None)]
         return Summary.of(ours), references

@@ -10,7 +10,7 @@ from dpw_tasks.discovered import Discovery, Learnt, Sought
 from dpw_tasks.starter import entries, names
 from dpw_tasks.starter.entries import Entry
 
-_LEAST_LISTED = 0.25  # of the rows with a value: a list that holds fewer sees less than buckets do
+_LEAST_LISTED = 0.75  # of the rows: a change among unlisted values is not seen, and one among buckets is
 # A window's rows times epsilon: for each column in each segment, and for each pair.
 _ROWS_A_SEGMENT, _ROWS_A_PAIR = 300, 400
 _SPIKE_TOLERANCE = 0.02
