@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+from dpw_tasks.analysis.counts import Counts
 from dpw_tasks.config import Column
 from dpw_tasks.counting.grid import cell_count, grid_of
 from dpw_tasks.statistics.summary_cells import SPIKE_SENSITIVITY, histogram, onto_cells, range_scores, spike
@@ -47,3 +48,16 @@ def test_one_row_moves_no_ranges_score_by_more_than_one():
     size, nodes = cell_count(AGE), grid_of(AGE).nodes.clip(20, 80)
     each = [range_scores(np.eye(1, size, place)[0], nodes, 0.004)[1] for place in range(0, size, 7)]
     assert 0.99 < np.ptp([scores.values for scores in each], axis=0).max() <= each[0].sensitivity
+
+
+def test_summaries_on_other_nodes_add_to_that_of_all_their_rows():
+    column, rng = Column(bounds=(0, 100), tolerance=1), np.random.default_rng(0)
+    fine = rng.integers(5, size=(2, 1, len(grid_of(column).nodes) + 2))
+    nodes = np.array([0.0, 20, 50, 100]), np.array([0.0, 50, 70, 100])
+    first, second = (
+        Counts(onto_cells(own, column, at)[0], np.full(8, 3.0), own.sum(), at)
+        for own, at in zip(fine, nodes, strict=True)
+    )
+    both = first + second
+    assert both.counts == pytest.approx(onto_cells(fine.sum(axis=0), column, np.array([0.0, 50, 100]))[0])
+    assert (both.total, both.noise.sum()) == (fine.sum(), pytest.approx(48))

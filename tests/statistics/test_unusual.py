@@ -9,6 +9,8 @@ from dpw_tasks.analysis.limits import Level
 from dpw_tasks.config import Column
 from dpw_tasks.counting.grid import cell_count
 from dpw_tasks.statistics.comparison import Comparison, ExactSide, PublicSide
+from dpw_tasks.statistics.margins import score
+from dpw_tasks.statistics.thresholds import chance_of_rejecting
 from dpw_tasks.statistics.unusual import baseline_margins, spike_margin
 from testkit.one_row import ROUNDING
 from testkit.running import baselines_of, histograms, monitor_design
@@ -73,3 +75,25 @@ def test_one_row_moves_a_spikes_margin_by_no_more_than_one(side, sizes):
     others = [margin(each, theirs) for each in moved(ours, range(11))]
     others += [margin(ours, each) for each in moved(theirs, range(11)) if side is ExactSide]
     assert 0.99 < np.abs(np.array(others) - margin(ours, theirs)).max() <= ROUNDING
+
+
+@pytest.mark.parametrize("rows", [500, 20_000])
+def test_false_alarms_under_history_are_at_most_alpha_on_independent_draws(rows):
+    """With the verdict's noise integrated out. Seeded, so it cannot fail by chance."""
+    rng, chances = np.random.default_rng(0), []
+    columns = {
+        "x": {"bounds": [0, 50], "tolerance": 0.001},
+        "c": {"categories": [0, 1, 2], "tolerance": 1e-4},
+    }
+    design = monitor_design(columns, reference="history")
+
+    def window():
+        table = {"x": rng.exponential(3, rows), "c": rng.choice(3, rows, p=[0.8, 0.19, 0.01])}
+        return histograms(design, table, None, rng)[0]
+
+    for earlier in (8, 12, 30):
+        baselines = baselines_of(design, [window() for _ in range(earlier)], rows)
+        for _ in range(25):
+            scored = score(design, window(), baselines, design.shares(rows).verdict, rng)
+            chances.append(chance_of_rejecting(scored.margins))
+    assert np.mean(chances) <= design.test.alpha
