@@ -21,7 +21,7 @@ def test_the_generated_pages_are_current():
 
 def commands_in(page):
     for block in re.findall(r"(?ms)^```(?:sh|bash|console)\n(.*?)^```", page.read_text()):
-        for line in re.findall(r"(?m)^dpw [^&>\n]*", block):
+        for line in re.findall(r"(?m)^dpw [^&>\n]*", block.replace("\\\n", "")):
             yield shlex.split(line, comments=True)[1:]
 
 
