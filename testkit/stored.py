@@ -152,7 +152,10 @@ def add_year(store, name, columns, days=365, named=3):
     """
     names, random = [f"a_long_name_for_column_{number}" for number in range(columns)], Random(0)
     changes = [change(column, [f"{low} to {low + 1}" for low in range(14)]) for column in names]
-    choices = [[reading(column, random.uniform(0, 5)) for _ in range(40)] for column in names]
+    choices = [
+        [reading(column, random.uniform(0, 5), mean=around(random.uniform(40, 50), 0.5)) for _ in range(40)]
+        for column in names
+    ]
     results = [
         result(
             name,

@@ -93,7 +93,7 @@ def _label_what_is_known(store: "Store") -> None:
             if day >= str(_FIRST_PLANTED):
                 draws.add_remark(db, result, _PLANTED)
             elif day in _BLIZZARD:
-                draws.add_remark(db, result, "A real event: a blizzard closed New York's airports.")
+                draws.add_remark(db, result, "A real event: a blizzard hit New York.")
 
 
 def _write_all_but_the_last_day(archive: Path) -> str:
