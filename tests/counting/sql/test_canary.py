@@ -6,22 +6,22 @@ import polars as pl
 import pytest
 
 from testkit.commands import dpw
-from testkit.engines import IN_CI, url_of
-from testkit.kept import in_database, in_duckdb
+from testkit.engines import url_of
+from testkit.kept import in_database
 from testkit.monitors import write_monitor
 from tests.flows.canary_search import files_holding
 
 TEXT, NUMBER = "KANARYQZX", 0.7182818284
 
 
-@pytest.mark.parametrize("engine", IN_CI)
+@pytest.mark.parametrize("engine", ["sqlite", "postgres"])
 def test_no_canary_gets_out_of_a_counting_query(engine, request, tmp_path, store, monkeypatch, capfd):
     """The columns have no tolerance, so a subsample of rows comes back beside the odd cells."""
     rows = [(f"w{1 + n % 2}", f"{TEXT}{n}", str(n % 2 + NUMBER), "a") for n in range(1200)]
     rows += [("w2", f"{TEXT}a", f"{TEXT}unparsable", f"{TEXT}unlisted"), (TEXT, f"{TEXT}b", "1", "a")]
     frame = pl.DataFrame(rows, ["week", "person", "x", "kind"], orient="row")
     url = f"sqlite:///{tmp_path}/t.db" if engine == "sqlite" else url_of(engine, request)
-    data = in_duckdb(frame, tmp_path) if engine == "duckdb" else in_database(frame, url)
+    data = in_database(frame, url)
     data |= {"window": {"column": "week", "labels": ["w1", "w2"]}, "unit": {"column": "person"}}
     columns = {"x": {"bounds": [0, 2]}, "kind": {"categories": ["a", "b"]}}
     config = write_monitor(

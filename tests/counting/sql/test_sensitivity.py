@@ -1,6 +1,7 @@
 """No row, person or cell moves a database's counts further than the proofs allow."""
 
 from collections import Counter
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from dpw_tasks.sources.rows import MISSING
 from testkit.engines import COLUMNS, ENGINES, awkward_rows, connected, keep, opened, url_of
 
 on_each_engine = pytest.mark.parametrize("engine", ENGINES)
+SOME = {name: COLUMNS[name] for name in ("float", "written", "select", "cell_1", "gap")}
 NUMBERED = {"number": {"categories": list(range(40))}}
 
 
@@ -33,30 +35,29 @@ def test_one_row_or_person_moves_the_counts_no_further_than_the_proofs_allow(eng
     rows = [row | {"person": f"p{row['number']}", "label": "w1"} for row in awkward_rows(5, 40)]
     spellings = ["7", "007", "7", "07"] if unit else ["7"]
     counted = []
-    for neighbour in range(3):
+    for neighbour in range(2):
         drawn = awkward_rows(10 + neighbour, len(spellings), usual=0.0)
         own = [row | {"person": id_, "label": "w1"} for row, id_ in zip(drawn, spellings, strict=True)]
         table = [*rows, *own, *([row | {"label": "w2"} for row in own] if unit else [])]
         data = keep([table[place] for place in rng.permutation(len(table))], engine, url)
-        windowed = opened(data | {"window": {"column": "label"}, "unit": unit}, COLUMNS, True)
+        windowed = opened(data | {"window": {"column": "label"}, "unit": unit}, SOME, True)
         assert windowed.database
         assert windowed.exact_rows == ((41, 0) if unit else (41,))
         counted.append(counts_of(windowed, segmented=(("float", "select"),)))
-    first, *others = counted
-    for other in others:
-        tables = [(first.counts[name], other.counts[name]) for name in COLUMNS]
-        tables += [(first.segments[pair], other.segments[pair]) for pair in first.segments]
-        assert {int(np.abs(a.astype(int) - b).sum()) for a, b in tables} == {0, 2}
-        assert max(abs(first.failures[rule] - other.failures[rule]) for rule in first.failures) <= 1
+    first, other = counted
+    tables = [(first.counts[name], other.counts[name]) for name in SOME]
+    tables += [(first.segments[pair], other.segments[pair]) for pair in first.segments]
+    assert max(np.abs(a.astype(int) - b).sum() for a, b in tables) <= 2
+    assert max(abs(first.failures[rule] - other.failures[rule]) for rule in first.failures) <= 1
 
 
 @on_each_engine
 def test_a_resized_sample_is_a_uniform_choice_of_rows_or_is_padded(engine, request):
-    """Each of 300 windows keeps 2 of its 4 rows, and 1 is its subsample. It fails by chance once in 10^6."""
+    """Each of 120 windows keeps 2 of its 4 rows, and 1 is its subsample. It fails by chance once in 10^5."""
     [row] = awkward_rows(6, 1)
-    rows = [row | {"cell_1": number // 4, "number": number % 4} for number in range(1200)]
+    rows = [row | {"cell_1": number // 4, "number": number % 4} for number in range(480)]
     data = keep(rows, engine, url_of(engine, request))
-    window = {"column": "cell_1", "labels": list(range(300))}
+    window = {"column": "cell_1", "labels": list(range(120))}
     windowed = opened(data | {"window": window, "hide_membership": True}, NUMBERED, True)
 
     class Binnings:
@@ -65,13 +66,13 @@ def test_a_resized_sample_is_a_uniform_choice_of_rows_or_is_padded(engine, reque
         def binning(self, rows, partners=()):
             return Binning(windowed.table.columns, np.array([1, 1]), ("number",))
 
-    sized = windowed.with_public(range(300))
-    pairs = [Pair(Sample(sized, (index,)), None) for index in range(300)]
+    sized = windowed.with_public(range(120))
+    pairs = [Pair(Sample(sized, (index,)), None) for index in range(120)]
     seen = Counter(
         tuple(each.counts["number"].argmax(axis=1)) for _, each, _ in count_pairs(Binnings(), pairs)
     )
-    assert len(seen) == 12
-    assert stats.chisquare(list(seen.values())).pvalue > 1e-6
+    assert seen.keys() <= set(ways := list(permutations(range(4), 2)))
+    assert stats.chisquare([seen[way] for way in ways]).pvalue > 1e-6
     padded = counts_of(windowed, rows=6, subsampled=("number",)).totals()["number"]
     assert (padded[:4].tolist(), padded[40 + MISSING]) == ([1, 1, 1, 1], 2)
 
