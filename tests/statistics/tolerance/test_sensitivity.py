@@ -54,6 +54,22 @@ def test_no_margin_moves_by_more_than_one(name, kind, segmented, trials=3):
     assert 0.3 < np.max(moves) <= ROUNDING
 
 
+@pytest.mark.parametrize("name", ["numbers, with cells outside", "categories"])
+@pytest.mark.parametrize(
+    ("size", "rows", "noise"), [(1, 1, 0), (50, 3, 1e-6), (1e9, 10**6, 0), (1e3, 40, 1e12)]
+)
+def test_no_counts_in_an_export_make_a_margin_move_by_more_than_one(monkeypatch, name, size, rows, noise):
+    """Another site writes the export, so its counts may be anything."""
+    counts = size * np.array([[2, -1.5, 0, 3, -2, 0.5]])
+    monkeypatch.setitem(REFERENCES, "exported", lambda *_: ReleasedSide(counts, rows, noise))
+
+    def margins(compared):
+        found = tolerance.margins(compared, tolerance.CriticalValue(0.05, 0.1))[0]
+        return found[found != -np.inf]
+
+    assert 0 < np.max(reached(margins, name, "exported", False, 1)) <= ROUNDING
+
+
 @pytest.mark.parametrize(
     ("kind", "segmented"), [*((kind, False) for kind in REFERENCES), ("exact", True), ("public", True)]
 )
