@@ -56,6 +56,7 @@ nav:
       - reference/membership.md
       - reference/alerts.md
       - reference/report.md
+      - reference/exports.md
       - reference/operations.md
   - Methods:
       - methods/privacy.md
@@ -67,6 +68,7 @@ nav:
       - methods/accounting.md
       - methods/detection.md
       - methods/power.md
+      - methods/sites.md
       - methods/speed.md
       - methods/operations.md
       - methods/paper.md

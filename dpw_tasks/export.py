@@ -1,6 +1,6 @@
 """An export: the file in which a monitor's summaries leave its store.
 
-docs/sites.md describes the format. A change to it needs a new `version`, and old files must still be read.
+docs/reference/exports.md describes the format. A change needs a new `version`, and old files stay readable.
 A file comes from another site, so nothing in it is trusted until it has been checked here.
 """
 

@@ -63,6 +63,7 @@ class ColumnSummary(BaseModel):
     transform: Literal["log1p"] | None = None
     measured_in: str | None = None
     spike: Spike | None = None
+    rounding_error: float | None = None  # in W1, if it adds up an export's windows that had other nodes
     verbatim: bool = False  # its categories were matched letter for letter, as dpw 0.1 did
 
     @property

@@ -61,6 +61,7 @@ class Counts:
     spike: Figure | None = None  # as a share of the rows
     gaussian: bool = False
     counts_outside: bool = False  # else rows beyond the outermost nodes were counted on them
+    rounding_error: float = 0.0  # in W1: the most that moving its rows from other nodes has changed it
 
     @classmethod
     def of(cls, summary: ColumnSummary, segmented: bool = False) -> list[Self]:
@@ -72,9 +73,8 @@ class Counts:
             spike = Figure(share, sampling + variance * gaussian, variance * (not gaussian))
         nodes = None if summary.nodes is None else np.array(summary.nodes)
         total, bulk = None if segmented else summary.rows, summary.bulk or cls.bulk
-        return [
-            cls(line, noise, total, nodes, bulk, spike, gaussian, summary.counts_outside) for line in lines
-        ]
+        outside, error = summary.counts_outside, summary.rounding_error or 0.0
+        return [cls(line, noise, total, nodes, bulk, spike, gaussian, outside, error) for line in lines]
 
     def __add__(self, other: "Counts") -> "Counts":
         """The rows of both, on the cells that they share."""

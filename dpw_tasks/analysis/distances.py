@@ -95,6 +95,17 @@ def _between_nodes(rises: NDArray, errors: NDArray, gaps: NDArray, cut: tuple[bo
     return within + float(np.array(cut) @ (gaps * np.abs(clear))[[0, -1]]) / 2 if len(gaps) else 0.0
 
 
+def _allowing_for_rounding(distance: Estimate, moved: Figure, error: float) -> Estimate:
+    """Moving rows between nodes keeps their mean, and changes a distance by at most `error`.
+
+    Only rows that all hold one value reach that bound. The estimate and the top of its interval take rows to
+    be spread out between the nodes, which leaves about a quarter of it.
+    """
+    low = max(distance.low - error, abs(moved.value) - moved.half_width(), 0)
+    value = max(math.sqrt(max(distance.value**2 - (error / 4) ** 2, 0)), abs(moved.value), low)
+    return Estimate(value=value, low=low, high=distance.high + error / 4)
+
+
 def compare_numbers(
     current: Counts, reference: Counts, tolerance: float, ends: Range | None = None
 ) -> Numbers | None:
@@ -117,6 +128,9 @@ def compare_numbers(
     (below, variance), (below_before, variance_before) = ours.cdf(), theirs.cdf()
     rises = below_before - below
     distance = _sum_of_sizes(gaps * rises, gaps**2 * (variance + variance_before), moved.half_width(), moved)
+
+    if error := current.rounding_error + reference.rounding_error:
+        distance = _allowing_for_rounding(distance, moved, error)
 
     left_out = ~kept[PRESENT] * np.maximum(reference.counts - np.sqrt(reference.noise), 0)[PRESENT]
     reach = np.maximum(np.abs(values - clipped), min(ends[1] - ends[0], most) / 2)

@@ -21,6 +21,8 @@ class Reference(Section):
     """The last window of the range, included."""
     path: Location | None = None
     """Another file, glob or folder, read as a whole."""
+    summary: Location | None = None
+    """A file from `dpw export`: another site's summaries, or a training set's."""
     lag: int | None = Field(default=None, ge=1)
     """Compare each window with the one this many before it."""
     history: Literal["auto"] | Annotated[int, Field(ge=8, le=2000)] | None = None
@@ -42,11 +44,15 @@ class Reference(Section):
     def _one_kind(self) -> Self:
         if (self.first is None) != (self.last is None):
             raise ValueError("from and to go together")
-        kinds = (self.window, self.first, self.path, self.lag, self.history, self.distribution)
+        kinds = (self.window, self.first, self.path, self.lag, self.history, self.summary, self.distribution)
         if sum(kind is not None for kind in kinds) != 1:
-            raise ValueError("give exactly one of window, from and to, path, lag, history and distribution")
+            raise ValueError(
+                "give exactly one of window, from and to, path, lag, history, summary and distribution"
+            )
         if (self.lag or self.history) and self.public:
             raise ValueError("lag and history are made of audited windows, so they cannot be public")
+        if self.summary and (self.public or self.release):
+            raise ValueError("a summary is noised already, so leave out public and release")
         if self.release and (self.public or self.lag or self.history or self.distribution):
             raise ValueError("release applies to a private window, range or path")
         if self.path and not self.public and not self.dataset:

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from dpw_tasks.config import Data, Monitor
-from dpw_tasks.engine import budgets, pooling, references, verbatim, volume
+from dpw_tasks.engine import budgets, exported, pooling, references, verbatim, volume
 from dpw_tasks.engine.charges import Pricing
 from dpw_tasks.engine.hooks import Hooks
 from dpw_tasks.engine.references import OpenReference
@@ -133,7 +133,7 @@ class Inputs:
         if index is None:
             return []
         window, gap = self.windowed.windows[index], not self.monitor.volume and self.series.gap_note(index)
-        notes = [gap] if gap else []
+        notes = [*self.reference.caveats, *([gap] if gap else [])]
         if window.left_out and (share := window.left_out / (window.left_out + window.rows)) >= 0.01:
             notes.append(
                 f"unit.max_windows left out {share:.0%} of this window's people. If those who return differ "
@@ -168,6 +168,7 @@ def design_of(monitor: Monitor) -> "Design":
 
     if monitor.reference.dataset == monitor.dataset and not monitor.reference.public:
         raise InputError("reference.dataset: another file needs a dataset of its own, not budget.dataset.")
+    exported.require_support(monitor)
     pooling.require_support(monitor)
     volume.require_support(monitor)
     return Design.of(budgets.as_drawn(monitor))
@@ -218,7 +219,10 @@ def with_reference(
     released: Release | None = None,
 ) -> Inputs:
     """Raises InputError if the monitor's reference cannot be found."""
-    settings, needed = monitor.reference, design.minimum_rows
+    settings, needed, notes = monitor.reference, design.minimum_rows, list[str]()
+    if settings.summary:
+        monitor, summary, notes = exported.open_export(monitor)
+        design, table, released = design_of(monitor), table.counted_with(monitor), Release(summary, {})
     windowed = table.counted(monitor, design, table.windowed)
     if windowed.hides_membership and settings.public and (settings.window or settings.first):
         public, unit = references.NamedWindows.of(settings, windowed).overlap, monitor.data.unit
@@ -236,6 +240,10 @@ def with_reference(
         reference = references.EarlierWindow.of(settings.lag, windowed, series, needed)
     elif settings.history:
         reference = references.WhatIsUsual()
+    elif released and settings.summary:
+        reference = references.ExportedSummary(
+            settings.summary, summary=released.summary, caveats=tuple(notes)
+        )
     elif released and not design.unreleased(released.summary):
         reference = references.ReleasedSummary.of(settings, released, series)
     elif settings.path:
@@ -251,7 +259,7 @@ def with_reference(
         windowed,
         series,
         reference,
-        notes=windowed.notes,
+        notes=(*windowed.notes, *notes),
         released=released.summary if released else Summary(),
     )
 

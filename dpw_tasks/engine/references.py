@@ -24,6 +24,7 @@ class OpenReference(ABC):
     overlap: tuple[int, ...] = ()  # the audited table's windows that hold rows of it
     unplaced: bool = False  # it holds rows of the audited table that lie in no window
     summary: Summary | None = None  # its release, once every part has been released
+    caveats: tuple[str, ...] = ()  # for every result
 
     def windows_for(self, index: int) -> tuple[int, ...]:
         """The windows of `table` that this window is compared with."""
@@ -56,6 +57,14 @@ class KnownDistribution(OpenReference):
 class WhatIsUsual(OpenReference):
     def words(self, index: int | None) -> str:
         return "what earlier windows make usual"
+
+
+@dataclass(frozen=True, repr=False)
+class ExportedSummary(OpenReference):
+    file: str
+
+    def words(self, index: int | None) -> str:
+        return f"the export {Path(self.file).name}"
 
 
 @dataclass(frozen=True, repr=False)

@@ -100,7 +100,7 @@ def _runs_and_most(
         known, waiting = tuple(_coming(monitor, (), reference.lag or 1)), 0
         unreleased = True
         pricing = Pricing(monitor, Extents(monitor, _coming(monitor, (), len(known) + count), ["made up"]))
-        compared = () if reference.distribution else (0,)
+        compared = () if reference.distribution or reference.summary else (0,)
         accounts = copy_accounts(store, monitor)
         # Earlier charges cannot be placed without the table. They matter where every run adds to them.
         accounts |= {

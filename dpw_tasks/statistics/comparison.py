@@ -72,7 +72,8 @@ def compare(
         if released.nodes:
             ours = onto_cells(ours, column, np.array(released.nodes), released.counts_outside)
             nodes = np.pad(released.nodes, int(released.counts_outside), "edge")
-        return Comparison(column, ExactSide(ours, current.rows), theirs, nodes, 0.0, by is not None)
+        error = released.rounding_error or 0.0
+        return Comparison(column, ExactSide(ours, current.rows), theirs, nodes, error, by is not None)
     if reference is None:
         assert design.nulls
         shares, error = null_shares(column, design.nulls[name])

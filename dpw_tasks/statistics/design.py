@@ -79,9 +79,8 @@ class Design:
                 "With data.unit, the reference must be one window, not a range: a person's rows in several "
                 "windows are not independent, so the false-alarm rate would not hold."
             )
-        private_rows = not (
-            reference.public or reference.release or reference.distribution or reference.history
-        )
+        released = reference.release or reference.summary
+        private_rows = not (reference.public or released or reference.distribution or reference.history)
         return cls(
             columns,
             monitor.test,
@@ -89,7 +88,7 @@ class Design:
             reference="history"
             if reference.history
             else "released"
-            if reference.release
+            if released
             else "public"
             if reference.public
             else "private",

@@ -150,4 +150,5 @@ def _named(monitor: Monitor) -> str:
     reference, by = Settings(monitor).body["reference"], monitor.data.window
     names = [reference.get(key) for key in ("window", "from", "to", "lag", "distribution")]
     names += [reference["history"]] if "history" in reference else []
+    names += [reference["summary"].rpartition("/")[2]] if "summary" in reference else []
     return digest([*names, reference.get("path", "").rpartition("/")[2], by and [by.column, by.every]])

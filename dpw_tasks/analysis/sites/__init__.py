@@ -1,1 +1,1 @@
-"""Sites compared from their exports alone. docs/sites.md gives the method."""
+"""Sites compared from their exports alone. docs/methods/sites.md gives the method."""

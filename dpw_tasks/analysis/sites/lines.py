@@ -48,7 +48,10 @@ def lines_in(export: Export, name: str) -> list[Counts]:
 def added(lines: Sequence[Counts]) -> Counts:
     """Of lines on the same cells."""
     whole = sum(lines[1:], lines[0])
-    return replace(whole, bulk=bulk_of(lines), gaussian=all(line.gaussian for line in lines))
+    error = sum(line.rounding_error * line.rows for line in lines) / whole.rows
+    return replace(
+        whole, bulk=bulk_of(lines), gaussian=all(line.gaussian for line in lines), rounding_error=error
+    )
 
 
 def bulk_of(lines: Sequence[Counts]) -> Range:
@@ -106,7 +109,7 @@ def on_nodes(lines: Sequence[Counts], nodes: NDArray) -> Counts:
             cells[[1, -4]] += cells[OUTSIDE] * narrower
             cells[OUTSIDE] *= ~narrower
         moved.append(replace(line, counts=counts, noise=noise).onto(nodes))
-    return added(moved)
+    return replace(added(moved), rounding_error=moving_error(lines, nodes))
 
 
 def spike_in(export: Export, name: str) -> tuple[float, float] | None:

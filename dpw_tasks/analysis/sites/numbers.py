@@ -10,16 +10,13 @@ from numpy.typing import NDArray
 
 from dpw_tasks.analysis.counts import OUTSIDE, Counts
 from dpw_tasks.analysis.distances import Numbers, compare_numbers
-from dpw_tasks.analysis.estimates import Figure, estimate, magnitude, sure_direction
+from dpw_tasks.analysis.estimates import Figure, magnitude, sure_direction
 from dpw_tasks.analysis.sites.brackets import Contrast, Sample
-from dpw_tasks.analysis.sites.lines import added, bulk_of, common_nodes, moving_error, on_nodes, slack
+from dpw_tasks.analysis.sites.lines import added, bulk_of, common_nodes, on_nodes, slack
 from dpw_tasks.results import Estimate
 from dpw_tasks.wording import amount, figure
 
 _ONE_WAY = 0.7  # of a distance: so large a difference in the mean accounts for it
-# The bound on moving rows between nodes is reached only by rows that all hold one value. As in any reading,
-# an estimate and the top of its interval take them to be spread out between the nodes.
-_SMOOTH = 0.25
 
 
 def _sloped(knots: NDArray, slopes: NDArray, line: Counts) -> tuple[NDArray, NDArray]:
@@ -40,7 +37,6 @@ class NumbersAtSites:
         lines = [line for sample in samples.values() for line in sample.lines]
         self.nodes, self.bulk = common_nodes(lines), bulk_of(lines)
         self.counts = {site: on_nodes(sample.lines, self.nodes) for site, sample in samples.items()}
-        self._errors = {site: moving_error(sample.lines, self.nodes) for site, sample in samples.items()}
         self._cdfs = {site: np.array(counts.cdf())[:, 1:-1] for site, counts in self.counts.items()}
         self._typical = np.median(list(self._cdfs.values()), axis=0)
         # The noise grows with the range, so narrow ones are tried beside the whole.
@@ -90,17 +86,11 @@ class NumbersAtSites:
         numbers, most = self._beside(site, peers), float(np.ptp(self.nodes))
         if numbers is None:
             return Estimate(value=0, low=0, high=most)
-        size, moved = numbers.distance, magnitude(numbers.change)
-        error = self._errors[site] + float(
-            np.average(
-                [self._errors[peer] for peer in peers], weights=[self.counts[peer].rows for peer in peers]
-            )
-        )
-        # Moving rows between nodes keeps their mean.
-        low = max(size.low - error, 0 if self._is_clipped([site, *peers]) else min(moved.low, size.low))
-        unexplained = math.sqrt(max(size.value**2 - (_SMOOTH * error) ** 2, 0))
-        value = max(unexplained, min(moved.value, size.value), low)
-        return estimate(value, value - low, size.high + _SMOOTH * error - value, most)
+        if not self._is_clipped([site, *peers]):
+            return numbers.distance
+        # Clipping at a site's own bounds does not keep the mean.
+        error = numbers.current.rounding_error + numbers.reference.rounding_error
+        return numbers.distance.model_copy(update={"low": max(numbers.distance.low - error, 0.0)})
 
     def _is_clipped(self, sites: Sequence[str]) -> bool:
         return any(line.evident[OUTSIDE].any() for site in sites for line in self.samples[site].lines)

@@ -119,6 +119,8 @@ class Settings:
             return "the window before each" if lag == 1 else f"the window {lag} before each"
         if reference.get("path"):
             return f"the file {PurePosixPath(reference['path']).name}"
+        if reference.get("summary"):
+            return f"the export {PurePosixPath(reference['summary']).name}"
         if reference.get("window"):
             return f"window {reference['window']}"
         return f"windows {reference['from']} to {reference['to']}"
@@ -126,7 +128,7 @@ class Settings:
     @property
     def reference_words(self) -> str:
         """Its name, and whether its rows are protected."""
-        if self.reference.get("distribution") or self.learns:
+        if self.reference.get("distribution") or self.reference.get("summary") or self.learns:
             return self.reference_name
         private = "private, read once into a noised summary" if self.reference.get("release") else "private"
         return f"{self.reference_name} ({'public' if self.reference_is_public else private})"
