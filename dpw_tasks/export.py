@@ -21,6 +21,7 @@ from dpw_tasks.errors import InputError
 VERSION = 1
 FOLDED = 64  # the cells of a list of categories that is too long for its rows
 _MOST_NODES = 300
+_FURTHEST_NOISE = 50  # standard deviations
 
 Noised = Annotated[float, Field(ge=-1e9, le=1e9)]
 Deviation = Annotated[float, Field(ge=0, le=1e9)]
@@ -109,6 +110,8 @@ class Shares(_Checked):
         nodes, cells = self.nodes, len(self.shares)
         if abs(sum(self.shares) - 1) > 0.03:
             return "its shares do not add up to 1"
+        if min(self.shares) < -0.001 - _FURTHEST_NOISE * self.noise_sd:
+            return "a share is further below 0 than its noise could take it"
         if column.bounds is None:
             fewest = min(FOLDED, column.listed)
             fits = nodes is None and cells - 3 in (fewest, column.listed)
@@ -174,10 +177,17 @@ def read_export(path: Path) -> Export:
     try:
         return Export.model_validate_json(text)
     except ValidationError as error:
-        first = error.errors(include_url=False, include_input=False)[0]
-        where = [".".join(ascii(str(step)[:60])[1:-1] for step in first["loc"])] if first["loc"] else []
-        cause = ": ".join([*where, first["msg"].removeprefix("Value error, ")])
-        raise InputError(f"{path} is a damaged export: {cause}. Ask its site for a new one.") from None
+        raise InputError(
+            f"{path} is a damaged export: {_first_problem(error)}. Ask its site for a new one."
+        ) from None
+
+
+def _first_problem(error: ValidationError) -> str:
+    if error.error_count() > limits.COLUMNS:  # listing them would be slow
+        return f"{error.error_count():,} of its entries are wrong"
+    first = error.errors(include_url=False, include_input=False)[0]
+    where = [".".join(ascii(str(step)[:60])[1:-1] for step in first["loc"])] if first["loc"] else []
+    return ": ".join([*where, first["msg"].removeprefix("Value error, ")])
 
 
 def read_exports(paths: Iterable[Path]) -> list[Export]:

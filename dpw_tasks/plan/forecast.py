@@ -9,6 +9,7 @@ from dpw_tasks.analysis.history import Baselines
 from dpw_tasks.config import Monitor
 from dpw_tasks.engine.budgets import settled
 from dpw_tasks.engine.earlier import EarlierSummaries
+from dpw_tasks.engine.exported import open_export
 from dpw_tasks.engine.hooks import SILENT
 from dpw_tasks.engine.inputs import Inputs, design_of, open_inputs
 from dpw_tasks.engine.pacing import audits_of_a_window
@@ -95,17 +96,20 @@ def forecast(
         raise InputError("--segment-share needs a monitor with segments.")
     inputs = None if rows else open_inputs(monitor, store, SILENT)
     monitor = inputs.table.settle(monitor) if inputs else settled(store, monitor)
+    summary = None
+    if (inputs.monitor if inputs else monitor).reference.summary:
+        monitor, summary, _ = open_export(monitor)
     terms = Terms.of(monitor)
     design, release = (
         (inputs.design, inputs.monitor.reference.release)
         if inputs
         else (design_of(monitor), monitor.reference.release)
     )
-    found, compared = typical_rows(inputs) if inputs else (rows, None)
+    found, compared = typical_rows(inputs) if inputs else (rows, summary.rows if summary else None)
     usual = ASSUMED_ROWS if found is None else found
     against = None if design.nulls or monitor.reference.history else compared or usual
     sizes = max(usual - unread_rows(design), 1), against
-    reference = known_reference(inputs) if inputs else None
+    reference = known_reference(inputs) if inputs else summary
     past = replay(store, inputs, reference) if inputs else None
     if inputs and monitor.reference.history:
         reference = EarlierSummaries(store, inputs).baselines(len(inputs.windowed.windows) - 1, sizes[0])
@@ -121,6 +125,7 @@ def forecast(
             released,
             known.get(name),
             baselines.get((name, None)),
+            summary,
         )
         for name in design.columns
     }

@@ -52,6 +52,7 @@ class Trial:
     release_epsilon: float | None = None
     known: Assumed | None = None  # from a public or released reference
     usual: Baseline | None = None  # under `history`, from the stored summaries
+    exported: Summary | None = None  # under `reference.summary`
     segment_share: float | None = None  # the drift is in one segment, which has this share of the rows
 
     @functools.cached_property
@@ -113,6 +114,8 @@ class Trial:
     def _reference(self, rng: np.random.Generator) -> Counted:
         if self.design.reference == "history":
             return self._baselines
+        if self.exported:
+            return self.exported
         reference = self._sample(self.reference_rows, 0, rng) if self.reference_rows else None
         if reference is None or not self.release_epsilon:
             return reference

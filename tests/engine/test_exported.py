@@ -42,6 +42,13 @@ def test_windows_are_tested_on_the_cells_of_the_export_and_pay_for_themselves_al
     assert json.loads((tmp_path / "south.json").read_text())["columns"]["age"]["bounds"] == [0, 120]
 
 
+@pytest.mark.parametrize("options", [(), ("--rows", 6000)])
+def test_a_plan_is_made_against_the_export(north, tmp_path, options):
+    site = write_site(tmp_path, "south", two_weeks(), columns={"age": OWN["age"]}, reference=north)
+    (column,) = json.loads(dpw("plan", *site, "--json", *options).stdout)["columns"]
+    assert 2 < column["detectable"] < 6
+
+
 def test_a_database_is_counted_on_them_too_and_a_column_that_it_lacks_is_named(north, tmp_path):
     rows = two_weeks(icu=0.15).with_columns(extra=1)
     with closing(sqlite3.connect(tmp_path / "rows.db")) as database, database:
