@@ -84,6 +84,17 @@ def amount(size: Estimate, scale: float = 1.0, unit: str = "") -> str:
     return f"about {figure(size.value, size, scale)}{unit} ({low} to {high})"
 
 
+def metric_figures(estimate: Estimate) -> tuple[str, str, str]:
+    """A value and the ends of its interval. A third decimal place is told only if the interval needs it."""
+    beside = Estimate(value=0, low=0, high=0.1) if 0.02 < estimate.high - estimate.low < 0.1 else estimate
+    low, high = figure(estimate.low, beside, 1, math.floor), figure(estimate.high, beside, 1, math.ceil)
+    return figure(estimate.value, beside), low, high
+
+
+def with_interval(estimate: Estimate) -> str:
+    return "{} ({} to {})".format(*metric_figures(estimate))
+
+
 def rough(number: float) -> str:
     """To three significant digits."""
     number = float(f"{number:.3g}")

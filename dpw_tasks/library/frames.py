@@ -13,7 +13,7 @@ _TYPES: dict[str, pl.DataType] = {
         (*_TEXTS, "direction", "category", "measure", "measured_in", "leading", "transform"), pl.String()
     ),
     **dict.fromkeys(("drifted_columns", "invalid_columns", "findings", "notes"), pl.List(pl.String)),
-    **dict.fromkeys(("within_tolerance", "coarse"), pl.Boolean()),
+    **dict.fromkeys(("within_tolerance", "coarse", "estimated"), pl.Boolean()),
     "audited_at": pl.Datetime("us", "UTC"),
 }
 

@@ -8,10 +8,13 @@ from prometheus_client import CollectorRegistry, generate_latest, start_http_ser
 from prometheus_client.core import GaugeMetricFamily
 
 from dpw_tasks.errors import InputError
+from dpw_tasks.outputs.performance import latest_of_each_kind
 from dpw_tasks.results import Reading, Result, Status
 from dpw_tasks.store import Store, StoreError
 
 _MONITOR, _COLUMN, _DATASET = ("monitor",), ("monitor", "column"), ("dataset",)
+_METRIC = ("monitor", "metric", "estimated")
+_AWAITING_LABELS = 400  # the most windows that are looked through for one that was measured
 _GAUGES = {
     "status": (
         (*_MONITOR, "status"),
@@ -49,6 +52,12 @@ _GAUGES = {
         "Under history, the least that is usual for the mean or the leading ratio.",
     ),
     "reading_usual_high": (_COLUMN, "Under history, the most that is usual for it."),
+    "model_metric": (
+        _METRIC,
+        "A model's noised metric, in its last measured window or a later estimated one.",
+    ),
+    "model_metric_low": (_METRIC, "The low end of the metric's interval."),
+    "model_metric_high": (_METRIC, "The high end of the metric's interval."),
     "budget_cap_epsilon": (
         _DATASET,
         "The most that any one row or person may be charged, in a period if any.",
@@ -93,6 +102,15 @@ def _of_result(result: Result, now: datetime) -> Iterator[_Sample]:
         yield from _of_reading(result.monitor, reading)
 
 
+def _of_model(result: Result) -> Iterator[_Sample]:
+    assert result.model
+    for metric, figure in result.model.metrics.items():
+        labels = result.monitor, metric, str(result.model.estimated).lower()
+        yield "model_metric", labels, figure.value
+        yield "model_metric_low", labels, figure.low
+        yield "model_metric_high", labels, figure.high
+
+
 def _samples(store: Store) -> Iterator[_Sample]:
     now = datetime.now(UTC)
     for state in store.monitors():
@@ -104,6 +122,9 @@ def _samples(store: Store) -> Iterator[_Sample]:
             yield "windows", (state.name, status), windows[status]
         if result := store.latest(state.name):
             yield from _of_result(result, now)
+        if "model" in state.settings:
+            for each in latest_of_each_kind(store.timeline(state.name, _AWAITING_LABELS)):
+                yield from _of_model(each)
     for budget in store.budgets():
         for name in ("cap", "spent", "left", "total"):
             yield f"budget_{name}_epsilon", (budget.dataset,), float(getattr(budget, name))

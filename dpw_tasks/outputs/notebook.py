@@ -5,6 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from dpw_tasks import wording
+from dpw_tasks.outputs.performance import as_table
 from dpw_tasks.results import Reading, Result
 
 if TYPE_CHECKING:
@@ -46,6 +47,9 @@ _PAGE = """
         (findings(result) + result.notes) | join(" ")]) }}
 {% endfor %}</table>
 {% if last.readings %}<p>The readings of {{ window_name(last) }}:</p>{% endif %}
+{% endif %}
+{% set model = as_table(results) %}
+{% if model %}<table>{{ row(model[0], "th") }}{% for cells in model[1:] %}{{ row(cells) }}{% endfor %}</table>
 {% endif %}
 {% if last.readings %}
 <table>{{ row(headers, "th") }}{% for reading in last.readings %}{{ row(cells(reading)) }}{% endfor %}</table>
@@ -89,7 +93,14 @@ def _template() -> "Template":
 
     words = {name: getattr(wording, name) for name in ("caveats", "findings", "window_name", "severity")}
     return Environment(autoescape=True).from_string(
-        _PAGE, {**words, "cells": reading_cells, "headers": READING_HEADERS, "most": MOST_SHOWN}
+        _PAGE,
+        {
+            **words,
+            "cells": reading_cells,
+            "as_table": as_table,
+            "headers": READING_HEADERS,
+            "most": MOST_SHOWN,
+        },
     )
 
 

@@ -11,6 +11,7 @@ from prefect.events import emit_event
 from dpw_tasks.errors import describe_fault
 from dpw_tasks.outputs.alert.message import one_line
 from dpw_tasks.outputs.notebook import READING_HEADERS, reading_cells
+from dpw_tasks.outputs.performance import in_a_sentence
 from dpw_tasks.results import Reading, Result
 from dpw_tasks.wording import caveats, findings, window_name
 
@@ -51,7 +52,7 @@ def as_markdown(result: Result) -> str:
     }
     blocks = [
         f"# {literal(result.monitor)}, {literal(window_name(result))}: {result.status}",
-        *(literal(sentence) for sentence in findings(result) + result.notes),
+        *(literal(sentence) for sentence in findings(result) + in_a_sentence(result.model) + result.notes),
         *([_readings_table(result.readings)] if result.readings else []),
         "\n".join(f"- **{name}:** {value}" for name, value in facts.items() if value),
         *caveats([result]),

@@ -9,6 +9,7 @@ from typing import Self
 
 from sqlalchemy import URL, ColumnElement, Connection, Row, Select, select, union
 
+from dpw_tasks.config.model import MODEL
 from dpw_tasks.drift_state import StandingDrift
 from dpw_tasks.labels import label_order
 from dpw_tasks.results import Result, Status
@@ -159,11 +160,12 @@ class Store(Database):
             return drifts.standing(db, monitor, sources.last_read(db, monitor))
 
     def columns(self, monitor: str | None = None) -> list[str]:
-        """Every column that was ever audited."""
+        """Every column that was ever audited, and that of a model."""
         used = select(tables.draws.c.settings).filter_by(**({"monitor": monitor} if monitor else {}))
         query = select(tables.settings.c.body).where(tables.settings.c.digest.in_(used))
         with self.reading() as db:
-            return sorted({name for body in db.scalars(query) for name in body["columns"]})
+            counted = ([*body["columns"], *[MODEL] * ("model" in body)] for body in db.scalars(query))
+            return sorted({name for names in counted for name in names})
 
     def budgets(self) -> list[Budget]:
         users = union(

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
-from dpw_tasks.results import Estimate, Interval, Reading, Result
+from dpw_tasks.config.model import MODEL
+from dpw_tasks.results import METRICS, Estimate, Interval, Reading, Result
 from dpw_tasks.wording import findings
 
 RESULT_FIELDS = (
@@ -32,6 +33,7 @@ _LEVEL = (
     *("mean", "leading", "leading_share", "usual_low", "usual_high", "outside"),
     *("clipped_low", "clipped_high", "beyond"),
 )
+_OF_A_MODEL = tuple(f"model.{name}" for name in ("estimated", *_with_ends(*METRICS)))
 
 
 def _measures(reading: Reading) -> dict[str, Any]:
@@ -46,9 +48,10 @@ def _measures(reading: Reading) -> dict[str, Any]:
 def result_fields(columns: Collection[str]) -> list[str]:
     """The keys of `result_row`, for results with readings of these columns."""
     distances, levels = (
-        [f"{column}.{name}" for column in columns for name in names] for names in (_DISTANCE, _LEVEL)
+        [f"{column}.{name}" for column in columns if column != MODEL for name in names]
+        for names in (_DISTANCE, _LEVEL)
     )
-    return [*RESULT_FIELDS, *distances, "severity", *levels]
+    return [*RESULT_FIELDS, *distances, "severity", *levels, *(_OF_A_MODEL if MODEL in columns else ())]
 
 
 def result_row(result: Result) -> dict[str, Any]:
@@ -57,6 +60,10 @@ def result_row(result: Result) -> dict[str, Any]:
     for reading in result.readings:
         measures = _measures(reading)
         row |= {f"{reading.column}.{name}": measures.get(name) for name in (*_DISTANCE, *_LEVEL)}
+    if result.model:
+        row["model.estimated"] = result.model.estimated
+        for name, figure in result.model.metrics.items():
+            row |= {f"model.{name}{end}": getattr(figure, part) for end, part in _PARTS.items()}
     return row
 
 

@@ -10,6 +10,7 @@ import typer
 
 from dpw_tasks.errors import InputError
 from dpw_tasks.labels import is_between
+from dpw_tasks.outputs.performance import in_a_sentence
 from dpw_tasks.results import Result, Status
 from dpw_tasks.wording import SEVERITY_CAVEAT, caveats, findings, severity, window_name
 from flows.cli.options import JsonOption, StoreOption
@@ -144,7 +145,7 @@ def _print_table(results: Sequence[Result]) -> None:
                 plain(severity(result.severity)),
                 plain(f"{result.audited_at.astimezone(UTC):%Y-%m-%d}", "dim"),
                 plain(f"{result.epsilon_spent:g}"),
-                plain("\n".join([*findings(result), *result.notes])),
+                plain("\n".join([*findings(result), *in_a_sentence(result.model), *result.notes])),
             )
         say(monitor, "bold")
         out.print(table)

@@ -7,6 +7,7 @@ from itertools import groupby
 from rich.table import Table
 from rich.text import Text
 
+from dpw_tasks.outputs import performance
 from dpw_tasks.results import Result, Status
 from dpw_tasks.wording import SEVERITY_CAVEAT, caveats, counted, false_alarms, findings, severity, window_name
 from flows.terminal.console import new_table, out, plain, say
@@ -107,6 +108,12 @@ def _print_monitor(results: list[Result]) -> None:
     out.print(plain(last.monitor, "bold") + plain(against + method, "dim"), soft_wrap=True)
     out.print(_windows_table(results))
 
+    if rows := performance.as_table(results):
+        table = new_table(*rows[0])
+        for row in rows[1:]:
+            table.add_row(*map(plain, row))
+        say()
+        out.print(table)
     if read := [result for result in results if result.readings]:
         say()
         out.print(readings_table(read))

@@ -1,21 +1,29 @@
 """The bins of a model's scores in a summary, from a rough count of where the scores lie."""
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dpw_tasks.analysis.counts import EVIDENT
 from dpw_tasks.summary import ColumnSummary
 
 _FEWEST, _MOST = 5, 48
+_EVIDENT_TAIL = 2.5  # standard deviations
+_EVENLY = 0.3  # of the bins are spread over all scores, so that none is too wide to have a centre
 
 
 def bins_for(rows: float, noise: float) -> int:
     """More bins lose less of the ranking, and each adds noise of this standard deviation."""
-    return min(max(round(0.8 * (rows / max(noise, 1)) ** (1 / 3)), _FEWEST), _MOST)
+    return min(max(round(0.9 * (rows / max(noise, 1)) ** (1 / 3)), _FEWEST), _MOST)
+
+
+def _without_far_noise(tail: NDArray, noise: float) -> NDArray[np.float64]:
+    """Past the last place from which the rest evidently hold rows, all that is left is put in one count."""
+    beyond = tail[::-1].cumsum()[::-1]
+    evident = np.flatnonzero(beyond > _EVIDENT_TAIL * noise * np.sqrt(np.arange(len(tail), 0, -1)))
+    last, places = evident.max(initial=-1) + 1, np.arange(len(tail))
+    return np.select([places < last, places == last], [tail, beyond])
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +41,12 @@ class Bins:
     @classmethod
     def spread(cls, edges: NDArray, starts: NDArray, counts: NDArray, noise: float) -> Self:
         """Each of the rough `counts` is spread evenly over the run of bins that `starts` there."""
-        nearby = np.convolve(counts, [1, 1, 1], "same")
-        evident = np.flatnonzero((nearby > EVIDENT * math.sqrt(3) * noise) | (nearby == nearby.max()))
-        # Noise far from the rows would draw bins there.
-        places = np.arange(len(counts))
-        kept = np.maximum(counts, 0) * ((places >= evident[0] - 1) & (places <= evident[-1] + 1))
+        peak = int(counts.argmax())
+        below, above = (
+            _without_far_noise(counts[:peak][::-1], noise),
+            _without_far_noise(counts[peak + 1 :], noise),
+        )
+        kept = np.concatenate([below[::-1], counts[peak : peak + 1], above]).clip(0)
         lengths = np.diff(starts, append=len(edges) - 1)
         rows = np.repeat(kept / lengths, lengths)
         away = np.abs(np.arange(len(rows)) - rows.argmax())
@@ -50,7 +59,8 @@ class Bins:
         """
         odds = self.centres * (1 - self.centres)
         widths = np.diff(self.edges) / odds  # in log odds
-        below = np.append(0, np.cumsum(self.rows**0.6 * widths**0.4 * odds**0.25))
+        worth = np.append(0, np.cumsum(self.rows**0.6 * widths**0.4 * odds**0.25))
+        below = (1 - _EVENLY) * worth / worth[-1] + _EVENLY * self.edges
         at, step = int(self.edges.searchsorted(threshold)), below[-1] / count
         # Each side of the threshold is cut evenly.
         sides = [(0, below[at]), (below[at], below[-1])]

@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import Field
 
+from dpw_tasks.outputs.performance import in_a_sentence
 from dpw_tasks.results import Released, Result
 from dpw_tasks.wording import findings
 
@@ -42,5 +43,5 @@ class Notice(Released):
             since=result.since,
             severity=result.severity,
             columns=tuple(result.drifted_columns or result.invalid_columns),
-            details=(*findings(result), *result.notes),
+            details=(*findings(result), *in_a_sentence(result.model), *result.notes),
         )

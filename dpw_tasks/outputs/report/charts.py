@@ -39,7 +39,7 @@ def _stretches(timeline: Timeline, places: Iterable[int]) -> Iterator[list[int]]
             yield list(stretch)
 
 
-def _paths(
+def paths_of(
     timeline: Timeline,
     plot: drawing.Plot,
     values: Mapping[int, float],
@@ -62,7 +62,9 @@ def _paths(
     }
 
 
-def _readout(timeline: Timeline, unit: str, figures: Mapping[int, str], **more: object) -> dict[str, object]:
+def readout_of(
+    timeline: Timeline, unit: str, figures: Mapping[int, str], **more: object
+) -> dict[str, object]:
     """Each window's figures are a value, two ends, and `u` if those are of its usual range."""
     by_window = "|".join(figures.get(at, "") for at in range(len(timeline.windows)))
     return {"unit": text.printable(unit), "figures": by_window, **more}
@@ -100,9 +102,9 @@ def distance_chart(timeline: Timeline, readings: Readings, unit: Unit, named: li
     return Chart(
         "Share of rows that moved" if unit is SHARE else f"Distance, in {unit.name}",
         [wording.rough(tick * unit.scale) + "%" * (unit is SHARE) for tick in plot.ticks],
-        paths | _paths(timeline, plot, values, band, named, limits),
+        paths | paths_of(timeline, plot, values, band, named, limits),
         named,
-        _readout(
+        readout_of(
             timeline, unit.suffix, {at: figures(it) for at, it in readings.items()}, tolerances=tolerances
         ),
     )
@@ -152,9 +154,9 @@ def level_chart(timeline: Timeline, readings: Readings, latest: Reading, named: 
     return Chart(
         title,
         [label(wording.in_own_units(tick, latest)) + "%" * is_share for tick in plot.ticks],
-        _paths(timeline, plot, values, band, named, starts),
+        paths_of(timeline, plot, values, band, named, starts),
         named,
-        _readout(timeline, wording.unit_of(latest), figures),
+        readout_of(timeline, wording.unit_of(latest), figures),
         timeline.became_usual(latest.column),
         any(not plot.bottom <= value <= plot.top for value in values.values() if not is_share),
     )
@@ -172,7 +174,7 @@ def share_chart(timeline: Timeline, readings: Readings, kind: str, named: list[i
     return Chart(
         "Share of rows, and its interval",
         [f"{wording.rough(100 * tick)}%" for tick in plot.ticks],
-        _paths(timeline, plot, values, band, named),
+        paths_of(timeline, plot, values, band, named),
         named,
-        _readout(timeline, "%", {at: " ".join(text.figures(it, 100)) for at, it in shares.items()}),
+        readout_of(timeline, "%", {at: " ".join(text.figures(it, 100)) for at, it in shares.items()}),
     )

@@ -8,6 +8,7 @@ from dpw_tasks.errors import InputError
 from dpw_tasks.outputs.report import bars, text
 from dpw_tasks.outputs.report.accounts import Account, PublicReference, public_references
 from dpw_tasks.outputs.report.commands import Commands
+from dpw_tasks.outputs.report.model import ModelCharts
 from dpw_tasks.outputs.report.monitor import MonitorView
 from dpw_tasks.outputs.report.records import Window, read_marks, read_windows
 from dpw_tasks.outputs.report.states import LOOKS, State, states_of
@@ -44,6 +45,10 @@ class Section:
     @cached_property
     def timeline(self) -> Timeline:
         return Timeline(self.monitor)
+
+    @cached_property
+    def model(self) -> ModelCharts:
+        return ModelCharts(self.timeline)
 
     @cached_property
     def trends(self) -> dict[str, Trend]:

@@ -103,6 +103,12 @@ class Record:
         return " ".join(found)
 
     @property
+    def is_estimate(self) -> bool:
+        """Whether all that it found is in a model's estimated metrics."""
+        estimated = self.result.model is not None and self.result.model.estimated
+        return estimated and {change.kind for change in self.changes} == {"performance"}
+
+    @property
     def is_of_volume_alone(self) -> bool:
         return {change.kind for change in self.changes} == {"volume"} and (self.result.margin or 0) <= 0
 

@@ -155,6 +155,13 @@ class Settings:
             words.append("several windows are also tested together")
         if self.body["data"].get("hide_membership"):
             words.append("membership hidden, by noised row counts")
+        if model := self.body.get("model"):
+            predicted, true = (
+                (model.get("score") or model["prediction"]),
+                (model.get("label") or model["actual"]),
+            )
+            again = ", and each window is audited again when those are due" * ("label_delay" in model)
+            words.append(f"the model's {predicted} is held against the values of {true}{again}")
         if self.body.get("segments"):
             words.append(f"also tested within each {' and each '.join(self.body['segments'])}")
         if self.body.get("volume"):

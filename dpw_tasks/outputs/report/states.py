@@ -278,7 +278,8 @@ def _to_watch(monitor: MonitorView, latest: Window) -> Iterator[State]:
 
 def _ok(monitor: MonitorView, window: Window, watching: Sequence[State]) -> State:
     result = window.result
-    if any(draw.result.status is Status.DRIFT for draw in window.draws):
+    # Labels that come later rightly overrule an estimate.
+    if any(it.result.status is Status.DRIFT and not it.is_estimate for it in window.draws):
         verdicts = ", then ".join(f"“{LOOKS[draw.result.status].title}”" for draw in window.draws)
         cost = text.amount(window.epsilon)
         words = f"This window was audited {len(window.draws)} times, for epsilon {cost} in all: {verdicts}."
