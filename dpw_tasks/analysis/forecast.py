@@ -19,6 +19,7 @@ _MISSES_KEPT = 90
 # The variance between windows, over that between rows. While the noise hides it, the prior decides.
 _RATIOS, _LIKELY_RATIO, _PRIOR_SPREAD = np.geomspace(1e-5, 2, 24), 0.002, 2.0
 _BURST_SCALE = 0.14  # a storm delays many flights at once, however few are late on other days
+_RARE, _HIDDEN, _LEAST_SCALE = 0.04, 6, 0.0002
 _CAUTION = 0.8  # posterior standard deviations
 _SEASON_DOUBT = 1.5  # seasonal effects count as far as they vary by more than so many times their error
 _END_WINDOWS, _FEWEST_END_WINDOWS = 28, 7  # that are averaged at each end, to see a slow drift
@@ -32,14 +33,15 @@ class Series:
     errors: NDArray[np.float64]  # variances from sampling and noise; infinite where there is no value
     row_variance: NDArray[np.float64]  # by figure
     level_starts: NDArray[np.intp]  # by window: the first one that has its level
-    bursts: NDArray[np.bool_] | bool = (
-        False  # by figure: even where its rows are rare, they may come together
-    )
+    bursts: NDArray[np.bool_] | bool = False  # by figure: however rare, its rows may come together
 
     @property
     def scale(self) -> NDArray[np.float64]:
         """By figure: what the prior takes the variance between windows to be a share of."""
-        return self.row_variance.clip(np.where(self.bursts, _BURST_SCALE, 0), 0.25)
+        # Other rare events are expected to be steady, or to vary by no more than their noise would hide.
+        hidden = (_HIDDEN * self.errors.min(axis=0)).clip(_LEAST_SCALE)
+        own = self.row_variance * (self.row_variance >= _RARE)
+        return np.maximum(own, np.where(self.bursts, _BURST_SCALE, hidden)).clip(0, 0.25)
 
     @property
     def weights(self) -> NDArray[np.float64]:
@@ -79,14 +81,18 @@ def _seasonal(values: NDArray, weights: NDArray, starts: NDArray, season: Season
     totals, weight = members @ (weights * apart), members @ weights
     means, seen = _divided(totals, weight), np.maximum((weight > 0).sum(axis=0), 1)
     freedom = np.maximum((weights > 0).sum(axis=0) - seen - season.cycles, 1)
-    dispersion = np.maximum((weights * (apart - means[phase[:-1]]) ** 2).sum(axis=0) / freedom, 0.5)
+    scatter = members @ (weights * (apart - means[phase[:-1]]) ** 2)
+    dispersion = np.maximum(scatter.sum(axis=0) / freedom, 0.5)
     chance = _SEASON_DOUBT * _divided(np.broadcast_to(dispersion, weight.shape), weight)
     prior_weight = dispersion / np.maximum((means**2 - chance).sum(axis=0) / seen, 1e-12)
 
     own = np.vstack([weights, np.zeros_like(weights[:1])])
     others = np.maximum(weight[phase] - own, 0) + prior_weight
     left_out = (totals[phase] - own * np.vstack([apart, apart[:1]])) / others
-    return (totals / (weight + prior_weight))[phase[:-1]], left_out, dispersion / others
+    # An effect that rests on one odd window is as doubtful as it is large.
+    repeats = members @ (weights > 0) - 1
+    doubt = np.maximum(np.where(repeats > 0, scatter / np.maximum(repeats, 1), totals * means), dispersion)
+    return (totals / (weight + prior_weight))[phase[:-1]], left_out, doubt[phase] / others
 
 
 def _between(misses: NDArray, errors: NDArray, row_variance: NDArray) -> NDArray[np.float64]:
