@@ -20,7 +20,7 @@ theme:
   highlightjs: false  # its script would come from another host
 
 nav:
-  - index.md
+  - Home: index.md
   - Tutorials:
       - tutorials/first-monitor.md
       - tutorials/first-alert.md
