@@ -137,11 +137,11 @@ def rehearse(charges: Sequence[Charge], accounts: dict[str, Account]) -> None:
 class Ledger:
     """Remembers the entries that it has summed, so that each is read once.
 
-    Only committed entries may be remembered: a transaction reads its accounts before it adds a charge.
+    A restored store gives its ids to other entries, so a sum holds only while its last entry is as it was.
     """
 
     def __init__(self) -> None:
-        self._summed: dict[str, tuple[int, Account]] = {}
+        self._summed: dict[str, tuple[int, object, Account]] = {}
         self._guard = threading.Lock()
 
     def copy_of(self, db: Connection, dataset: str) -> Account | None:
@@ -242,7 +242,9 @@ class Ledger:
         opened = terms(db, dataset)
         if opened is None:
             return None
-        last, account = self._summed.pop(dataset, (0, Account(opened, Spending())))
+        last, stamp, account = self._summed.pop(dataset, (0, None, None))
+        if account is None or stamp != _stamp(db, last):
+            last, account = 0, Account(opened, Spending())
         newer = (
             select(*entries.c["id", "kind", "extent", "epsilon", "rho", "delta", "settings"])
             .where(entries.c.dataset == dataset, entries.c.id > last, entries.c.extent.is_not(None))
@@ -260,8 +262,13 @@ class Ledger:
             if extent.axis and not extent.sources and entry.settings:
                 account.spending.offer(extent.axis, sourceless(extent.axis, entry.settings))
         account.terms = opened
-        self._summed[dataset] = last, account
+        self._summed[dataset] = last, _stamp(db, last), account
         return account
+
+
+def _stamp(db: Connection, entry: int) -> object:
+    """A charge that was entered again keeps its time, and gets another reason."""
+    return db.execute(select(*entries.c["made_at", "reason", "spent"]).filter_by(id=entry)).first()
 
 
 def balance(db: Connection, dataset: str) -> tuple[Fraction, Fraction] | None:

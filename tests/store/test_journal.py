@@ -2,12 +2,14 @@
 
 import shutil
 import sqlite3
+from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
 
 import pytest
 from sqlalchemy import delete
 
+from dpw_tasks.engine import audit_window
 from dpw_tasks.privacy.definitions import Neighbours
 from dpw_tasks.store import Store, ledger, tables
 from dpw_tasks.store.terms import Terms
@@ -55,6 +57,26 @@ def test_a_lost_charge_is_noticed_in_either_database(run, store_url):
     run(store_url, code=2)
     reconcile(store_url)
     assert spent(store_url) == [(2, False)]
+
+
+def test_a_store_that_stays_open_across_a_restore_misses_no_charge(run, tmp_path, sqlite_url):
+    """The restored store numbers its entries anew, and more tightly, since a lost raise stays lost."""
+    run(sqlite_url)
+    shutil.copy(tmp_path / "store.db", tmp_path / "backup")
+    for cap in (6, 7, 8):
+        dpw("budget", "raise", "d", "--epsilon", cap, "--reason", "approved", "--store", sqlite_url)
+    run(sqlite_url)
+    with Store.open(sqlite_url) as held:
+        assert held.budgets()[0].spent == 2
+        with (
+            closing(sqlite3.connect(tmp_path / "backup")) as backup,
+            closing(sqlite3.connect(tmp_path / "store.db")) as restored,
+        ):
+            backup.backup(restored)
+        reconcile(sqlite_url)
+        run(sqlite_url), run(sqlite_url), run(sqlite_url)
+        assert audit_window(tmp_path / "m.yaml", held, rerun=True).status == "refused"
+    assert spent(sqlite_url) == [(5, False)]
 
 
 def test_a_copy_from_before_an_upgrade_is_known_by_its_first_charge(run, tmp_path, sqlite_url):
