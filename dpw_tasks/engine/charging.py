@@ -1,5 +1,11 @@
 """Pay for a plan's draws, and store those that are no result. Each method is one transaction."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import Connection
+
+from dpw_tasks.engine import budgets
 from dpw_tasks.engine.counts import Count
 from dpw_tasks.engine.inputs import release_key
 from dpw_tasks.engine.planning import Item, Plan
@@ -15,6 +21,14 @@ class Charger:
         self._inputs, self._monitor, self._settings = inputs, inputs.monitor, inputs.settings
         self.charged = bool(inputs.table.fresh)  # counts that were paid for under an earlier plan
 
+    @contextmanager
+    def _charging(self) -> Iterator[Connection]:
+        with self._store.writing() as db:
+            if not self.charged:  # another monitor's first charge may have fixed how the rows are dated
+                budgets.require_promise(db, self._monitor)
+            yield db
+        self.charged = True
+
     def charge(self, item: Item, rows: int, kind: EntryKind = "audit") -> tuple[int, Grant]:
         """Claim a draw and pay for it, or raise `OverBudget`. The grant leaves only after the commit."""
         name, window, settings = self._monitor.name, item.window, self._settings.digest
@@ -24,7 +38,7 @@ class Charger:
             "of_frame": bool(self._monitor.data.frame),
             "files": self._inputs.file_digests.get(item.index or 0),
         }
-        with self._store.writing() as db:
+        with self._charging() as db:
             # The store refuses this attempt if another run has claimed it since the plan was made.
             attempt = 1 + self._plan.attempts.get(window.key, 0)
             draw = draws.claim(db, name, window.key, attempt, rows, settings, **read)
@@ -39,17 +53,15 @@ class Charger:
                 reason=f"{'for' if kind == 'release' else 'against'} {reference}"
                 + ", once its labels were due" * bool(item.first_draw),
             )
-        self.charged = True
         return draw, grant
 
     def charge_count(self, count: Count) -> tuple[int, Grant]:
         """As `charge`. A count claims no key: one that a crash has lost is paid for again."""
         name, settings = self._monitor.name, self._settings.digest
         facts = {"monitor": name, "window_label": count.label, "settings": settings, "reason": count.reason}
-        with self._store.writing() as db:
+        with self._charging() as db:
             draw = draws.claim(db, name, None, 1, 0, settings)
             grant = self._store.ledger.charge(db, count.charges, "count", draw=draw, **facts)
-        self.charged = True
         return draw, grant
 
     def save_counts(

@@ -10,7 +10,7 @@ import pytest
 from scipy import optimize, stats
 
 from dpw_tasks.config import load_monitor
-from dpw_tasks.engine import budgets, cost
+from dpw_tasks.engine import Hooks, audit_window, budgets, cost
 from dpw_tasks.engine.inputs import design_of
 from dpw_tasks.errors import InputError
 from dpw_tasks.outputs.report import write_report
@@ -217,6 +217,25 @@ def test_zcdp_and_periods_go_with_hidden_membership_and_segments(sqlite_site, re
 def test_keys_that_cannot_work_together_are_refused_by_name(sqlite_site, settings, words):
     with pytest.raises(InputError, match=words):
         sqlite_site.run(monitor(sqlite_site, **settings))
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_two_first_runs_at_once_cannot_date_a_table_by_two_columns(sqlite_site, hidden):
+    rows = table([0], 600).with_columns(billed=date(2025, 1, 1))
+    rows.write_parquet(sqlite_site.folder / "table.parquet")
+
+    def dated_by(column, label):
+        data = {"window": {"column": column, "every": "1d", "labels": [label]}, "hide_membership": hidden}
+        return monitor(sqlite_site, column, epsilon=8, data=data, per="1y")
+
+    def overtaken(name, window, work):
+        if name == "charge":
+            sqlite_site.run(dated_by("day", "2024-01-01"))
+        work()
+
+    with pytest.raises(InputError, match="date this table's rows by day"):
+        audit_window(dated_by("billed", "2025-01-01"), sqlite_site.store, hooks=Hooks(step=overtaken))
+    assert sqlite_site.store.budgets()[0].total == 8
 
 
 def test_a_table_is_dated_by_one_column(sqlite_site):
