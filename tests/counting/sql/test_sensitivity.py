@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dpw_tasks.counting import histogram
+from dpw_tasks.config.operations import Dask
+from dpw_tasks.counting import cluster, histogram
 from dpw_tasks.counting.histogram import Binning
 from dpw_tasks.counting.passes import Pair, Sample, count_pairs, count_sample
 from dpw_tasks.counting.windows import database
@@ -130,6 +131,17 @@ def test_an_id_that_only_the_parser_can_read_is_left_to_it(odd, sqlite_url):
     windowed = opened(data | {"unit": {"column": "person"}}, NUMBERED, True)
     assert windowed.database is None
     assert counts_of(windowed).totals()["number"].sum() == 2
+
+
+@pytest.mark.parametrize("person", ["p2", "é"])
+def test_no_id_decides_whether_a_cluster_is_needed(person, sqlite_url, monkeypatch):
+    """Or the exit code would show the id while the cluster is down."""
+    monkeypatch.setattr(cluster, "connect", lambda settings: pytest.fail("The cluster was asked."))
+    [row] = awkward_rows(0, 1)
+    data = keep([row | {"person": "p1"}, row | {"person": person}], "sqlite", sqlite_url)
+    windowed = opened(data | {"unit": {"column": "person"}}, NUMBERED, True)
+    binning = Binning(windowed.table.columns, np.array([2]))
+    assert count_sample(Sample(windowed, (0,)), binning, dask=Dask(workers=1)).totals()["number"].sum() == 2
 
 
 def test_too_many_spellings_of_times_are_left_to_the_parser(sqlite_url, monkeypatch):
