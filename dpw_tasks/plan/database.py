@@ -35,8 +35,15 @@ def what_leaves(table: Table, design: Design) -> list[str]:
     except NeedsRows as why:
         return [f"Rows leave the database, and dpw counts them itself, because {why}."]
     lines = ["The database does the counting, and sends back counts. `dpw plan --sql` prints its queries."]
-    if by_value := dict.fromkeys(each.name for one in groupings for each in one.inputs if each.is_verbatim):
+    inputs = [each for one in groupings for each in one.inputs]
+    if by_value := dict.fromkeys(each.name for each in inputs if each.is_verbatim):
         lines.append(f"Each distinct value comes back, with its count, for: {', '.join(by_value)}.")
+    with_text = (each.name for each in inputs if any(key.is_text for key in each.keys))
+    if if_odd := dict.fromkeys(name for name in with_text if name not in by_value):
+        lines.append(
+            "Cells that are not plain, such as $1,200 or text that is not ASCII, come back as they are, "
+            f"for: {', '.join(if_odd)}."
+        )
     if design.strict and not design.nulls:
         rows = int(design.binning(10**9, [10**9]).for_database().slices[0])
         lines.append(

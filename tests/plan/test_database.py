@@ -34,6 +34,8 @@ def test_a_plan_says_what_leaves_the_database(tmp_path, store, data):
     assert "random sample of about 10,000 rows" in (words := said(kind=COLUMNS["kind"]))
     assert "with its count, for: kind" in words
     assert "sample" not in said(x=COLUMNS["x"])
+    assert "come back as they are, for: kind." in (words := said(kind={"missing_tolerance": 0.1}))
+    assert "Rows are read instead if week is spelt in over" in words
     rule = {"type": "expect_column_values_to_match_regex", "regex": "a"}
     assert "Rows leave the database" in (words := said(kind={"expect": [rule]}))
     assert "a rule on kind needs each value" in words

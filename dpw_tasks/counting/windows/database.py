@@ -61,10 +61,13 @@ def check_windows(source: Query) -> None:
 def when_rows_are_read(source: Query) -> Iterator[str]:
     """What the first pass may find that only the parser can deal with. Whether it did is not public."""
     window, unit = source.request.data.window, source.request.data.unit
-    if window and window.every and keys_for(Steps(source), windowing_for(window)).are_texts:
-        yield f"{window.column} is spelt in over {MOST_TEXTS:,} ways, as times stored as text can be"
+    if window and keys_for(Steps(source), windowing_for(window)).are_texts:
+        yield (
+            f"{window.column} is spelt in over {MOST_TEXTS:,} ways"
+            + ", as times stored as text can be" * window.timed
+        )
     if unit and _person(Steps(source))[1]:
-        yield f"an id in {unit.column} is not ASCII, has spaces around it, or is spelt like 7.0 or +7"
+        yield f"an id in {unit.column} is very long, is not ASCII, has spaces around it, or is like 7.0 or +7"
 
 
 def sizes_query(source: Query, windowing: Windowing | None, pretty: bool = False) -> str:
