@@ -51,7 +51,7 @@ def export_of(store: Store, monitor: Monitor, wanted: Callable[[str | None], boo
             if own and labels.isdisjoint(made_from) and all(map(wanted or bool, made_from)):
                 stored.append(each)
                 labels.update(made_from)
-        return _export(db, monitor, monitor.dataset, stored, "those windows" if wanted else "any window")
+        return _export(db, monitor, stored, "those windows" if wanted else "any window")
 
 
 def export_of_reference(store: Store, monitor: Monitor) -> Export:
@@ -59,7 +59,13 @@ def export_of_reference(store: Store, monitor: Monitor) -> Export:
     with store.reading() as db:
         newest = [each for each, _ in _releases(db, monitor, sources.last_read(db, monitor.name))[-1:]]
         dataset = newest[0].settings["reference"].get("dataset") if newest else None
-        return _export(db, monitor, dataset or monitor.dataset, newest, "a released reference")
+        return _export(db, monitor, newest, "a released reference", dataset)
+
+
+def _dataset_of(db: Connection, draw: int) -> str:
+    """The one that it was first charged to. The config may name another by now."""
+    charges = select(tables.entries.c.dataset).filter_by(draw=draw).order_by(tables.entries.c.id)
+    return db.execute(charges.limit(1)).scalar_one()
 
 
 def _settings(db: Connection, digests: set[str]) -> dict[str, Any]:
@@ -100,7 +106,9 @@ def _releases(db: Connection, monitor: Monitor, source: str) -> list[tuple[_Stor
     return list(found.values())
 
 
-def _export(db: Connection, monitor: Monitor, dataset: str, stored: list[_Stored], of_what: str) -> Export:
+def _export(
+    db: Connection, monitor: Monitor, stored: list[_Stored], of_what: str, dataset: str | None = None
+) -> Export:
     columns, counted = {}, {each.draw: dict[str, ColumnSummary]() for each in stored}
     for name, configured in monitor.columns.items():
         holding = [
@@ -115,8 +123,8 @@ def _export(db: Connection, monitor: Monitor, dataset: str, stored: list[_Stored
         for each in holding:
             if _is_alike(each.summary.columns[name], newest.summary.columns[name], column):
                 columns[name], counted[each.draw][name] = column, each.summary.columns[name]
-    terms = ledger.terms(db, dataset)
-    if not columns or terms is None:
+    terms = ledger.terms(db, dataset or _dataset_of(db, stored[0].draw)) if columns else None
+    if terms is None:
         raise InputError(
             f"The store holds no summary of {of_what} of {monitor.name}. A window gets one when `dpw run` or "
             "`dpw backfill` tests it. If that was done, check --store."

@@ -49,6 +49,16 @@ def test_the_odd_site_is_named_alone_with_no_store(sites, tmp_path, monkeypatch)
     assert not list(tmp_path.iterdir())
 
 
+def test_an_export_states_the_promise_that_its_summaries_were_drawn_under(tmp_path):
+    rows = visits(np.random.default_rng(0), 600, 1)
+    audited(write_site(tmp_path, "north", rows))
+    config, *store = write_site(tmp_path, "north", rows, budget={"dataset": "strict", "epsilon": 1})
+    other, *_ = write_site(tmp_path, "south", rows, budget={"dataset": "strict", "epsilon": 1})
+    audited((other, *store))
+    dpw("export", config, *store, "-o", tmp_path / "north.json")
+    assert json.loads((tmp_path / "north.json").read_text())["promise"]["epsilon"] == 100
+
+
 def test_an_export_costs_nothing_and_holds_no_exact_count_or_path(sites, tmp_path):
     config, *store = arguments_of(sites[0])
     before = dpw("budget", "log", "--json", *store).stdout
