@@ -190,5 +190,6 @@ BIGQUERY = Dialect(
     random="RAND()",
     secret_order="SHA256(CONCAT(:secret, CAST(RAND() AS STRING)))",
     to_double="SAFE_CAST(:x AS FLOAT64)",
+    exact_times=True,  # and with no date
 )
 DATABRICKS = replace(SPARK, name="databricks")
