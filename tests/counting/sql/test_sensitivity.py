@@ -83,7 +83,9 @@ def test_a_subsample_is_bounded_and_uniform(engine, request, monkeypatch):
     """The table is in order of `number`. It fails by chance once in 10^6."""
     monkeypatch.setattr(histogram, "DATABASE_SUBSAMPLE_ROWS", 400)
     data = keep(awkward_rows(7, 40), engine, url_of(engine, request))
-    query = f"SELECT a.number FROM {data['table']} a, {data['table']} b, {data['table']} c ORDER BY 1"
+    query = (
+        f"SELECT a.number AS number FROM {data['table']} a, {data['table']} b, {data['table']} c ORDER BY 1"
+    )
     windowed = opened({"url": data["url"], "query": query}, NUMBERED, True)
     sent, results = [], type(windowed.database.source).results
     monkeypatch.setattr(
@@ -157,7 +159,8 @@ def test_too_many_spellings_of_times_are_left_to_the_parser(sqlite_url, monkeypa
 def test_the_order_of_a_querys_rows_has_no_say_in_which_of_a_persons_is_kept(engine, in_database, request):
     """One added row can reorder all the ties of a sort. Each case fails by chance under once in 10^6."""
     data = keep(awkward_rows(9, 40), engine, url_of(engine, request))
-    query = f"""SELECT a.number * 40 + b.number AS person, c.number FROM {data["table"]} a, {data["table"]} b,
+    query = f"""SELECT a.number * 40 + b.number AS person, c.number AS number
+        FROM {data["table"]} a, {data["table"]} b,
         {data["table"]} c WHERE c.number < 2 ORDER BY 1, 2"""
     data = {"url": data["url"], "query": query, "unit": {"column": "person"}}
     first, second = counts_of(opened(data, NUMBERED, in_database)).totals()["number"][:2]
