@@ -64,6 +64,7 @@ nav:
       - methods/statistics.md
       - methods/summaries.md
       - methods/history.md
+      - methods/model.md
       - methods/discovery.md
       - methods/accounting.md
       - methods/detection.md

@@ -10,7 +10,7 @@ import argparse
 from benchmarks.model import alarms, estimates
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-parser.add_argument("--runs", type=int, default=500, help="of each case, each with a new reference")
+parser.add_argument("--runs", type=int, default=400, help="of each case, each with a new reference")
 parser.add_argument("--nannyml", metavar="PYTHON", help="compare estimates with NannyML's, in place of that")
 asked = parser.parse_args()
 if asked.nannyml:

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn import calibration, metrics
 
 from dpw_tasks.config.model import MODEL
+from dpw_tasks.plan.model import ModelTrial
 from testkit.models import CLASSIFIER, audited, model_design, scored
 
 _NUMBER = {"bounds": [-5, 5], "tolerance": 0.2}
@@ -52,3 +53,7 @@ def measure(runs):
             f"{others} columns, AUC {auc:.2f}:",
             ", ".join(f"{name} {share:.3f}" for name, share in shares.items()),
         )
+    # Counts are far quicker to draw than rows. The verdict has the epsilon that the quality gate leaves.
+    trial = ModelTrial(model_design(epsilon=0.92), 5_000, 20_000, 1, positives=0.12)
+    alarms = sum(trial.chance(0.02, rng) for _ in range(10 * runs))
+    print(f"At the tolerance, from counts: {alarms:.0f} alarms in {10 * runs:,} runs")

@@ -62,12 +62,19 @@ def accept_window(
     tried = monitors.with_reference(monitor, reference)
     with opened(store, hooks) as ready:
         table = open_with_counts(tried, ready, hooks)
+        results = ready.timeline(monitor.name) if monitor.model else []
     inputs = with_reference(table.settled, design_of(table.settled), table, hooks)
     index = inputs.windowed.index(window)
     chosen, rows = inputs.windowed.windows[index], inputs.windowed.sample_rows([index])
     if rows is not None and rows < inputs.design.minimum_rows:
         raise InputError(
             f"The window {window} has fewer than the {inputs.design.minimum_rows:,} rows needed."
+        )
+    if any(each.window == chosen.label and each.model and each.model.estimated for each in results):
+        raise InputError(
+            f"The labels of {chosen.label} were still awaited when it was last audited, and the model's "
+            "reference needs them. Accept a window that has been measured, or first audit this one again "
+            "with `dpw run --rerun`."
         )
     accepted = monitors.with_reference(monitor, reference.model_copy(update={"window": chosen.label}))
     waiting = f"Waiting for a run of {monitor.name} to end."

@@ -32,29 +32,30 @@ class ModelForecast(Released):
     epsilon: float  # of all those together
 
 
-def _shares(model: Model, worse: float) -> NDArray[np.float64]:
+def _shares(model: Model, worse: float, positives: float) -> NDArray[np.float64]:
     if model.prediction:
         errors = grid_errors(model)
         below = stats.laplace.cdf((errors[1:] + errors[:-1]) / 2, scale=1 + worse)
         return np.append(np.diff(below, prepend=0, append=1), [0, 0])
     believed, apart = np.sqrt(2) * special.ndtri([_AUC, _AUC - worse])
-    evidence = (special.logit(score_edges(model.threshold)) - special.logit(_POSITIVES)) / believed
+    evidence = (special.logit(score_edges(model.threshold)) - special.logit(positives)) / believed
     negative, positive = (
         np.diff(special.ndtr(evidence + side * apart / 2), prepend=0, append=1) for side in (1, -1)
     )
-    return np.concatenate([(1 - _POSITIVES) * negative, _POSITIVES * positive, 0 * positive, [0, 0, 0]])
+    return np.concatenate([(1 - positives) * negative, positives * positive, 0 * positive, [0, 0, 0]])
 
 
 @dataclass(frozen=True)
-class _Trial:
+class ModelTrial:
     alone: Design  # of the model in the whole table, with the shares that it has of the real one
     rows: int
     reference_rows: int
     release: float | None  # its epsilon
+    positives: float = _POSITIVES
 
     def _sample(self, rows: int, worse: float, rng: np.random.Generator) -> Histogram:
         assert self.alone.model
-        counts = rng.multinomial(rows, _shares(self.alone.model, worse))
+        counts = rng.multinomial(rows, _shares(self.alone.model, worse, self.positives))
         return Histogram(self.alone.binning(rows), {MODEL: counts[None]})
 
     def _grant(self, epsilon: float, rng: np.random.Generator) -> SimulatedGrant:
@@ -86,7 +87,7 @@ def model_forecast(
     alone = replace(alone, model=model.model_copy(update={"tolerance": {metric: 0.0}}))
     if design.reference == "history":
         alone, reference_rows = replace(alone, reference="public"), _WINDOWS_OF_HISTORY * rows
-    trial = _Trial(
+    trial = ModelTrial(
         alone, rows, reference_rows or rows, release and measure.part(release, design.model_share * whole)
     )
     testable = min(rows, trial.reference_rows) >= design.minimum_rows

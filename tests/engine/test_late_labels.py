@@ -222,3 +222,12 @@ def test_init_writes_the_section(week, tmp_path):
     monitor = load_monitor(tmp_path / "risk.yaml")
     assert (monitor.model.score, monitor.model.label_delay.days) == ("risk", 30)
     assert "ill" not in monitor.columns
+
+
+def test_only_a_window_with_its_labels_is_accepted_as_the_reference(run, week, tmp_path):
+    weeks = week(), week(0.6), unlabelled(week())
+    run("backfill", weeks_of(*weeks), 3)
+    accept = "accept", tmp_path / "risk.yaml", "--reason", "a new cohort", "--store", run.store, "--window"
+    assert "awaited" in dpw(*accept, "2024-01-15", code=2).output
+    dpw(*accept, "2024-01-08")
+    assert run("run", weeks_of(*weeks, week(0.6)))[0]["status"] == "ok"

@@ -64,6 +64,14 @@ def write_tables(folder):
     records = [json.dumps(dict(zip(HEADER.decode().split(","), row, strict=True))).encode() for row in rows]
     tables = {
         "dirty.csv": [HEADER, *lines, *DIRTY_LINES],
+        "scored.csv": [
+            HEADER,
+            *(
+                f"{row[0]},{row[1]},{VALID if row[0] == 'w2' else 0.1},a,{at % 2}".encode()
+                for at, row in enumerate(rows)
+            ),
+            *DIRTY_LINES,
+        ],
         "open-quote.csv": [HEADER, *lines, f'w2,q6,"{TEXT}open,a,'.encode(), DIRTY_LINES[0]],
         "no-header.csv": [*DIRTY_LINES, *lines],
         "unparsable.csv": [HEADER, *lines[:ROWS], *[DIRTY_LINES[2]] * ROWS],
@@ -82,9 +90,11 @@ def write_cases(folder, alert_url, request):
     write_tables(folder)
     cases, expected = {}, {}
 
-    def add(name, codes, data, columns=COLUMNS, **faults):
+    def add(name, codes, data, columns=COLUMNS, model=None, **faults):
         data = {"window": {"column": "week"}} | data
-        config = write_monitor(folder, name, data=data, columns=columns, alerts=[{"url": alert_url}])
+        config = write_monitor(
+            folder, name, data=data, columns=columns, model=model, alerts=[{"url": alert_url}]
+        )
         cases[name], expected[name] = {"arguments": ["run", str(config)], **faults}, codes
 
     dirty = {"path": "dirty.csv"}
@@ -92,6 +102,9 @@ def write_cases(folder, alert_url, request):
     add("people", {3}, dirty | {"unit": {"column": "person"}})
     hidden = {"hide_membership": True, "window": {"column": "week", "labels": ["w1", "w2"]}}
     add("hidden", {3}, dirty | hidden)
+    add("model", {5}, dirty, model={"score": "x", "label": "kind"})
+    add("model-of-a-number", {5}, dirty, model={"prediction": "x", "actual": "note"})
+    add("measured-model", {3}, {"path": "scored.csv"}, model={"score": "x", "label": "note"})
     add("open-quote", {2, 3}, {"path": "open-quote.csv"})
     add("no-header", {2}, {"path": "no-header.csv"})
     add("unparsable", {5}, {"path": "unparsable.csv"})

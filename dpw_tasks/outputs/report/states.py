@@ -169,7 +169,11 @@ def _fix(monitor: MonitorView, window: Window | None) -> list[Step]:
     """`window` holds the changed values. With none, only the number of rows has drifted."""
     if window is None:
         return [_audit(monitor, "Check the job that delivers the rows, then audit what has come:")]
-    if monitor.settings.can_accept and window.result.window:
+    # A model's reference needs its labels.
+    labelled = [it for it in monitor.judged if it.result.model and not it.result.model.estimated]
+    if window.result.model and window.result.model.estimated and not monitor.settings.learns:
+        window = labelled[-1] if labelled and labelled[-1].result.status is Status.DRIFT else None
+    if window and monitor.settings.can_accept and window.result.window:
         return _accept(monitor, window)
     findings = monitor.command("history", "--monitor", monitor.name, "--status", "drift")
     return [Step("Fix the source. To see every finding:", findings)]
