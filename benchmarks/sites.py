@@ -35,18 +35,18 @@ def _named(sites: list[Export]) -> set[tuple[str, str]]:
 
 
 def main(trials: int) -> None:
-    rng, tally = np.random.default_rng(0), Counter[str]()
+    rng, found = np.random.default_rng(0), Counter[str]()
     for _ in range(trials):
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["XDG_STATE_HOME"], folder = scratch, Path(scratch)
             alike = [_site(folder, rng, 20_000, 1) for _ in range(5)]
             small = [_site(folder, rng, *size) for size in ((2000, 1), (20_000, 0.1), (2000, 0.1))]
-            tally["five alike: any named"] += bool(_named(alike))
-            tally["sizes and epsilons tenfold apart: any named"] += bool(_named(alike[:2] + small))
+            found["five alike: any named"] += bool(_named(alike))
+            found["sizes and epsilons tenfold apart: any named"] += bool(_named(alike[:2] + small))
             for column, oddity in ODDITIES.items():
                 odd = _site(folder, rng, 20_000, 1, **oddity)
-                tally[f"{column} is off: named alone"] += _named([odd, *alike[:4]]) == {(odd.site, column)}
-    for case, count in tally.items():
+                found[f"{column} is off: named alone"] += _named([odd, *alike[:4]]) == {(odd.site, column)}
+    for case, count in found.items():
         print(f"{case}: {count} of {trials}")
 
 

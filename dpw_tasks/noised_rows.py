@@ -26,8 +26,8 @@ def _scales(draws: int, chance: float) -> float:
     early = np.arange(draws)
     few_later = special.nbdtr(draws - 1 - early, draws, 0.5)
 
-    def excess(bar: float) -> float:
-        return np.exp(special.xlogy(early, bar) - bar - special.gammaln(early + 1)) @ few_later - chance
+    def excess(bound: float) -> float:
+        return np.exp(special.xlogy(early, bound) - bound - special.gammaln(early + 1)) @ few_later - chance
 
     return optimize.brentq(excess, 0, 2 * (draws - math.log(chance)))
 

@@ -40,7 +40,7 @@ COLUMNS = {
 
 
 def people(label, rows):
-    """Values lie on the grid, so no row's cell depends on which random number it was dealt."""
+    """Values lie on the grid, so no row's cell depends on which random number it was given."""
     ids = np.arange(rows)
     cells = {"person": ids, "x": ids % 2 * 1.0, "y": (ids % 3 == 0) * 1.0, "k": np.where(ids % 2, "a", "b")}
     return pl.DataFrame(cells).with_columns(label=pl.lit(label))
@@ -166,34 +166,34 @@ def _all_shown(config, store):
 
 
 PRIVATE, PERSON = {"reference": {"window": "w0"}}, {"column": "person"}
-AT_THE_BAR, ALONE = (900, 400, JUST_ENOUGH - 1), (900, 400, 0)
+AT_THE_MINIMUM, ALONE = (900, 400, JUST_ENOUGH - 1), (900, 400, 0)
 ADDED = {
-    "a row, where a window turns insufficient": Added(AT_THE_BAR),
+    "a row, where a window turns insufficient": Added(AT_THE_MINIMUM),
     "a row, alone in its window": Added(ALONE),
-    "a person, where a window turns insufficient": Added(AT_THE_BAR, ("w1", "w2"), unit=PERSON),
+    "a person, where a window turns insufficient": Added(AT_THE_MINIMUM, ("w1", "w2"), unit=PERSON),
     "a person, alone in a window": Added(ALONE, ("w1", "w2"), unit=PERSON),
 }
 OTHER_DESIGNS = {
     "a row, under history": Added(
-        AT_THE_BAR, ("w1",), {"reference": {"history": "auto"}, "volume": {"tolerance": 0.2}}
+        AT_THE_MINIMUM, ("w1",), {"reference": {"history": "auto"}, "volume": {"tolerance": 0.2}}
     ),
-    "a row, in no window": Added(AT_THE_BAR, ("w9",), {"volume": {"tolerance": 0.2}}),
-    "a row of a private reference": Added(AT_THE_BAR, ("w0",), PRIVATE),
+    "a row, in no window": Added(AT_THE_MINIMUM, ("w9",), {"volume": {"tolerance": 0.2}}),
+    "a row of a private reference": Added(AT_THE_MINIMUM, ("w0",), PRIVATE),
     "a row of a released reference": Added(
-        AT_THE_BAR, ("w0",), {"reference": {"window": "w0", "release": {"epsilon": 1}}}
+        AT_THE_MINIMUM, ("w0",), {"reference": {"window": "w0", "release": {"epsilon": 1}}}
     ),
-    "a row of a rolling reference": Added(AT_THE_BAR, ("w1",), {"reference": {"lag": 1}}),
+    "a row of a rolling reference": Added(AT_THE_MINIMUM, ("w1",), {"reference": {"lag": 1}}),
     "a person on both sides": Added((900, 700, 0), tuple(LABELS), PRIVATE, PERSON),
     "a person, with max_windows": Added((900, 0, 700), ("w1", "w2"), unit=PERSON | {"max_windows": 1}),
     "a row, with segments and volume": Added(
         ALONE, settings={"segments": ["k"], "volume": {"tolerance": 0.2}}
     ),
-    "a row, with a pooled look": Added(AT_THE_BAR, settings={"test": {"cumulative": True}}),
+    "a row, with a pooled look": Added(AT_THE_MINIMUM, settings={"test": {"cumulative": True}}),
     "a row, with minimax": Added(
-        AT_THE_BAR, settings={"test": {"method": "minimax"}}, columns={"x": COLUMNS["x"]}
+        AT_THE_MINIMUM, settings={"test": {"method": "minimax"}}, columns={"x": COLUMNS["x"]}
     ),
     "a row, with fourier": Added(
-        AT_THE_BAR,
+        AT_THE_MINIMUM,
         settings={"test": {"method": "fourier"}, "reference": {"distribution": {"x": {"name": "uniform"}}}},
         columns={"x": COLUMNS["x"]},
     ),

@@ -1,4 +1,4 @@
-"""The first privacy audit: on neighbouring tables, with one deal, work out what each draw really costs.
+"""The first privacy audit: on neighbouring tables, with one shuffle, work out each draw's true cost.
 
 Nothing is sampled. The second table is given the first one's releases, so that both take one path. Each
 draw's loss is then OpenDP's own figure for the measurement that was built, at the distance that the values

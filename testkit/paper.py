@@ -45,7 +45,7 @@ class Case:
         return Rows(len(table), columns)
 
     def margins(self, current, reference=None, seed=None, method=None):
-        """Rows are dealt in order, which is fair for independent rows and the same for neighbours."""
+        """Rows are partitioned in order, which is fair for independent rows and the same for neighbours."""
         method = method or self.build(len(current), None if reference is None else len(reference))
         if reference is None:
             tables = method.tabulate(self.rows(current), np.zeros(len(current), np.int32)), None

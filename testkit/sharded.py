@@ -84,7 +84,7 @@ def write_sorted_wards(folder):
     write(table([300_000, 300_000]).sort("x").with_columns(ward=ward), folder, (1, 2, 7))
 
 
-def assert_dealt_by_chance(histogram):
+def assert_partitioned_by_chance(histogram):
     """Wards are neither bunched in slices nor spread too evenly. Fails by chance about once in 10^6."""
     by_ward = histogram.counts["ward"][:, :2].astype(np.int64)
     by_ward = by_ward[by_ward.sum(axis=1) >= 200]

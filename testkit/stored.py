@@ -6,9 +6,10 @@ from random import Random
 
 from dpw_tasks.config import Monitor
 from dpw_tasks.results import Bar, Change, Estimate, Explanation, Interval, Reading, Result, Segment, Status
-from dpw_tasks.store import draws, ledger, monitors
+from dpw_tasks.store import datasets, draws, ledger, monitors
 from dpw_tasks.store.settings import Settings
 from dpw_tasks.store.spending import Extent
+from dpw_tasks.store.terms import Terms
 
 AUDITED = datetime(2025, 3, 1, 23, 30, tzinfo=UTC)
 ROWS = 123_457
@@ -75,7 +76,7 @@ def add_monitor(store, name, results=(), columns=None, failure=None, **sections)
     settings, dataset = Settings(monitor), monitor.dataset
     with store.writing() as db:
         monitors.note_run(db, monitor, settings, failure)
-        ledger.open_dataset(db, dataset, ledger.Terms(Fraction(4)), name)
+        datasets.open_dataset(db, dataset, Terms(Fraction(4)), name)
         for stored in results:
             window, draw = stored.window, None
             if stored.epsilon_spent:
@@ -88,7 +89,7 @@ def add_monitor(store, name, results=(), columns=None, failure=None, **sections)
 
 def raise_cap(store, dataset, cap, reason):
     with store.writing() as db:
-        ledger.raise_cap(db, dataset, Fraction(cap), reason)
+        datasets.raise_cap(db, dataset, Fraction(cap), reason)
 
 
 def add_clinics(store, name):

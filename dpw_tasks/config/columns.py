@@ -198,12 +198,6 @@ class Column(Section):
         return self.categories == PRESENT
 
     @property
-    def reading_key(self) -> list[Any]:
-        """What else decides a row's value, beside its range. It is empty for a column read as it stands."""
-        derive = [self.derive.model_dump(exclude_defaults=True)] if self.derive else []
-        return [*derive, *([{"format": self.format}] if self.format else [])]
-
-    @property
     def names_categories(self) -> bool:
         """Whether its categories are values that a reader would know, and so may be named in results."""
         return bool(self.categories) and not (self.in_buckets or self.presence_only)

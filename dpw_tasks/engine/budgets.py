@@ -13,7 +13,7 @@ from dpw_tasks.engine import pacing
 from dpw_tasks.engine.charges import Pricing, datasets_of, rereads_reference
 from dpw_tasks.errors import InputError
 from dpw_tasks.privacy.definitions import Measure
-from dpw_tasks.store import Store, journal, ledger, moves
+from dpw_tasks.store import Store, datasets, journal, moves
 from dpw_tasks.store.amounts import as_decimal, as_delta, as_text
 from dpw_tasks.store.extents import Extents
 from dpw_tasks.store.ledger import Account
@@ -54,7 +54,7 @@ def require_support(monitor: Monitor) -> None:
 
 def with_accounting(db: Connection, monitor: Monitor) -> Monitor:
     """The monitor, with the accounting and the period that its dataset was opened with."""
-    opened = ledger.terms(db, monitor.dataset)
+    opened = datasets.terms(db, monitor.dataset)
     if opened is None:
         return monitor
     stored = {"accounting": opened.measure.value, "per": opened.per, "delta": as_decimal(opened.delta_cap)}
@@ -116,7 +116,7 @@ def require_promise(db: Connection, monitor: Monitor) -> None:
     """Raise InputError if the monitor would protect less than one of its datasets promises."""
     data, charged = monitor.data, datasets_of(monitor)
     for name in dict.fromkeys([*charged, monitor.reference.dataset or monitor.dataset]):
-        if not (opened := ledger.terms(db, name)):
+        if not (opened := datasets.terms(db, name)):
             continue
         hidden, of_people = opened.neighbours.hides_membership, opened.neighbours.protects == "person"
         if hidden and not data.hide_membership:
@@ -156,7 +156,7 @@ def _require_one_clock(db: Connection, monitor: Monitor) -> None:
         return table, [fold(by.get("column", "")), by.get("timezone", "UTC"), by.get("format")]
 
     table, clock = table_and_clock(Settings(monitor).body)
-    for its_table, its_clock in map(table_and_clock, ledger.charged_settings(db, monitor.dataset)):
+    for its_table, its_clock in map(table_and_clock, datasets.charged_settings(db, monitor.dataset)):
         if its_table == table and its_clock != clock:
             raise InputError(
                 f"The periods of {monitor.dataset} (budget.per) date this table's rows by {its_clock[0]}, in "
@@ -169,7 +169,7 @@ def open_budgets(db: Connection, monitor: Monitor) -> list[str]:
     journal.require_current(db)
     asked, news = Terms.of(monitor), []
     for name in datasets_of(monitor):
-        if not ledger.open_dataset(db, name, asked, monitor.name):
+        if not datasets.open_dataset(db, name, asked, monitor.name):
             continue
         hides = " It hides who is in the table." * asked.neighbours.hides_membership
         news.append(f"Opened a new budget for the dataset {name}: {asked.words}.{hides}")
@@ -182,7 +182,7 @@ def open_budgets(db: Connection, monitor: Monitor) -> list[str]:
     return news
 
 
-def budget_notes(db: Connection, monitor: Monitor, accounts: dict[str, Account]) -> list[str]:
+def budget_notes(monitor: Monitor, accounts: dict[str, Account]) -> list[str]:
     """Where what the store promises is not what the config says, and whether rows may have moved."""
     notes, asked = [], Terms.of(monitor)
     for name, account in accounts.items():
@@ -228,7 +228,7 @@ def earlier_source(
 ) -> tuple[str, str] | None:
     """The axis that a table may have moved from, and its place in words. `axis` is the table's own."""
     own = windowing(Settings(monitor).body)
-    for other, settings in ledger.last_axes(db, dataset, monitor.name):
+    for other, settings in datasets.last_axes(db, dataset, monitor.name):
         if other != axis and windowing(settings) == own:
             return other, settings["data"].get("path", "a query")
     return None
@@ -273,5 +273,5 @@ def warnings(store: Store, db: Connection, pricing: Pricing, losing_rows: bool, 
 
 
 def epsilon_left(db: Connection, dataset: str) -> float | None:
-    balance = ledger.balance(db, dataset)
+    balance = datasets.balance(db, dataset)
     return None if balance is None else max(float(balance[0] - balance[1]), 0.0)

@@ -16,7 +16,7 @@ from dpw_tasks.engine.inputs import design_of, open_inputs, open_monitored, open
 from dpw_tasks.errors import InputError
 from dpw_tasks.outputs.alert import alarms
 from dpw_tasks.results import Status
-from dpw_tasks.store import draws, drifts, ledger, monitors, reserves, sources, summaries
+from dpw_tasks.store import datasets, draws, drifts, monitors, reserves, sources, summaries
 from dpw_tasks.store.settings import Settings
 
 
@@ -35,7 +35,7 @@ def accept_window(
     The window is private unless `public` says otherwise, whatever the old reference was.
     """
     monitor = loaded(config)
-    ledger.required_reason(reason)
+    datasets.required_reason(reason)
     if monitor.data.window is None:
         raise InputError("This monitor has no data.window to accept. Edit its reference instead.")
     if monitor.reference.lag:
@@ -63,7 +63,7 @@ def accept_window(
     with opened(store, hooks) as ready:
         table = open_with_counts(tried, ready, hooks)
         results = ready.timeline(monitor.name) if monitor.model else []
-    inputs = with_reference(table.settled, design_of(table.settled), table, hooks)
+    inputs = with_reference(table.settled, design_of(table.settled), table)
     index = inputs.windowed.index(window)
     chosen, rows = inputs.windowed.windows[index], inputs.windowed.sample_rows([index])
     if rows is not None and rows < inputs.design.minimum_rows:
@@ -129,7 +129,7 @@ def _accept_as_usual(monitor: Monitor, store: StoreOrUrl, label: str, reason: st
                 "window_label": chosen.label,
                 "settings": inputs.settings.save(db),
             }
-            ledger.add_entry(db, monitor.dataset, "accept", reason=reason, **facts)
+            datasets.add_entry(db, monitor.dataset, "accept", reason=reason, **facts)
             remark = (
                 f"This change was accepted as usual on {inputs.now:%Y-%m-%d}, from window {chosen.label} on."
             )
@@ -156,7 +156,7 @@ def link_source(config: Config, store: StoreOrUrl, reason: str, *, hooks: Hooks 
     Returns where that one was. This spends nothing, and gives nothing back.
     """
     monitor = loaded(config)
-    ledger.required_reason(reason)
+    datasets.required_reason(reason)
     facts = {"monitor": monitor.name, "settings": Settings(monitor).digest}
     with opened(store, hooks) as ready:
         accounts = budgets.copy_accounts(ready, monitor)  # it refuses a monitor that may not open the table
@@ -167,17 +167,17 @@ def link_source(config: Config, store: StoreOrUrl, reason: str, *, hooks: Hooks 
             places, already_linked = [], False
             for dataset, account in accounts.items():
                 own = account.spending.axis_of(extents.sources, extents.facts)
-                if own in ledger.linked_axes(db, dataset):
+                if own in datasets.linked_axes(db, dataset):
                     already_linked = True  # a second link could only lead to some other table
                 elif found := budgets.earlier_source(db, monitor, dataset, own):
-                    ledger.link(db, dataset, extents.sources, found[0], reason, **facts)
+                    datasets.link(db, dataset, extents.sources, found[0], reason, **facts)
                     places.append(found[1])
             if sources.is_linked(db, table.location):
                 already_linked = True
             elif former := _former_source(db, monitor, sources.key_of(db, table.location), places):
                 sources.link(db, table.location, former[0])
                 if not places:  # a person's charges name no source, so the ledger had nothing to link
-                    ledger.add_entry(db, monitor.dataset, "link", reason=reason, **facts)
+                    datasets.add_entry(db, monitor.dataset, "link", reason=reason, **facts)
                 places.append(former[1])
             if already_linked and not places:
                 raise InputError(

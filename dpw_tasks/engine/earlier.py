@@ -53,7 +53,7 @@ class EarlierSummaries:
         history = self.history(self.windows([*before[:_FIRST_WINDOWS], *latest]))
         return history.baselines(design.columns, design.definitions, moment, rows)
 
-    def told_trends(self, index: int) -> dict[str, float]:
+    def reported_trends(self, index: int) -> dict[str, float]:
         """As the window before this one left them."""
         before = bisect_left(self._places, self.moments[self._series.windows[index].label].place)
         return self.stored[self._places[before - 1]].marks.trends if before else {}

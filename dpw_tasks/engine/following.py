@@ -18,7 +18,7 @@ from dpw_tasks.results import Result, Status
 from dpw_tasks.store import drifts, summaries
 from dpw_tasks.summary import Summary
 
-_TREND_GROWTH = 2  # a slow drift is told again when it has grown so many times
+_TREND_GROWTH = 2  # a slow drift is reported again when it has grown so many times
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Development:
     news: bool = False
     ended: bool = False  # no drift stands, by the evidence
     accepted: bool = False  # no drift stands, since the last has become usual
-    notices: tuple[Notice, ...] = ()  # to be told beside the result
+    notices: tuple[Notice, ...] = ()  # to be reported beside the result
 
 
 class Follower:
@@ -62,9 +62,9 @@ class Follower:
             self._backlog = step.standing
 
         standing = {each.cause.column for each in step.standing.causes} if step.standing else set()
-        trends, told = self._trends(item, outcome)
+        trends, reported = self._trends(item, outcome)
         if draw and outcome.own.summary:
-            kept = outcome.own.summary, self._marks(item, result, outcome, step, standing, told)
+            kept = outcome.own.summary, self._marks(item, result, outcome, step, standing, reported)
             self._keep(db, item, draw, *(first.with_summary(*kept) if first else kept))
         readings = [
             each.model_copy(update={"within_tolerance": False}) if each.column in standing else each
@@ -119,14 +119,16 @@ class Follower:
         return recovery.Evidence(result, causes, score, own.size_now, outcome.quiet_pool, bears_on)
 
     def _trends(self, item: Item, outcome: Outcome) -> tuple[list[str], dict[str, float]]:
-        """The slow drifts to tell of now, and how large each was when it was last told."""
+        """The slow drifts to tell of now, and how large each was when it was last reported."""
         if self._earlier is None or item.index is None:
             return [], {}
-        told = self._earlier.told_trends(item.index)
+        reported = self._earlier.reported_trends(item.index)
         new = [
-            each for each in outcome.own.trends if each.multiple > _TREND_GROWTH * told.get(each.column, 0)
+            each
+            for each in outcome.own.trends
+            if each.multiple > _TREND_GROWTH * reported.get(each.column, 0)
         ]
-        return [each.summary for each in new], told | {each.column: each.multiple for each in new}
+        return [each.summary for each in new], reported | {each.column: each.multiple for each in new}
 
     def _marks(
         self, item: Item, result: Result, outcome: Outcome, step: recovery.Step,

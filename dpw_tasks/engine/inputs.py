@@ -215,7 +215,6 @@ def with_reference(
     monitor: Monitor,
     design: "Design",
     table: OpenTable,
-    hooks: Hooks,
     released: Release | None = None,
 ) -> Inputs:
     """Raises InputError if the monitor's reference cannot be found."""
@@ -312,7 +311,7 @@ def open_inputs(configured: Monitor, store: Store, hooks: Hooks, table: OpenTabl
             "over. If it is other data, give the monitor a name of its own."
         )
     try:
-        inputs = with_reference(monitor, design, table, hooks, released)
+        inputs = with_reference(monitor, design, table, released)
     except InputError as error:
         raise InputError(f"{error} {notes[-1]}" if moved else str(error)) from None
     return replace(inputs, source=source, acceptances=holding, notes=(*inputs.notes, *notes))

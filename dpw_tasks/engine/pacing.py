@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from dpw_tasks.config import Monitor
 from dpw_tasks.config.base import LEAST_EPSILON
 from dpw_tasks.config.data import WindowSettings
-from dpw_tasks.store import ledger, monitors
+from dpw_tasks.store import datasets, monitors
 from dpw_tasks.store.amounts import rounded
 from dpw_tasks.store.extents import periods_touched
 from dpw_tasks.store.ledger import Account
@@ -41,8 +41,8 @@ def paced(
     others = monitors.of_dataset(db, monitor.dataset, since)
     others |= {peer.name: Settings(peer).body for peer in peers if peer.dataset == monitor.dataset}
     audited, released = (
-        ledger.audits_by_period(db, monitor.dataset),
-        ledger.have_released(db, monitor.dataset),
+        datasets.audits_by_period(db, monitor.dataset),
+        datasets.have_released(db, monitor.dataset),
     )
     return _at(monitor, _even_share(monitor, account, others, audited, released, windows))
 

@@ -100,8 +100,8 @@ def make_plan(
     inputs = open_inputs(configured, store, hooks, table)
     monitor, accounts = inputs.monitor, budgets.copy_accounts(store, inputs.monitor, earlier, inputs.extents)
     spent = {name: account.spent for name, account in accounts.items()}
+    notes = [*inputs.notes, *budgets.budget_notes(configured, accounts)]
     with store.reading() as db:
-        notes = [*inputs.notes, *budgets.budget_notes(db, configured, accounts)]
         claimed = draws.claims(db, monitor.name, inputs.source, of_frame=bool(monitor.data.frame))
         attempts = draws.last_attempts(db, monitor.name)
         seen = window_files.last_seen(db, monitor.name, inputs.source)
@@ -318,9 +318,10 @@ class Planner:
             return replace(item, action="refused", note=note, refused_by=error.dataset)
 
     def _count_ahead(self, index: int) -> None:
-        """Windows that prove too small leave their tests' budget to later ones, which must then be counted.
+        """Count a refused window too, since an earlier one may prove too small and free its budget.
 
-        To count as many again as this run has keeps the rounds few. A person would pay for each window.
+        Each freed budget forces a new plan. Doubling the windows that are counted in each round keeps the
+        rounds few. With `unit` only what is needed is counted, because every count charges the same people.
         """
         counts = self.plan.counts
         if not self._monitor.data.unit and 0 < len(counts.own) < len(self._inputs.table.fresh):
@@ -393,7 +394,7 @@ class Planner:
         steps, accounts = (*(count.charges for count in counts), *steps), self.plan.accounts
         if len(steps) > 1 and not (within and _fits(within, accounts)):
             if within and not _fits(steps[-1], accounts):
-                ledger.price(within, accounts)  # it raises, and a long backlog is spared the copies
+                ledger.price(within, accounts)  # raises here, before the slow copy below
             accounts = copy.deepcopy(accounts)
         for charges in steps:
             ledger.rehearse(charges, accounts)

@@ -101,7 +101,7 @@ def check(config: Config, store: StoreOrUrl = None, *, hooks: Hooks = SILENT) ->
     _require_promise_if_known(monitor, store)
     design, table = design_of(monitor), open_monitored(monitor, hooks)
     try:
-        inputs = with_reference(monitor, design, table, hooks)
+        inputs = with_reference(monitor, design, table)
     except InputError as absent:
         try:
             with opened(store, SILENT) as ready:

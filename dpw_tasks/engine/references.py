@@ -85,8 +85,8 @@ class EarlierWindow(OpenReference):
             elif index >= lag and index - lag not in series.strays:
                 before[index] = index - lag  # too small, and the result will say so
             if windowed.hides_membership:
-                # To choose among counts near the bar would favour those that are too high. And a person
-                # would pay for the count of each window that is stepped over.
+                # Choosing windows by a noised count near the minimum would favour counts that are too high.
+                # With `unit` no window is skipped, because each count would charge the same people.
                 usable = bool(windowed.table.data.unit) or not seems_empty(window)
             else:
                 usable = window.rows >= needed and index not in series.strays

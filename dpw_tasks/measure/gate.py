@@ -66,8 +66,8 @@ def checks(design: Design, current: Histogram, reference: Histogram | None) -> l
 
 def fails(found: list[Check], grant: Grant) -> bool:
     """The largest excess has sensitivity 1, as each has."""
-    bar = laplace_scale(SLACK, grant.left) * math.log(1 / (2 * FALSE_ALARM_RATE))
-    return grant.laplace(Sensitive(max(check.excess for check in found), SLACK)).value > bar
+    threshold = laplace_scale(SLACK, grant.left) * math.log(1 / (2 * FALSE_ALARM_RATE))
+    return grant.laplace(Sensitive(max(check.excess for check in found), SLACK)).value > threshold
 
 
 def name_failures(found: list[Check], grant: Grant) -> Finding:

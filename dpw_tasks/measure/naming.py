@@ -12,14 +12,14 @@ _FEW = 6  # so many scores are cheaper to noise all at once than to pick from on
 _ROUNDS = (0.65, 0.2)  # shares of epsilon, and of the error rate; what is left covers all other scores
 
 
-def _bar(scale: float, candidates: int, rate: float) -> float:
+def _critical_value(scale: float, candidates: int, rate: float) -> float:
     """What Laplace noise lifts any of so many scores of 0 above, with a chance of at most `rate`."""
     return scale * math.log(candidates / (2 * rate))
 
 
 def pick_one(scores: NDArray, grant: Grant, rate: float) -> int | None:
     """The largest of scores of sensitivity 1, or none. One that is at most 0 is picked at `rate` or less."""
-    nothing = _bar(2 * SLACK / grant.epsilon, len(scores), rate)
+    nothing = _critical_value(2 * SLACK / grant.epsilon, len(scores), rate)
     place = grant.noisy_max(Scores(np.append(scores, nothing), SLACK))
     return place if place < len(scores) else None
 
@@ -27,8 +27,8 @@ def pick_one(scores: NDArray, grant: Grant, rate: float) -> int | None:
 def _pick_all(scores: NDArray, grant: Grant, rate: float) -> list[int]:
     """One row can move every score by 1, so the vector's sensitivity is its length."""
     noised = grant.laplace(Scores(scores, SLACK).together())
-    bar = _bar(noised.scale, len(scores), rate)
-    return [int(place) for place in np.argsort(-noised.values) if noised.values[place] > bar]
+    threshold = _critical_value(noised.scale, len(scores), rate)
+    return [int(place) for place in np.argsort(-noised.values) if noised.values[place] > threshold]
 
 
 def name_high(scores: NDArray, grant: Grant, rate: float) -> list[int]:

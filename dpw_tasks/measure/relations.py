@@ -79,8 +79,8 @@ def _correlation_change(columns: list[str], scores: RelationScores, place: int, 
     error = Figure(0, scores.product_variance(product, True), noised.variance)
     half = scores.correlation(product, error.half_width())
     size = estimate(abs(moved), half, half, 2)
-    way = "rose" if moved > 0 else "fell"
-    summary = f"The rank correlation of {columns[0]} and {columns[1]} {way} by {amount(size)}."
+    verb = "rose" if moved > 0 else "fell"
+    summary = f"The rank correlation of {columns[0]} and {columns[1]} {verb} by {amount(size)}."
     return Change(
         columns=columns, kind="relation", direction=direction(moved), size=size, measure="correlation",
         severity=float(f"{max(abs(moved) / half, 1):.3g}"), summary=summary,

@@ -77,9 +77,9 @@ class Suspects:
     def _pick(self, grant: Grant, surprise: float, margin: float, others: float) -> Suspect | None:
         scores = self._scores()
         places = np.flatnonzero(np.isfinite(scores))
-        bar = 2 * SLACK / grant.epsilon * surprise - self._depth
+        threshold = 2 * SLACK / grant.epsilon * surprise - self._depth
         # With room enough, "none" need stand only if a test that names no column may have raised the alarm.
-        none = min(bar, others) if bar <= 1.01 * margin + 0.01 * self._depth else bar
+        none = min(threshold, others) if threshold <= 1.01 * margin + 0.01 * self._depth else threshold
         candidates = np.append(scores[places], [none] if none > -math.inf else [])
         picked = grant.noisy_max(Scores(candidates, SLACK))
         if picked == len(places):
@@ -93,8 +93,8 @@ class Suspects:
             place -= margins.size
         raise AssertionError
 
-    def _raise_bar(self, named: Suspect) -> None:
-        """A segment must now be past its bar by twice its even share of the whole table's margin."""
+    def _discount_segments(self, named: Suspect) -> None:
+        """A segment must now be past its threshold by twice its even share of the whole table's margin."""
         for (column, by), margins in self._margins.items():
             if column == named.column and by is not None:
                 margins -= 2 * named.margin / len(margins)
@@ -104,8 +104,8 @@ class Suspects:
         named, suspect = [], self.first(margin, grant)
         while suspect:
             named.append(suspect)
-            if suspect.by is None:  # a change that is everywhere is told once, and not once a segment
-                self._raise_bar(suspect)
+            if suspect.by is None:  # a change that is everywhere is reported once, and not once a segment
+                self._discount_segments(suspect)
             kept = max(
                 sum(epsilon_to_size(each) for each in named),
                 reserved + 0.3 * (grant.epsilon - reserved),
@@ -140,10 +140,10 @@ def chance_of_first(design: Design, score: float, depth: float, available: float
         return 1.0
     margin = max((score + depth) / 2 if design.strict else score, 0)
     epsilon, surprise = _first_round(design, margin, depth, available)
-    bar = 2 / epsilon * surprise - depth
-    if not design.strict and bar <= 1.01 * margin + 0.01 * depth:
+    threshold = 2 / epsilon * surprise - depth
+    if not design.strict and threshold <= 1.01 * margin + 0.01 * depth:
         return 1 - FIRST_RATE / 2
-    ahead = (score - bar) * epsilon / 2
+    ahead = (score - threshold) * epsilon / 2
     return 1 - math.exp(-ahead) / 2 if ahead > 0 else math.exp(ahead) / 2
 
 

@@ -24,7 +24,7 @@ from dpw_tasks.export import (
     kind_of,
 )
 from dpw_tasks.labels import label_order
-from dpw_tasks.store import Store, ledger, sources, summaries, tables
+from dpw_tasks.store import Store, datasets, sources, summaries, tables
 from dpw_tasks.store.amounts import rounded
 from dpw_tasks.store.terms import PERIOD_NAMES
 from dpw_tasks.summary import ColumnSummary, Summary
@@ -123,7 +123,7 @@ def _export(
         for each in holding:
             if _is_alike(each.summary.columns[name], newest.summary.columns[name], column):
                 columns[name], counted[each.draw][name] = column, each.summary.columns[name]
-    terms = ledger.terms(db, dataset or _dataset_of(db, stored[0].draw)) if columns else None
+    terms = datasets.terms(db, dataset or _dataset_of(db, stored[0].draw)) if columns else None
     if terms is None:
         raise InputError(
             f"The store holds no summary of {of_what} of {monitor.name}. A window gets one when `dpw run` or "

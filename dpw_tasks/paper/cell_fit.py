@@ -12,14 +12,14 @@ from dpw_tasks.errors import InputError
 from dpw_tasks.privacy.sensitive import Margin
 from dpw_tasks.sources.rows import Rows
 from dpw_tasks.statistics.nulls import NumberNull
-from dpw_tasks.statistics.splits import null_copies
+from dpw_tasks.statistics.splits import null_replicates
 from dpw_tasks.statistics.thresholds import simulated_margin
 
 Counts = NDArray[np.int64]
 
 # What one level may simulate, over all its columns: a few seconds. Past it, a tail bound takes over.
 _MOST_DRAWS = 60_000_000
-_MOST_COPIES = 200_000
+_MOST_REPLICATES = 200_000
 _CELLS_AT_ONCE = 1 << 18
 
 
@@ -31,7 +31,7 @@ class Score(Protocol):
 
     def __call__(self, counts: Counts) -> float: ...
 
-    def simulate(self, copies: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    def simulate(self, replicates: int, rng: np.random.Generator) -> NDArray[np.float64]:
         """The statistic on so many independent samples from the null."""
         ...
 
@@ -89,16 +89,16 @@ class FitTest:
     def _margin(
         self, score: Score, counts: Counts, epsilon: float, alpha: float, draws: int, rng: np.random.Generator
     ) -> Margin:
-        if null_copies(alpha) <= min(_MOST_COPIES, draws // score.cost):
-            statistics = np.append(score(counts), score.simulate(null_copies(alpha), rng))
+        if null_replicates(alpha) <= min(_MOST_REPLICATES, draws // score.cost):
+            statistics = np.append(score(counts), score.simulate(null_replicates(alpha), rng))
             return simulated_margin(statistics, score.sensitivity, epsilon, alpha)
         return score.bounded(counts, epsilon, alpha, rng)
 
 
-def chunks(copies: int, cells: int) -> list[int]:
-    """How many copies to simulate at a time, so that memory does not grow with their number."""
+def chunks(replicates: int, cells: int) -> list[int]:
+    """How many replicates to simulate at a time, so that memory does not grow with their number."""
     step = max(1, _CELLS_AT_ONCE // cells)
-    return [min(step, copies - start) for start in range(0, copies, step)]
+    return [min(step, replicates - start) for start in range(0, replicates, step)]
 
 
 def cell_probabilities(null: NumberNull, inner_edges: NDArray) -> NDArray[np.float64]:

@@ -159,9 +159,9 @@ class Spectrum:
     def __call__(self, counts: Counts) -> float:
         return float(self._root(counts[None])[0])
 
-    def simulate(self, copies: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    def simulate(self, replicates: int, rng: np.random.Generator) -> NDArray[np.float64]:
         samples = (
-            rng.multinomial(self._rows, self._probabilities, size) for size in chunks(copies, self.cost)
+            rng.multinomial(self._rows, self._probabilities, size) for size in chunks(replicates, self.cost)
         )
         return np.concatenate([self._root(np.pad(counts, ((0, 0), (0, 2)))) for counts in samples])
 

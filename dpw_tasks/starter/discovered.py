@@ -23,7 +23,7 @@ from dpw_tasks.starter import entries, learnt, lengths, names, windows
 from dpw_tasks.starter.entries import Entry
 from dpw_tasks.starter.naming import with_free_names
 from dpw_tasks.starter.request import Request
-from dpw_tasks.store import Store, ledger
+from dpw_tasks.store import Store, datasets
 from dpw_tasks.store.amounts import as_delta, as_text
 from dpw_tasks.store.terms import PERIOD_NAMES, Terms
 from dpw_tasks.windows import Window
@@ -61,7 +61,7 @@ def write_discovered(
         raise InputError("No column has bounds or categories to discover. Name some with --column.")
     with store.reading() as db:
         asked = with_free_names(asked, db)
-        budget = _budget(asked, spend, ledger.terms(db, str(asked.dataset)))
+        budget = _budget(asked, spend, datasets.terms(db, str(asked.dataset)))
     opened: dict[tuple[str | None, ...], tuple[Monitor, OpenTable]] = {}
 
     def open_table(asked: Request) -> tuple[Monitor, OpenTable]:
@@ -145,7 +145,7 @@ def _write(written: Written, volume: float, store: Store) -> None:
             "--discover, and declare the columns yourself."
         )
     with store.reading() as db:
-        terms = ledger.terms(db, str(asked.dataset)) or ledger.unknown(str(asked.dataset))
+        terms = datasets.terms(db, str(asked.dataset)) or datasets.unknown(str(asked.dataset))
     length = lengths.given(asked.every)
     amounts = {"discovery": costs.epsilon, "release": costs.release, "audit": costs.audit}
     asked.write(

@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 
 from dpw_tasks.starter.origin import Origin
 from dpw_tasks.starter.request import Request
-from dpw_tasks.store import discoveries, ledger
+from dpw_tasks.store import datasets, discoveries
 
 
 def _candidates(stem: str) -> Iterator[str]:
@@ -60,5 +60,5 @@ def with_free_names(asked: Request, db: Connection) -> Request:
         return own in places or all(_is_gone(path) for path, _ in places)
 
     name = next(filter(is_free, _candidates(asked.output.stem)))
-    dataset = name if ledger.terms(db, name) else next(filter(is_free, _candidates(asked.origin.name)))
+    dataset = name if datasets.terms(db, name) else next(filter(is_free, _candidates(asked.origin.name)))
     return replace(asked, name=name, dataset=asked.dataset or dataset)

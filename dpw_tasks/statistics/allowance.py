@@ -61,7 +61,7 @@ class Level:
     """What a group of scores is measured against.
 
     A strict level is itself the threshold, so its allowances are union bounds. Any
-    other only shares alpha fairly among scores, and copies under the null then set the threshold.
+    other only shares alpha fairly among scores, and replicates under the null then set the threshold.
     """
 
     rate: float  # of false alarms

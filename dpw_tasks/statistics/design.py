@@ -23,7 +23,7 @@ from dpw_tasks.statistics.nulls import Null, nulls_for
 from dpw_tasks.statistics.splits import Blocks
 from dpw_tasks.summary import Part, Summary, definition_of
 
-_HEAD_ROWS, _HEAD_CELLS = 50_000, 1_000_000
+_SUBSAMPLE_ROWS, _SUBSAMPLE_CELLS = 50_000, 1_000_000
 _FEWEST_ROWS = 30
 _MOST_FOR_THE_GATE = 0.25
 _VOLUME_ALPHA, _POOL_ALPHA, _PADDING_ALPHA = 0.05, 0.4, 0.05  # shares of test.alpha
@@ -296,6 +296,6 @@ class Design:
         segmented = (*self.segmented, *((name, by) for name, by in self.model_parts if by))
         if not (sizes and self.strict):
             return Binning(self.counted, np.array([rows]), rounded_at_random=at_random, segmented=segmented)
-        head = min(rows, _HEAD_ROWS, _HEAD_CELLS // len(self.strict))
-        slices = np.diff([0, head, *sorted(cut for cut in cuts if cut > head)])
+        subsample = min(rows, _SUBSAMPLE_ROWS, _SUBSAMPLE_CELLS // len(self.strict))
+        slices = np.diff([0, subsample, *sorted(cut for cut in cuts if cut > subsample)])
         return Binning(self.counted, slices, self.strict, at_random, segmented=segmented)

@@ -39,7 +39,7 @@ class Scored:
     """All of a verdict's evidence. Each figure has sensitivity 1."""
 
     margins: list[Margin]  # their epsilons sum to at most the one given
-    # The tolerance test's margins, by column and the column that segments it: each by segment and way.
+    # The tolerance test's margins, by column and segmenting column, then by segment and alternative.
     by_column: dict[tuple[str, str | None], NDArray[np.float64]]
     other_tests: float = -math.inf  # the largest margin of the columns that are tested for any change
     depth: float = 0.0  # of `tolerance.CriticalValue`

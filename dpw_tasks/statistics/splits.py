@@ -24,7 +24,7 @@ class Blocks:
     def for_sizes(cls, current_rows: int, reference_rows: int) -> "Blocks":
         """96 to 191 blocks for the smaller sample, and at most eight times as many for the larger.
 
-        The size is a power of two, so that one deal of a reference serves windows of many sizes.
+        The size is a power of two, so that one partition of a reference serves windows of many sizes.
         """
         smaller = min(current_rows, reference_rows)
         size = 1 << max(0, (smaller // 96).bit_length() - 1)
@@ -32,19 +32,21 @@ class Blocks:
         return cls(size, min(current_rows // size, most), min(reference_rows // size, most))
 
 
-def null_copies(alpha: float) -> int:
-    """How many copies of a statistic make its threshold steady at this level."""
+def null_replicates(alpha: float) -> int:
+    """How many replicates of a statistic make its threshold steady at this level."""
     return max(400, math.ceil(10 / alpha))
 
 
-def resplits(blocks: Blocks, copies: int, rng: np.random.Generator) -> Iterator[NDArray[np.bool_]]:
-    """Which blocks lie on the current side: the true split, then `copies` random ones, in chunks.
+def resplits(blocks: Blocks, replicates: int, rng: np.random.Generator) -> Iterator[NDArray[np.bool_]]:
+    """Which blocks lie on the current side: the true split, then `replicates` random ones, in chunks.
 
     A split is a row, whose columns are the current sample's blocks and then the reference's.
     """
     truth = np.arange(blocks.current + blocks.reference) < blocks.current
-    for start in range(0, copies + 1, _SPLITS_AT_ONCE):
-        chunk = _chosen(rng.random((len(truth), min(_SPLITS_AT_ONCE, copies + 1 - start))), blocks.current)
+    for start in range(0, replicates + 1, _SPLITS_AT_ONCE):
+        chunk = _chosen(
+            rng.random((len(truth), min(_SPLITS_AT_ONCE, replicates + 1 - start))), blocks.current
+        )
         if start == 0:
             chunk[0] = truth
         yield chunk

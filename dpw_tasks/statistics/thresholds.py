@@ -1,4 +1,4 @@
-"""One decision rule: a statistic, less a threshold from its copies under the null, plus noise."""
+"""One decision rule: a statistic, less a threshold from its replicates under the null, plus noise."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from dpw_tasks.compiled import compiled
 from dpw_tasks.privacy.sensitive import SLACK, Margin, laplace_scale
 
 _SOLVER_TOLERANCE = 1e-7
-# Below this, copies under the null would take too long, and omnibus uses union bounds.
+# Below this, replicates under the null would take too long, and omnibus uses union bounds.
 SMALLEST_RESAMPLED_ALPHA = 1e-3
 
 

@@ -28,12 +28,12 @@ def baseline_margins(counts: NDArray, baseline: Baseline, level: Level) -> NDArr
     lines = onto_cells(counts, baseline.column, baseline.layout)
     sums, rows = lines @ features.sums, lines @ features.among
     found = np.full((len(counts), len(Alternative)), -np.inf)
-    for way, sign in enumerate((1, -1)):
+    for side, sign in enumerate((1, -1)):
         edge = (limits.expected.clip(0, 1) + sign * limits.per_row).reshape(sums.shape)
         margins = sign * (sums - edge.clip(0, 1) * rows) - limits.fixed.reshape(sums.shape)
         margins[(edge < 0) | (edge > 1)] = -np.inf  # no mean can pass such an edge
         for feature, own in zip(features.each, margins.T, strict=True):
-            if (alternative := feature.alternatives[way]) is not None:
+            if (alternative := feature.alternatives[side]) is not None:
                 found[:, alternative] = np.maximum(found[:, alternative], own)
     if usual := baseline.spike_limits(level.for_spike(SPIKE_SENSITIVITY)):
         found[0, Alternative.SPIKE] = _past_limit(counts[0], baseline.rows, usual) / SPIKE_SENSITIVITY

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, insert, select, update
 
 from dpw_tasks.config import Monitor
 from dpw_tasks.config.reference import Reference
-from dpw_tasks.store import ledger, tables
+from dpw_tasks.store import datasets, tables
 from dpw_tasks.store.settings import Settings, digest, how_read
 from dpw_tasks.store.tables import acceptances, entries, monitors
 
@@ -89,13 +89,13 @@ def accept(
     rows: int | None = None,
 ) -> None:
     settings = Settings(accepted).save(db)
-    entry = ledger.add_entry(
+    entry = datasets.add_entry(
         db,
         accepted.dataset,
         "accept",
         monitor=accepted.name,
         window_label=accepted.reference.window,
-        reason=ledger.required_reason(reason),
+        reason=datasets.required_reason(reason),
         settings=settings,
     )
     facts = {

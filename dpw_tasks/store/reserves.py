@@ -18,7 +18,7 @@ from sqlalchemy import Connection, delete, insert, select
 
 from dpw_tasks.errors import Fault
 from dpw_tasks.privacy.grant import Grant
-from dpw_tasks.store import ledger
+from dpw_tasks.store import datasets
 from dpw_tasks.store.amounts import as_text
 from dpw_tasks.store.tables import draws, reserves
 
@@ -57,8 +57,8 @@ def spend(db: Connection, pool: Collection[int], dataset: str, windows: str, **f
     amounts = give_up(db, pool)
     if len(amounts) != len(pool):
         raise Fault("A window of this pool has nothing in reserve, so the pool was not looked at.")
-    terms = ledger.terms(db, dataset) or ledger.unknown(dataset)
+    terms = datasets.terms(db, dataset) or datasets.unknown(dataset)
     left = as_text(round(terms.epsilon(min(amounts)), 3))
     reason = f"{windows} together, with epsilon {left} that each had left"
-    ledger.add_entry(db, dataset, "pool", reason=reason, **facts)
+    datasets.add_entry(db, dataset, "pool", reason=reason, **facts)
     return Grant(min(amounts), measure=terms.measure)

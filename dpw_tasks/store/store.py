@@ -136,16 +136,9 @@ class Store(Database):
         return Counter(row.status for row in self._standing(monitor)[0] if row.window_label is not None)
 
     def _standing(self, monitor: str) -> tuple[list[Row], list[Row]]:
-        results = tables.results.c
-        names = ("id", "key", "status", "draw", "window_start", "window_label")
-        query = select(*results[names], tables.draws.c.superseded).outerjoin_from(
-            tables.results, tables.draws
-        )
         with self.reading() as db:
-            own = query.where(results.monitor == monitor, results.source == sources.last_read(db, monitor))
-            rows = db.execute(own.order_by(results.id)).all()
-        # A refusal hides the verdict that was drawn before it only if the window's rows have changed.
-        ranked = sorted(rows, key=lambda row: row.draw is not None and not row.superseded)
+            rows = rows_of_last_source(db, monitor)
+        ranked = sorted(rows, key=verdict_stands)
         standing = {row.key or row.id: row for row in ranked if row.status != Status.STALE}
         return sorted(standing.values(), key=window_order), [
             row for row in rows[-1:] if row.status == Status.STALE
@@ -211,6 +204,23 @@ class Store(Database):
                 MonitorState(**{**row, "settings": row["body"]}) for row in db.execute(query).mappings()
             ]
         return sorted(states, key=lambda state: state.name)
+
+
+def rows_of_last_source(db: Connection, monitor: str, *columns: ColumnElement) -> Sequence[Row]:
+    """A row for each result of the source that the monitor last read, in the order stored."""
+    results = tables.results.c
+    names = ("id", "key", "status", "draw", "window_start", "window_label")
+    query = (
+        select(*results[names], tables.draws.c.superseded, *columns)
+        .outerjoin_from(tables.results, tables.draws)
+        .where(results.monitor == monitor, results.source == sources.last_read(db, monitor))
+    )
+    return db.execute(query.order_by(results.id)).all()
+
+
+def verdict_stands(row: Row) -> bool:
+    """A verdict outranks any later refusal of its window, until the window's rows change."""
+    return row.draw is not None and not row.superseded
 
 
 def window_order(row: Row) -> tuple[object, ...]:

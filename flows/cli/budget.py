@@ -52,13 +52,13 @@ def log(
 
     Example: dpw budget log survey
     """
-    from dpw_tasks.store import ledger
+    from dpw_tasks.store import datasets
 
     as_json = _wants_json(ctx, as_json)
     newest = rows_to_show(limit, export=as_json)
     with _open(ctx, store) as opened:
         if dataset is not None and not any(opened.log(dataset, newest=1)):
-            ledger.unknown(dataset)
+            datasets.unknown(dataset)
         if as_json:
             for entry in opened.log(dataset, newest):
                 print_json(entry)
@@ -142,7 +142,7 @@ def raise_cap(
     """
     from dpw_tasks.config.base import Epsilon
     from dpw_tasks.config.testing import Delta
-    from dpw_tasks.store import ledger
+    from dpw_tasks.store import datasets
 
     if epsilon is None and delta is None:
         raise InputError("Give the new cap: --epsilon, --delta, or both.")
@@ -150,7 +150,7 @@ def raise_cap(
     delta_cap = None if delta is None else Fraction(amount_of("--delta", delta, Delta))
     with _open(ctx, store) as opened:
         with opened.writing() as db:
-            ledger.raise_cap(db, dataset, cap, reason, delta_cap)
+            datasets.raise_cap(db, dataset, cap, reason, delta_cap)
         raised = [budget for budget in opened.budgets() if budget.dataset == dataset]
     _print_budgets(raised, _wants_json(ctx, as_json))
 

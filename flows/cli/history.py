@@ -13,7 +13,7 @@ from dpw_tasks.labels import is_between
 from dpw_tasks.outputs.performance import in_a_sentence
 from dpw_tasks.results import Result, Status
 from dpw_tasks.wording import SEVERITY_CAVEAT, caveats, findings, severity, window_name
-from flows.cli.options import JsonOption, StoreOption
+from flows.cli.options import FromOption, JsonOption, StoreOption, ToOption
 from flows.terminal.console import announce, new_table, out, plain, print_json, say
 from flows.terminal.results import STATUS_STYLES
 
@@ -53,13 +53,8 @@ def history(
     statuses: Annotated[
         list[Status] | None, typer.Option("--status", help="Only this status. May be repeated.")
     ] = None,
-    first: Annotated[
-        str | None, typer.Option("--from", metavar="WINDOW", help="Only this window and later ones.")
-    ] = None,
-    last: Annotated[
-        str | None,
-        typer.Option("--to", metavar="WINDOW", help="Only up to this window. 2013-07 takes in all of July."),
-    ] = None,
+    first: FromOption = None,
+    last: ToOption = None,
     since: Annotated[
         datetime | None, typer.Option(**_DAY, help="Only audits run on this day or later, in UTC.")
     ] = None,

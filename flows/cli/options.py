@@ -21,6 +21,13 @@ StoreOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON, one object a line.")]
+FromOption = Annotated[
+    str | None, typer.Option("--from", metavar="WINDOW", help="Only this window and later ones.")
+]
+ToOption = Annotated[
+    str | None,
+    typer.Option("--to", metavar="WINDOW", help="Only up to this window. 2013-07 takes in all of July."),
+]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Show what it would cost, and spend nothing.")]
 MetricsHostOption = Annotated[
     str, typer.Option(metavar="HOST", help="The address that metrics are served on. They have no password.")

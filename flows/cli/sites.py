@@ -9,7 +9,7 @@ from dpw_tasks import limits
 from dpw_tasks.errors import InputError
 from dpw_tasks.labels import is_between
 from dpw_tasks.wording import counted
-from flows.cli.options import ConfigArgument, JsonOption, StoreOption
+from flows.cli.options import ConfigArgument, FromOption, JsonOption, StoreOption, ToOption
 from flows.terminal.console import announce, new_table, out, plain, print_json, say
 
 if TYPE_CHECKING:
@@ -19,13 +19,8 @@ if TYPE_CHECKING:
 def export(
     config: ConfigArgument,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The JSON file to write.")],
-    first: Annotated[
-        str | None, typer.Option("--from", metavar="WINDOW", help="Only this window and later ones.")
-    ] = None,
-    last: Annotated[
-        str | None,
-        typer.Option("--to", metavar="WINDOW", help="Only up to this window. 2013-07 takes in all of July."),
-    ] = None,
+    first: FromOption = None,
+    last: ToOption = None,
     reference: Annotated[
         bool, typer.Option("--reference", help="Export the released reference alone, such as a training set.")
     ] = False,

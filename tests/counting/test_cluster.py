@@ -134,19 +134,19 @@ def test_workers_resize_samples_whose_rows_are_hidden(remote, tmp_path):
     assert [(counts.sum(), counts[MISSING_CELL]) for counts in totals] == [(4000, 0), (6000, 1000)]
 
 
-def test_sorted_unequal_shards_are_dealt_as_one_shuffle(remote, tmp_path):
+def test_sorted_unequal_shards_are_partitioned_as_one_shuffle(remote, tmp_path):
     sharded.write_sorted_wards(tmp_path)
     design, samples = open_samples(tmp_path)
     ((_, current, reference),) = count_pairs(design, against_first(samples), dask=Dask(**remote[1]))
-    sharded.assert_dealt_by_chance(current)
-    sharded.assert_dealt_by_chance(reference)
+    sharded.assert_partitioned_by_chance(current)
+    sharded.assert_partitioned_by_chance(reference)
 
 
 def test_the_level_holds_on_sorted_unequal_shards(remote, tmp_path, monkeypatch):
     """Fails by chance less than once in 100,000. Epsilon is large, so that noise cannot hide any bias."""
     trials, alpha = 100, 0.05
     monkeypatch.setattr(
-        designs, "_HEAD_ROWS", 32
+        designs, "_SUBSAMPLE_ROWS", 32
     )  # the subsample is shuffled again, which would mend any bias
     write(table([3100] * 2 * trials).sort("x"), tmp_path, UNEQUAL)
     changes = {

@@ -69,12 +69,12 @@ def test_reference_from_another_table(tmp_path):
         assert_counts(histogram, frame, sample)
 
 
-def test_sorted_unequal_files_are_dealt_as_one_shuffle(tmp_path):
+def test_sorted_unequal_files_are_partitioned_as_one_shuffle(tmp_path):
     sharded.write_sorted_wards(tmp_path)
     design, samples = open_samples(tmp_path)
     ((_, current, reference),) = count_pairs(design, against_first(samples))
-    sharded.assert_dealt_by_chance(current)
-    sharded.assert_dealt_by_chance(reference)
+    sharded.assert_partitioned_by_chance(current)
+    sharded.assert_partitioned_by_chance(reference)
 
 
 @pytest.mark.parametrize("order", ["day", "x"])

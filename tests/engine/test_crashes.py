@@ -6,7 +6,7 @@ from fractions import Fraction
 import pytest
 
 from dpw_tasks.engine import check
-from dpw_tasks.store import ledger
+from dpw_tasks.store import datasets
 from testkit.sites import DRIFT
 from testkit.workers import draws_in, noting_draws, run_and_die
 
@@ -87,7 +87,7 @@ def test_a_lost_draw_is_told_though_the_window_was_refused_before(sqlite_site, r
     config = prepare(sqlite_site, receiver, cap=0.5)
     assert sqlite_site.statuses(config) == ["refused"]
     with sqlite_site.store.writing() as db:
-        ledger.raise_cap(db, "d", Fraction(1), "approved")
+        datasets.raise_cap(db, "d", Fraction(1), "approved")
     run_and_die(config, sqlite_site.store.url, "after draw")
     for _ in range(2):
         sqlite_site.backfill(config, replay=False)

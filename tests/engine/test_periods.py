@@ -16,7 +16,7 @@ from dpw_tasks.errors import InputError
 from dpw_tasks.outputs.report import write_report
 from dpw_tasks.plan.lifetime import budget_forecast
 from dpw_tasks.privacy.definitions import Measure
-from dpw_tasks.store import ledger
+from dpw_tasks.store import datasets, ledger
 from dpw_tasks.store.periods import periods_of
 from dpw_tasks.store.spending import Extent
 from dpw_tasks.store.terms import Terms
@@ -75,7 +75,7 @@ def test_discovery_has_a_tenth_of_the_delta(sqlite_site):
     store, terms = sqlite_site.store, Terms(Fraction(8), delta_cap=DELTA, measure=Measure.ZCDP)
     charge = ledger.Charge("d", Fraction(1, 10), Extent(), delta=DELTA / 10, measure=Measure.ZCDP)
     with store.writing() as db:
-        ledger.open_dataset(db, "d", terms, "m")
+        datasets.open_dataset(db, "d", terms, "m")
         assert store.ledger.charge(db, [charge], "discover").delta == DELTA / 10
     with pytest.raises(ledger.OverBudget, match="delta"), store.writing() as db:
         store.ledger.charge(db, [charge], "discover")

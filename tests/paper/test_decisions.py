@@ -50,8 +50,8 @@ def test_level(name):
 
 @pytest.mark.parametrize("name", VARIANTS)
 def test_level_of_the_tail_bound(name, monkeypatch):
-    monkeypatch.setattr(fit, "_MOST_COPIES", 0)
-    monkeypatch.setattr(closeness, "_MOST_COPIES", 0)
+    monkeypatch.setattr(fit, "_MOST_REPLICATES", 0)
+    monkeypatch.setattr(closeness, "_MOST_REPLICATES", 0)
     assert_level(variant(name, alpha=0.3, epsilon=50), betas(200), betas(900), least=0)
 
 

@@ -70,8 +70,8 @@ def largest_move(case, sizes, tries):
 @pytest.fixture(params=["simulated", "bounded"])
 def calibration(request, monkeypatch):
     if request.param == "bounded":
-        monkeypatch.setattr(fit, "_MOST_COPIES", 0)
-        monkeypatch.setattr(closeness, "_MOST_COPIES", 0)
+        monkeypatch.setattr(fit, "_MOST_REPLICATES", 0)
+        monkeypatch.setattr(closeness, "_MOST_REPLICATES", 0)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -83,7 +83,7 @@ def test_no_row_exceeds_the_sensitivity(name, calibration):
 
 
 def test_fit_on_a_sphere_keeps_its_sensitivity(monkeypatch):
-    monkeypatch.setattr(fit, "_MOST_COPIES", 0)
+    monkeypatch.setattr(fit, "_MOST_REPLICATES", 0)
     null = {"x": stats.norm(0, 10), "y": stats.norm(0, 10)}
     assert 0.3 < largest_move(Case(GLOBE, null, ON_GLOBE, independent=True), (40,), tries=15) <= 1
 

@@ -12,7 +12,7 @@ from unittest.mock import patch
 import polars as pl
 
 from dpw_tasks.engine import accept_window
-from dpw_tasks.store import Store, ledger
+from dpw_tasks.store import Store, datasets
 from testkit.sites import DAILY, DRIFT, NORMAL, Site, table
 
 FIXTURE = Path(__file__).with_suffix(".sql")
@@ -38,7 +38,7 @@ def configs(site, alert_url, *shifts):
 def dump(folder):
     with (
         Store.open(f"sqlite:///{folder}/store.db") as store,
-        patch.object(ledger, "_who", lambda: "ada@host"),
+        patch.object(datasets, "_who", lambda: "ada@host"),
     ):
         site = Site(folder, store)
         monitors = configs(site, "${DPW_TEST_UNSET}", 0, 0, DRIFT)
@@ -46,7 +46,7 @@ def dump(folder):
             site.backfill(config)
         accept_window(monitors["accepted"], store, "2024-01-03", "a new sensor")
         with store.writing() as db:
-            ledger.raise_cap(db, "d", Fraction(12), "approved")
+            datasets.raise_cap(db, "d", Fraction(12), "approved")
     return "\n".join(sqlite3.connect(folder / "store.db").iterdump())
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from dpw_tasks.engine import link_source
-from dpw_tasks.store import Store, ledger
+from dpw_tasks.store import Store, datasets
 from testkit.sites import DRIFT, Site, table
 
 FIXTURE = Path(__file__).with_suffix(".sql")
@@ -36,7 +36,7 @@ def dump(folder):
     write_tables(folder)
     with (
         Store.open(f"sqlite:///{folder}/store.db") as store,
-        patch.object(ledger, "_who", lambda: "ada@host"),
+        patch.object(datasets, "_who", lambda: "ada@host"),
     ):
         site = Site(folder, store)
         site.run(config(site, "moved", "south"))

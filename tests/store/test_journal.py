@@ -11,7 +11,7 @@ from sqlalchemy import delete
 
 from dpw_tasks.engine import audit_window
 from dpw_tasks.privacy.definitions import Neighbours
-from dpw_tasks.store import Store, ledger, tables
+from dpw_tasks.store import Store, datasets, tables
 from dpw_tasks.store.terms import Terms
 from testkit.commands import dpw
 from testkit.sites import NORMAL, table, write_monitor
@@ -106,6 +106,6 @@ def test_old_charges_do_not_join_a_dataset_that_promises_more(run, tmp_path, sql
     run(sqlite_url)
     Path(tmp_path / "store.db").unlink()
     with Store.open(sqlite_url) as store, store.writing() as db:
-        ledger.open_dataset(db, "d", Terms(Fraction(5), stronger), "m")
+        datasets.open_dataset(db, "d", Terms(Fraction(5), stronger), "m")
     refusal = dpw("budget", "reconcile", "--reason", "a restore", "--store", sqlite_url, code=2).output
     assert "cannot be added" in " ".join(refusal.split())

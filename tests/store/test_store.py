@@ -17,7 +17,7 @@ from sqlalchemy import MetaData, NullPool, create_engine, insert, inspect, selec
 from dpw_tasks.config import load_monitor
 from dpw_tasks.engine import Hooks, audit_window
 from dpw_tasks.errors import Fault, InputError
-from dpw_tasks.store import Store, StoreError, draws, ledger, migrations, tables
+from dpw_tasks.store import Store, StoreError, datasets, draws, migrations, tables
 from dpw_tasks.store.address import resolve
 from dpw_tasks.store.settings import Settings
 from testkit.sites import DRIFT, Site
@@ -136,9 +136,9 @@ def test_only_raise_changes_a_cap(site):
     config = site.monitor(reference=private, cap=100)
     assert site.run(config).status == "refused" and site.heard("stored cap of d is 1,")
     with pytest.raises(InputError, match="must be higher"), site.store.writing() as db:
-        ledger.raise_cap(db, "d", Fraction(1, 2), "thrift")
+        datasets.raise_cap(db, "d", Fraction(1, 2), "thrift")
     with site.store.writing() as db:
-        ledger.raise_cap(db, "d", Fraction(5, 2), "it's \0 approved")
+        datasets.raise_cap(db, "d", Fraction(5, 2), "it's \0 approved")
     assert site.run(config).status == "ok"
     log = [(entry.kind, entry.cap, entry.spent) for entry in site.store.entries("d")]
     assert log == [("open", 1, 0), ("audit", 1, 1), ("raise", 2.5, 1), ("audit", 2.5, 2)]
@@ -208,7 +208,7 @@ def test_a_run_outlives_the_loss_of_its_connections(tmp_path, postgresql_url):
         assert audit_window(site.monitor(), store, hooks=Hooks(step=cut_off)).status == "ok"
         with store.writing() as db:
             for _ in range(10):
-                ledger.balance(db, "d")
+                datasets.balance(db, "d")
             assert db.exec_driver_sql("SELECT count(*) FROM pg_prepared_statements").scalar() == 0
 
 

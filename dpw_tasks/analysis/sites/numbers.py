@@ -104,11 +104,11 @@ class NumbersAtSites:
         size = least if clipped else amount(distance, 1, unit)
         if numbers is None:
             return None, f"is distributed otherwise than {there}, by a distance of {least}"
-        way = sure_direction(numbers.change)
-        if way and abs(numbers.change.value) >= _ONE_WAY * distance.value:
+        direction = sure_direction(numbers.change)
+        if direction and abs(numbers.change.value) >= _ONE_WAY * distance.value:
             sharper = min(magnitude(numbers.change), distance, key=lambda each: each.high - each.low)
             size = least if clipped else amount(sharper, 1, unit)
-            return way, f"is {'higher' if way == 'up' else 'lower'} than {there}, by {size}"
+            return direction, f"is {'higher' if direction == 'up' else 'lower'} than {there}, by {size}"
         spread = _spread(numbers.current, numbers) - _spread(numbers.reference, numbers)
         if abs(spread.value) - spread.half_width() > distance.value / 3:
             how = "more" if spread.value > 0 else "less"

@@ -62,14 +62,14 @@ class Cells:
             if kind_of(cells.dtype) == "number" and not coded:
                 numbers.append(parse_numbers(cells).values)
                 continue
-            text, tallied = value_counts(trimmed(cells))
+            text, occurrences = value_counts(trimmed(cells))
             unreadable = text.str.contains(BROKEN, literal=True)
-            broken += int(tallied.filter(unreadable).sum())
+            broken += int(occurrences.filter(unreadable).sum())
             missing = is_missing(text, typed=typed and coded)
             marked = missing & ~is_missing(text, typed=typed)
-            marks.update(dict(zip(text.filter(marked), tallied.filter(marked), strict=True)))
+            marks.update(dict(zip(text.filter(marked), occurrences.filter(marked), strict=True)))
             present = ~missing & ~unreadable
-            text, rows = text.filter(present), tallied.filter(present).to_numpy()
+            text, rows = text.filter(present), occurrences.filter(present).to_numpy()
             values = np.full(len(text), np.nan) if coded else parse_numbers(text, decimal).values
             is_number = ~np.isnan(values) & ~text.str.contains(LIKE_A_CODE).to_numpy()
             is_date = ~is_number & text.str.contains(LIKE_A_DATE).to_numpy()

@@ -161,8 +161,8 @@ class _Discovery:
         asked, monitor, rows = self._asked, self._monitor, self._first.rows
         accounts = budgets.copy_accounts(self._store, monitor, extents=self._table.extents)
         account, unit, epsilon = accounts[monitor.dataset], monitor.data.unit, asked.epsilon
+        notes = [*self._table.windowed.notes, *budgets.budget_notes(monitor, accounts)]
         with self._store.reading() as db:
-            notes = [*self._table.windowed.notes, *budgets.budget_notes(db, monitor, accounts)]
             notes.append(budgets.new_source_note(db, monitor, self._table.extents, account) or "")
             unfinished = draws.attempts(db, monitor.dataset, self._key)
         delta, terms = self._delta(account), account.terms

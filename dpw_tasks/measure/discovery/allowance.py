@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.privacy.sensitive import Scores, Sensitive, laplace_scale
 
-_LOWEST_BAR = 5  # rows: however small the noise, a lone one is never picked
+_LOWEST_THRESHOLD = 5  # rows: however small the noise, a lone one is never picked
 _ODDS_AGAINST_NOISE = 200, 1e6
 
 
@@ -40,12 +40,12 @@ def count_closely(exact: Sensitive, allowance: Allowance, epsilon: float) -> tup
 
 
 def pick_or_nothing(scores: Scores, hoped: float, grant: Grant) -> int | None:
-    """None unless some score is clear of the best that noise alone would give. The bar moves with no row.
+    """None unless some score is clear of the best that noise alone would give. No row moves the threshold.
 
     Within limits, it is half of the score that is `hoped` for.
     """
     scale = 2 * laplace_scale(scores.sensitivity, grant.epsilon)
     lowest, highest = scale * np.log(np.multiply(_ODDS_AGAINST_NOISE, len(scores.values)))
-    bar = max(np.clip(hoped / 2, lowest, highest), _LOWEST_BAR)
-    place = grant.noisy_max(Scores(np.append(scores.values, bar), scores.sensitivity))
+    threshold = max(np.clip(hoped / 2, lowest, highest), _LOWEST_THRESHOLD)
+    place = grant.noisy_max(Scores(np.append(scores.values, threshold), scores.sensitivity))
     return place if place < len(scores.values) else None

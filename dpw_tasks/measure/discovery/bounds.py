@@ -11,7 +11,7 @@ from dpw_tasks.discovered import Learnt
 _BULK_DOUBLINGS, _INNER_DOUBLINGS = 2, 4
 # In scales of the noise: what a cell must hold to stand out among empty ones, and what each cell of a tail
 # must hold on average; and how much more the first cell past zero must.
-_CLEAR, _TAIL_BAR, _TO_CROSS_ZERO = 16, 2.5, 2
+_CLEAR, _TAIL_THRESHOLD, _TO_CROSS_ZERO = 16, 2.5, 2
 _FEWEST_ROWS = 5  # however small the noise, a lone row sets no bound
 _OUTSIDE = 0.0007  # the share to leave beyond each bound
 _MOST_LOST = 0.012  # of the rows, in a cell near the bulk
@@ -32,16 +32,16 @@ def _bulk(sides: Floats, cells: int, scale: float) -> int | None:
     """The first of so many neighbouring cells that hold the most rows, if noise cannot explain them."""
     sums = np.array([np.convolve(side, np.ones(cells), "valid") for side in (*sides, sides.sum(0))])
     # Noise reaches about one scale further with each cell that is added.
-    bars = np.maximum(scale * (_CLEAR - 3 + np.array([[cells], [cells], [2 * cells]])), _FEWEST_ROWS)
-    return int((sums - bars).max(0).argmax()) if (sums > bars).any() else None
+    thresholds = np.maximum(scale * (_CLEAR - 3 + np.array([[cells], [cells], [2 * cells]])), _FEWEST_ROWS)
+    return int((sums - thresholds).max(0).argmax()) if (sums > thresholds).any() else None
 
 
 def _cells_kept(side: Floats, wide: int, rows: float, scale: float) -> int:
     """How many cells, outwards, repay what each costs. Noise alone seldom does."""
     # With much noise, cells near the bulk cost less, or a whole side could be lost.
-    least = np.clip(_MOST_LOST * rows / scale, 1, _TAIL_BAR)
-    bars = np.interp(np.arange(len(side)), [wide, 2 * wide], [least, _TAIL_BAR + 0.5])
-    cost = np.maximum(bars * scale, max(_OUTSIDE * rows / 2, 1.5))
+    least = np.clip(_MOST_LOST * rows / scale, 1, _TAIL_THRESHOLD)
+    thresholds = np.interp(np.arange(len(side)), [wide, 2 * wide], [least, _TAIL_THRESHOLD + 0.5])
+    cost = np.maximum(thresholds * scale, max(_OUTSIDE * rows / 2, 1.5))
     tail = int(np.append(0, np.cumsum(side - cost)).argmax())
     clusters = np.flatnonzero(side > max(_CLEAR * scale, 3 * _OUTSIDE * rows, _FEWEST_ROWS))
     return max(tail, clusters.max(initial=-1) + 1)
@@ -52,7 +52,7 @@ def _reach(side: Floats, edges: Floats, rows: float, scale: float, skew: float) 
 
     `skew` is this side's length over the other's. Only a long tail is continued far.
     """
-    seen, hidden = float(edges[len(side) - 1]), 2 * _TAIL_BAR * scale
+    seen, hidden = float(edges[len(side) - 1]), 2 * _TAIL_THRESHOLD * scale
     # The tail is taken to go on falling at about the rate at which it was last seen to.
     beyond = np.append(0, np.cumsum(side.clip(0, None)[::-1]))[: len(side)]
     far, near = np.interp([hidden, 5 * hidden], beyond, np.log(edges[: len(side)][::-1]))

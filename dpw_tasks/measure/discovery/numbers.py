@@ -88,8 +88,8 @@ def may_count(learnt: Learnt, rows: float) -> bool:
 def is_counter(
     by_row: Floats, windows: np.ndarray, learnt: Learnt, rows: float, allowance: Allowance
 ) -> bool:
-    bar = rows * (0.04 if (learnt.spread or 0) > rows / 10 else 0.15)
-    epsilon = 7 / bar
+    threshold = rows * (0.04 if (learnt.spread or 0) > rows / 10 else 0.15)
+    epsilon = 7 / threshold
     if 2 * epsilon > allowance.epsilon:
         return False
-    return allowance.take(epsilon).laplace(counts.unlike_a_counter(by_row, windows)).value < bar
+    return allowance.take(epsilon).laplace(counts.unlike_a_counter(by_row, windows)).value < threshold

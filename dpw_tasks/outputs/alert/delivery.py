@@ -13,7 +13,7 @@ from dpw_tasks.errors import InputError
 from dpw_tasks.outputs.alert.notice import TEST, Notice
 from dpw_tasks.outputs.alert.services import THREAD_NAME, Service, services_of
 from dpw_tasks.results import Released
-from dpw_tasks.store import Store, ledger
+from dpw_tasks.store import Store, datasets
 from dpw_tasks.store.amounts import as_text
 from dpw_tasks.store.tables import outbox
 
@@ -112,7 +112,7 @@ def _waiting(db: Connection, monitor: Monitor) -> dict[int, list[Row]]:
 def _budget_line(db: Connection, monitor: Monitor) -> str | None:
     lines = []
     for dataset in filter(None, (monitor.dataset, monitor.reference.dataset)):
-        if balance := ledger.balance(db, dataset):
+        if balance := datasets.balance(db, dataset):
             cap, spent = balance
             lines.append(f"{as_text(cap - spent)} of {as_text(cap)} in {dataset}")
     return f"Budget left: {'; '.join(lines)}." if lines else None

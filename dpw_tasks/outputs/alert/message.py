@@ -86,7 +86,7 @@ def _results(notices: Sequence[Notice]) -> list[Notice]:
     return [notice for notice in notices if notice.status in set(Status) and not notice.standing_since]
 
 
-def _tally(results: Sequence[Notice]) -> str:
+def _status_counts(results: Sequence[Notice]) -> str:
     counts = Counter(notice.status for notice in results)
     return f"{counted(len(results), 'result')}: " + ", ".join(f"{n} {s}" for s, n in counts.items())
 
@@ -95,33 +95,33 @@ def _headline(notices: Sequence[Notice]) -> str:
     """An alarm that is no result, such as a failed run, comes first, so that results cannot hide it."""
     results, alarms, over = _results(notices), alarming(notices), ended(notices)
     others = {notice.status: notice for notice in alarms if not _results([notice])}
-    told = sorted(others.values(), key=lambda notice: notice.status != FAILED)
+    shown = sorted(others.values(), key=lambda notice: notice.status != FAILED)
     if len(results) == 1 and results[0] in alarms:
-        told += results
-    parts = [_heading(notice) + (", since recovered" if notice.status in over else "") for notice in told]
+        shown += results
+    parts = [_heading(notice) + (", since recovered" if notice.status in over else "") for notice in shown]
     if over and not alarms:
         parts.append("recovered")
     if len(results) > 1:
-        parts.append(_tally(results))
+        parts.append(_status_counts(results))
     return "; ".join(parts) or _heading(next(iter([*results, *notices])))
 
 
 def _account(notices: Sequence[Notice], most_notices: int, most_details: int) -> list[str]:
     results, alarms, lines = _results(notices), alarming(notices), []
     if len(results) > 1:
-        lines.append(f"{_tally(results)}. The last is {_heading(results[-1])}.")
-    told = _most_telling(alarms if len(results) > 1 else notices, most_notices)
-    for notice in told:
+        lines.append(f"{_status_counts(results)}. The last is {_heading(results[-1])}.")
+    shown = _most_telling(alarms if len(results) > 1 else notices, most_notices)
+    for notice in shown:
         lines += ["", *_paragraph(notice, most_details)]
-    if untold := len(alarms) - len(alarming(told)):
-        lines += ["", f"And {untold} more: see `dpw history`."]
+    if left_out := len(alarms) - len(alarming(shown)):
+        lines += ["", f"And {left_out} more: see `dpw history`."]
     lines.append("")
     if over := ended(notices):
         lines.append(f"Recovered from: {', '.join(sorted(over))}.")
-    standing = [notice.status for notice in told if notice.status in _NEXT and notice.status not in over]
+    standing = [notice.status for notice in shown if notice.status in _NEXT and notice.status not in over]
     if standing and most_details == MOST_DETAILS:
         lines += [f"Next: {_NEXT[status]}" for status in dict.fromkeys(standing)]
-    if any(notice.status == "ok" for notice in told):
+    if any(notice.status == "ok" for notice in shown):
         lines.append(OK_CAVEAT)
     return lines
 

@@ -15,7 +15,7 @@ from dpw_tasks.outputs.report import text
 from dpw_tasks.outputs.report.settings import Settings
 from dpw_tasks.results import Bar, Change, Estimate, Explanation, Interval, Result, Status
 from dpw_tasks.store import Store, sources, summaries, tables
-from dpw_tasks.store.store import window_order
+from dpw_tasks.store.store import rows_of_last_source, verdict_stands, window_order
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +76,7 @@ class Record:
     result: BriefResult
     settings: Settings | None  # absent when no noise was drawn
     store: Store
-    superseded: bool = False  # the window's rows changed after it was drawn
+    stands: bool  # it is a verdict, and the window's rows have not changed since
 
     @property
     def has_verdict(self) -> bool:
@@ -126,10 +126,8 @@ class Window:
 
     @cached_property
     def draws(self) -> list[Record]:
-        """The records that count. A refusal hides the verdict before it only if the rows have changed."""
-        return [
-            record for record in self.records if record.settings and not record.superseded
-        ] or self.records[-1:]
+        """The verdicts that stand, or else the newest record."""
+        return [record for record in self.records if record.stands] or self.records[-1:]
 
     @property
     def was_redrawn(self) -> bool:
@@ -154,7 +152,7 @@ class Window:
 
 
 def read_marks(store: Store, monitor: str) -> dict[str | None, Marks]:
-    """By window: what later baselines were told of it."""
+    """By window: the marks that decide whether later baselines learn from it."""
     with store.reading() as db:
         return {
             it.label: it.marks for it in summaries.windows_of(db, monitor, sources.last_read(db, monitor))
@@ -163,16 +161,9 @@ def read_marks(store: Store, monitor: str) -> dict[str | None, Marks]:
 
 def read_windows(store: Store, monitor: str) -> tuple[list[Window], Record | None]:
     """The last source's windows in order, and its newest record if that says the next window has not come."""
-    results, draws = tables.results.c, tables.draws.c
-    query = (
-        select(*results["id", "key", "window_label", "window_start", "remarks"], draws.settings)
-        .add_columns(cast(results.body, Text).label("body"), draws.superseded)
-        .outerjoin(tables.draws, draws.id == results.draw)
-        .where(results.monitor == monitor)
-        .order_by(results.id)
-    )
+    body = cast(tables.results.c.body, Text).label("body")
     with store.reading() as db:
-        rows = db.execute(query.where(results.source == sources.last_read(db, monitor))).all()
+        rows = rows_of_last_source(db, monitor, body, tables.results.c.remarks, tables.draws.c.settings)
         used = select(tables.settings).where(tables.settings.c.digest.in_({row.settings for row in rows}))
         settings = {row.digest: Settings(row.body) for row in db.execute(used)}
     windows: dict[str | int, list[Record]] = {}
@@ -182,7 +173,7 @@ def read_windows(store: Store, monitor: str) -> tuple[list[Window], Record | Non
         result = BriefResult.model_validate_json(row.body)
         if row.remarks:
             result = result.model_copy(update={"notes": [*result.notes, *row.remarks]})
-        record = Record(row.id, result, settings.get(row.settings), store, bool(row.superseded))
+        record = Record(row.id, result, settings.get(row.settings), store, verdict_stands(row))
         # `stale` carries the label of the last window that came, and is no verdict on that window.
         about_no_window = result.status is Status.STALE or (row.key and row.window_label is None)
         awaited = record if about_no_window else None

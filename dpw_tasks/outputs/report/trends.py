@@ -160,11 +160,11 @@ class Trend:
         latest, moved = self.latest, self.latest.change
         if not (moved and wording.direction_words(latest)) or latest.coarse or latest.against_history:
             return ""
-        way, size = "rose" if latest.direction == "up" else "fell", wording.size_of(moved)
+        verb, size = "rose" if latest.direction == "up" else "fell", wording.size_of(moved)
         if latest.measure == "distance":
-            return f"the mean {way} by {self._words(size)}"
+            return f"the mean {verb} by {self._words(size)}"
         what = "values that are not listed" if latest.category is None else f"“{latest.category}”"
-        return f"the share of {what} {way} by {text.noised(size, 100, ' points')}"
+        return f"the share of {what} {verb} by {text.noised(size, 100, ' points')}"
 
     def _words(self, estimate: Estimate) -> str:
         return text.noised(estimate, self.unit.scale, self.unit.suffix)

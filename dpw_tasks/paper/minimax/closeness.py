@@ -13,7 +13,7 @@ from dpw_tasks.paper.minimax.factors import Factor
 from dpw_tasks.paper.minimax.partition import MOST_CELLS, Partition
 from dpw_tasks.privacy.sensitive import Margin
 from dpw_tasks.sources.rows import Rows
-from dpw_tasks.statistics.splits import Blocks, null_copies, resplits
+from dpw_tasks.statistics.splits import Blocks, null_replicates, resplits
 from dpw_tasks.statistics.thresholds import resplit_margin
 
 # For each level, the rows in each occupied cell of each block.
@@ -21,7 +21,7 @@ Table = list[sparse.csr_array]
 
 # What one level may spend on re-splits: a few seconds. Past it, a tail bound takes over.
 _MOST_PRODUCTS = 3_000_000_000
-_MOST_COPIES = 100_000
+_MOST_REPLICATES = 100_000
 _MOST_COUNTS = 1 << 24
 _FEWER_CELLS = 8_191  # a prime that keeps the most blocks under _MOST_COUNTS
 _CELLS_AT_ONCE = 512
@@ -66,24 +66,24 @@ class Closeness:
         margins = []
         for first, second, share in zip(current, reference, self._shares, strict=True):
             counts = sparse.hstack([first, second], format="csr", dtype=float)
-            copies = null_copies(alpha * share)
+            replicates = null_replicates(alpha * share)
             # The choice may not depend on how many counts are occupied, which is private.
-            products = copies * min(self._n + self._m, math.prod(counts.shape))
+            products = replicates * min(self._n + self._m, math.prod(counts.shape))
             occupied = counts[np.flatnonzero(np.diff(counts.indptr))]
-            if copies <= _MOST_COPIES and products <= _MOST_PRODUCTS:
-                statistics = self._on_resplits(occupied, copies, rng)
+            if replicates <= _MOST_REPLICATES and products <= _MOST_PRODUCTS:
+                statistics = self._on_resplits(occupied, replicates, rng)
                 margins.append(resplit_margin(statistics, self._sensitivity, epsilon * share, alpha * share))
             else:
                 margins.append(self._bounded(occupied, epsilon * share, alpha * share))
         return margins
 
-    def _on_resplits(self, counts: sparse.csr_array, copies: int, rng: np.random.Generator) -> NDArray:
+    def _on_resplits(self, counts: sparse.csr_array, replicates: int, rng: np.random.Generator) -> NDArray:
         pieces = [
             counts[start : start + _CELLS_AT_ONCE] for start in range(0, counts.shape[0], _CELLS_AT_ONCE)
         ]
         movable = np.r_[: self._blocks.current, self._height : self._height + self._blocks.reference]
         statistics = []
-        for splits in resplits(self._blocks, copies, rng):
+        for splits in resplits(self._blocks, replicates, rng):
             sides = np.zeros((2 * self._height, len(splits)), bool)
             sides[self._blocks.current] = True  # the current sample's rows left over
             sides[movable] = splits.T

@@ -51,32 +51,34 @@ class Excess:
     def __call__(self, counts: Counts) -> float:
         return float(self._of(slice(None), counts))
 
-    def simulate(self, copies: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    def simulate(self, replicates: int, rng: np.random.Generator) -> NDArray[np.float64]:
         if self.cost == len(self._support):
-            samples = (rng.multinomial(self._rows, self._chances, size) for size in chunks(copies, self.cost))
+            samples = (
+                rng.multinomial(self._rows, self._chances, size) for size in chunks(replicates, self.cost)
+            )
             return np.concatenate([self._of(self._support, counts) for counts in samples])
         # With more cells than rows, it is quicker to draw the rows.
         edges = np.cumsum(self._chances)[:-1]
-        statistics = np.empty(copies)
-        for copy in range(copies):
+        statistics = np.empty(replicates)
+        for replicate in range(replicates):
             drawn = np.searchsorted(edges, np.sort(rng.random(self._rows)), side="right")
             cells, counts = np.unique(drawn, return_counts=True)
-            statistics[copy] = self._of(self._support[cells], counts)
+            statistics[replicate] = self._of(self._support[cells], counts)
         return statistics
 
     def bounded(self, counts: Counts, epsilon: float, alpha: float, rng: np.random.Generator) -> Margin:
-        """T less the mean of a few copies. McDiarmid's inequality covers the rows of all of them."""
-        copies = min(32, 2 + _DRAWS_FOR_A_MEAN // self.cost)
-        excess = self(counts) - float(self.simulate(copies, rng).mean())
-        spread = self.sensitivity / 2 * math.sqrt(self._rows * (1 + 1 / copies))
+        """T less the mean of a few replicates. McDiarmid's inequality covers the rows of all of them."""
+        replicates = min(32, 2 + _DRAWS_FOR_A_MEAN // self.cost)
+        excess = self(counts) - float(self.simulate(replicates, rng).mean())
+        spread = self.sensitivity / 2 * math.sqrt(self._rows * (1 + 1 / replicates))
         return sub_gaussian_margin(excess, spread, self.sensitivity, epsilon, alpha)
 
 
 class DrawnExcess(Excess):
     """For a space whose cell probabilities have no formula.
 
-    They are estimated, which shapes the statistic. Its copies come from rows drawn from the null itself, so
-    the estimate's error does not touch the level.
+    They are estimated, which shapes the statistic. Its replicates come from rows drawn from the null itself,
+    so the estimate's error does not touch the level.
     """
 
     def __init__(self, draw: Callable[[int, np.random.Generator], Counts], rows: int) -> None:
@@ -85,8 +87,8 @@ class DrawnExcess(Excess):
         self._draw = draw
         self.cost = 8 * (rows + 1000)
 
-    def simulate(self, copies: int, rng: np.random.Generator) -> NDArray[np.float64]:
-        return np.array([self(self._draw(self._rows, rng)) for _ in range(copies)])
+    def simulate(self, replicates: int, rng: np.random.Generator) -> NDArray[np.float64]:
+        return np.array([self(self._draw(self._rows, rng)) for _ in range(replicates)])
 
 
 class Identity:

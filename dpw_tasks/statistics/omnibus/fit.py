@@ -7,7 +7,7 @@ Claim. One row moves each of `margins` by at most 1.
 
 1. The cells, the scores and the allowances follow from the null and the row count, which are public.
 2. So `column` applies with `step` = 0, and one row moves the column's largest margin by at most 1.
-3. The copies are drawn from the null and read no row, so `simulated_margin` adds nothing to that.
+3. The replicates are drawn from the null and read no row, so `simulated_margin` adds nothing to that.
 
 Test: test_no_family_of_a_column_moves_by_more_than_one, against a known null.
 """
@@ -24,7 +24,7 @@ from dpw_tasks.statistics.design import Design
 from dpw_tasks.statistics.nulls import cell_probabilities
 from dpw_tasks.statistics.omnibus.column import ColumnScores, Layout
 from dpw_tasks.statistics.omnibus.sizes import Sizes
-from dpw_tasks.statistics.splits import null_copies
+from dpw_tasks.statistics.splits import null_replicates
 from dpw_tasks.statistics.thresholds import SMALLEST_RESAMPLED_ALPHA, simulated_margin
 
 # Cells end where the null's CDF passes these: evenly in the body, and ever closer in the tails.
@@ -65,12 +65,12 @@ class Fit:
     def _excess(self, counts: NDArray) -> NDArray[np.float64]:
         return self.scores.sums(counts - self._rows * self._probabilities)
 
-    def simulated(self, level: Level, copies: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    def simulated(self, level: Level, replicates: int, rng: np.random.Generator) -> NDArray[np.float64]:
         possible = np.flatnonzero(self._probabilities)
         at_once = max(1, _SIMULATED_CELLS // len(self._probabilities))
         found = []
-        for start in range(0, copies, at_once):
-            counts = np.zeros((min(at_once, copies - start), len(self._probabilities)))
+        for start in range(0, replicates, at_once):
+            counts = np.zeros((min(at_once, replicates - start), len(self._probabilities)))
             chances = self._probabilities[possible] / self._probabilities.sum()
             counts[:, possible] = rng.multinomial(self._rows, chances, size=len(counts))
             found.append(self.scores.margin(self._excess(counts), level))
@@ -80,7 +80,7 @@ class Fit:
 def column_level(design: Design, epsilon: float, alpha: float) -> Level:
     each = alpha / len(design.strict)
     cells = sum(len(design.columns[name].categories or _CUTS) for name in design.strict)
-    strict = each < SMALLEST_RESAMPLED_ALPHA / 2 or cells * null_copies(each) > _MOST_SIMULATED_CELLS
+    strict = each < SMALLEST_RESAMPLED_ALPHA / 2 or cells * null_replicates(each) > _MOST_SIMULATED_CELLS
     return Level(each, SLACK / epsilon, strict)
 
 
@@ -96,6 +96,6 @@ def margins(
         if level.strict:
             found.append(Margin(float(observed[0]), SLACK, epsilon))
         else:
-            statistics = np.concatenate([observed, fit.simulated(level, null_copies(level.rate), rng)])
+            statistics = np.concatenate([observed, fit.simulated(level, null_replicates(level.rate), rng)])
             found.append(simulated_margin(statistics, 1.0, epsilon, level.rate))
     return found

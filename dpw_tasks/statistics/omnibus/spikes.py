@@ -73,8 +73,8 @@ class Spikes:
         scale = laplace_scale(2 * SLACK, epsilon)
         values, chances = self._null()
         possible = chances > alpha * 1e-15  # the rest are lost in rounding, and only take time
-        bar = threshold(values[possible], scale, alpha, chances[possible])
-        return Margin(self.largest() - bar, 2 * SLACK, epsilon)
+        critical = threshold(values[possible], scale, alpha, chances[possible])
+        return Margin(self.largest() - critical, 2 * SLACK, epsilon)
 
 
 def _log_choose(whole: NDArray | int, part: NDArray | int) -> NDArray[np.float64]:

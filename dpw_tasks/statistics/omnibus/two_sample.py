@@ -13,7 +13,7 @@ from dpw_tasks.statistics.omnibus.column import ColumnScores, Layout
 from dpw_tasks.statistics.omnibus.relations import RelationScores
 from dpw_tasks.statistics.omnibus.sizes import Sizes, blocks_for
 from dpw_tasks.statistics.omnibus.spikes import Spikes
-from dpw_tasks.statistics.splits import null_copies, resplits
+from dpw_tasks.statistics.splits import null_replicates, resplits
 from dpw_tasks.statistics.thresholds import SMALLEST_RESAMPLED_ALPHA, resplit_margin
 
 # Shares of alpha. Each group has a threshold of its own, so that strongly correlated columns, which widen the
@@ -60,7 +60,8 @@ def _too_costly(design: Design, alpha: float, sizes: Sizes) -> bool:
     height = max(blocks.current + blocks.reference, 200)  # scanning an excess costs as much as so many blocks
     cells = [_layout(design, name, sizes).scanned_cells for name in design.strict]
     return (
-        height * max(cells) > _MOST_BLOCK_SUMS or height * sum(cells) * null_copies(alpha) > _MOST_ADDITIONS
+        height * max(cells) > _MOST_BLOCK_SUMS
+        or height * sum(cells) * null_replicates(alpha) > _MOST_ADDITIONS
     )
 
 
@@ -88,12 +89,12 @@ def margins(
         return [*found, Margin(float(np.max(largest)), SLACK, epsilon)]
 
     blocks = blocks_for(current.rows, reference.rows, len(design.strict))
-    splits = np.concatenate(list(resplits(blocks, null_copies(alpha), rng)))
+    splits = np.concatenate(list(resplits(blocks, null_replicates(alpha), rng)))
     each, together = _column_statistics(design, (current, reference), subsamples, level, splits)
     found.append(resplit_margin(each, 1.0, epsilon, level.rate * len(design.strict)))
     if relations:
         if relations.blocks != blocks:
-            splits = np.concatenate(list(resplits(relations.blocks, null_copies(alpha), rng)))
+            splits = np.concatenate(list(resplits(relations.blocks, null_replicates(alpha), rng)))
         found.append(resplit_margin(relations.margin(splits, among), 1.0, epsilon, among.rate))
         found.append(resplit_margin(together, 1.0, epsilon, alpha * _ALL_COLUMNS))
     return found

@@ -227,7 +227,7 @@ def test_text_and_dates_need_no_categories():
 )
 def test_stand_in_categories_are_never_named_or_stored(written, named):
     column = Column.model_validate(written)
-    assert (bool(column.categories), column.names_categories, column.reading_key) == (True, named, [])
+    assert (bool(column.categories), column.names_categories) == (True, named)
     stored = json.loads(column.model_dump_json(exclude_defaults=True))
     assert {key: value for key, value in stored.items() if value} == written
     assert Column.model_validate(stored) == column
