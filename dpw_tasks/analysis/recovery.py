@@ -11,7 +11,7 @@ from itertools import accumulate
 from statistics import fmean
 
 from dpw_tasks.drift_state import Cause, Followed, StandingDrift
-from dpw_tasks.results import Estimate, Result, Status
+from dpw_tasks.results import METRICS, Estimate, Result, Status
 from dpw_tasks.wording import counted
 
 # Page's cumulative sum. Under a drift that is caught half of the time, scores are centred on 0 and spread by
@@ -128,6 +128,7 @@ def _averaged(sizes: Sequence[Estimate]) -> Estimate:
 def _has_ended(followed: Followed, calm: bool, lasting: int | None, quiet_pool: bool) -> bool:
     """Never while the summaries still show it. Else once they, or the verdicts, show that it has gone."""
     cause = followed.cause
+    quiet_pool = quiet_pool and cause.aspect not in METRICS  # a pool does not look at a model
     if cause.is_volume or not (followed.quiet_windows or quiet_pool):
         return bool(followed.quiet_windows)
     sizes = [followed.sizes[-1], _averaged(followed.sizes)] if followed.sizes else []

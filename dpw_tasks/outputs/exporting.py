@@ -109,6 +109,8 @@ def _releases(db: Connection, monitor: Monitor, source: str) -> list[tuple[_Stor
 def _export(
     db: Connection, monitor: Monitor, stored: list[_Stored], of_what: str, dataset: str | None = None
 ) -> Export:
+    if not monitor.columns:
+        raise InputError(f"An export holds columns alone, and {monitor.name} watches only a model.")
     columns, counted = {}, {each.draw: dict[str, ColumnSummary]() for each in stored}
     for name, configured in monitor.columns.items():
         holding = [

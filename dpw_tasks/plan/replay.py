@@ -11,7 +11,9 @@ import numpy as np
 from dpw_tasks.analysis.counts import Counts
 from dpw_tasks.analysis.finding import explain, side_by_side
 from dpw_tasks.analysis.history import Earlier
+from dpw_tasks.analysis.model.judging import is_plainly_worse
 from dpw_tasks.analysis.readings import Reference
+from dpw_tasks.config.model import MODEL
 from dpw_tasks.drift_state import Marks
 from dpw_tasks.engine.earlier import EarlierSummaries
 from dpw_tasks.engine.inputs import Inputs
@@ -49,12 +51,17 @@ def replay(store: Store, inputs: Inputs, known: Counted) -> Replay | None:
     windows = [
         replace(each, summary=_still_defined(inputs.design, each.summary)) for each in earlier.windows(places)
     ]
-    if all(earlier.stored[place].settings == inputs.settings.digest for place in places):
+    unchanged = all(earlier.stored[place].settings == inputs.settings.digest for place in places)
+    if unchanged:
         flags = [_flagged_then(result, window) for result, window in zip(results, windows, strict=True)]
     elif inputs.monitor.reference.history:
         flags = list(_against_history(inputs.design, earlier, windows))
     else:
         flags = [_against_fixed(inputs, known, *pair, windows) for pair in zip(windows, results, strict=True)]
+    if (model := inputs.monitor.model) and not unchanged:
+        for flag, window, result in zip(flags, windows, results, strict=True):
+            if MODEL in window.summary.columns and result.model and is_plainly_worse(model, result.model):
+                flag.append(MODEL)
     past = [
         PastWindow(window=r.window, was=r.status, columns=flag)
         for r, flag in zip(results, flags, strict=True)

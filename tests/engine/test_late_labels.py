@@ -231,3 +231,19 @@ def test_only_a_window_with_its_labels_is_accepted_as_the_reference(run, week, t
     assert "awaited" in dpw(*accept, "2024-01-15", code=2).output
     dpw(*accept, "2024-01-08")
     assert run("run", weeks_of(*weeks, week(0.6)))[0]["status"] == "ok"
+
+
+def test_a_quiet_look_at_the_columns_together_does_not_end_a_models_fall(run, week):
+    frame = weeks_of(week(), week(0.51), *[unlabelled(week())] * 4)
+    *_, last = run("backfill", frame, 3, columns=AGE, test={"epsilon": 4, "alpha": 1e-6, "cumulative": True})
+    assert "together" in last["notes"][0]
+    assert "stands" in last["notes"][-1]
+
+
+@pytest.mark.parametrize(("tolerance", "flagged"), [(0.1, ["2024-01-08"]), (0.5, [])])
+def test_a_plan_judges_past_windows_by_todays_tolerance(run, week, tolerance, flagged, monkeypatch):
+    monkeypatch.setattr("dpw_tasks.plan.model.reaching", lambda *_: None)  # for speed
+    frame = weeks_of(week(), week(0.51), week())
+    run("backfill", frame, 3)
+    (plan,) = run("plan", frame, model=CLASSIFIER | {"tolerance": {"auc": tolerance}})
+    assert [each["window"] for each in plan["past"]["flagged"]] == flagged

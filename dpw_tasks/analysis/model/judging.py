@@ -241,6 +241,24 @@ class Judge:
             )
 
 
+def is_plainly_worse(model: Model, performance: Performance) -> bool:
+    """Whether a stored result's intervals lie past today's tolerances, in the table or in a segment."""
+
+    def as_value(shown: Estimate) -> Value:
+        return Value(Figure(shown.value), max(shown.high - shown.value, shown.value - shown.low))
+
+    for each in (performance, *performance.segments):
+        for metric in set(model.tested).intersection(each.metrics, each.reference):
+            before, after = as_value(each.reference[metric]), as_value(each.metrics[metric])
+            allowed = model.allowed(metric, before.figure.value)
+            if (
+                Comparison(metric, each.segment, each.estimated, before, after, allowed, 0.01).size.low
+                > allowed
+            ):
+                return True
+    return False
+
+
 def _measured(line: Line, model: Model) -> Metrics:
     return line.metrics() if isinstance(line, ErrorLine) else line.metrics(model.threshold)
 
