@@ -94,9 +94,6 @@ class Histogram:
             raise Fault("A batch does not match its partition.")
         one_slice = np.zeros(rows.size, np.int32)
         nearest = np.full(rows.size, NEAREST, np.uint32)
-        uniform = (
-            rng.integers(2**32, size=rows.size, dtype=np.uint32) if binning.rounded_at_random else nearest
-        )
         in_subsample = np.flatnonzero(slices == 0) if binning.subsampled else None
         subsample = {}
         segment_of_row = {
@@ -106,7 +103,10 @@ class Histogram:
             for by in {by for _, by in binning.segmented}
         }
         for name, counts in self.counts.items():
-            cells = self._cells(name, rows, uniform if name in binning.rounded_at_random else nearest)
+            # Each column is rounded by itself, as in a database, so both ways give one distribution.
+            at_random = name in binning.rounded_at_random
+            fractions = rng.integers(2**32, size=rows.size, dtype=np.uint32) if at_random else nearest
+            cells = self._cells(name, rows, fractions)
             if name in binning.subsampled and counts.size < 4 * rows.size:
                 counts.max()  # read in order, the table reaches the cache sooner than by scattered misses
             add_counts(counts, slices if name in binning.subsampled else one_slice, cells)

@@ -188,7 +188,9 @@ def _windows_of(data: Data, monitor: Monitor, hooks: Hooks, now: datetime) -> "W
             return split_into_windows(checked, now)
         from dpw_tasks.counting.sql.support import counts_in_database
 
-        return split_into_windows(checked, now, counts_in_database(table, monitor.test.method))
+        return split_into_windows(
+            checked, now, counts_in_database(table, monitor.test.method, monitor.segments)
+        )
 
     return hooks.run("validate", None, validate)
 

@@ -31,7 +31,7 @@ Samples = list[tuple[tuple[int, ...], int]]  # the windows of each, and its rows
 
 def what_leaves(table: Table, design: Design) -> list[str]:
     try:
-        groupings = groupings_of(table, design.test.method)
+        groupings = groupings_of(table, design.test.method, design.segments)
     except NeedsRows as why:
         return [f"Rows leave the database, and dpw counts them itself, because {why}."]
     lines = ["The database does the counting, and sends back counts. `dpw plan --sql` prints its queries."]
@@ -131,7 +131,7 @@ def counting_sql(monitor: Monitor, store: Store, rows: int | None) -> tuple[str,
         (inputs.windowed.table, inputs.design) if inputs else (_assumed_table(monitor), design_of(monitor))
     )
     try:
-        groupings_of(table, design.test.method)
+        groupings_of(table, design.test.method, design.segments)
     except NeedsRows as why:
         raise InputError(f"There is no counting query: dpw reads this table's rows, because {why}.") from None
     if inputs and (samples := _next_audit(inputs)):

@@ -101,7 +101,8 @@ class Groupings:
         declared = ((each.name, declared_as(each.name, self._columns)) for each in inputs)
         return {key: own.model_copy(update={"expect": ()}) for key, own in declared if own} | {name: column}
 
-    def of_column(self, name: str, at_random: bool) -> Grouping:
+    def of_column(self, name: str, at_random: bool, lists: int = 1) -> Grouping:
+        """`lists` is how many lists of segments the column is counted by."""
         column = self._columns[name].model_copy(update={"expect": ()})
         if (inputs := self._few_valued(name, column)) is not None:
             return Grouping(name, self._for_parser(name, column, inputs), tuple(inputs))
@@ -109,10 +110,14 @@ class Groupings:
             raise NeedsRows(f"{name} is a derived number, and is declared as categories")
         sources = [source for source, _ in column.derive.inputs] if column.derive else [name]
         stored = {source: self._stored(source, column) for source in sources}
+        if lists > 1 and any(each.kind not in ("number", "boolean", "time") for each in stored.values()):
+            # Cells left to the parser would be rounded afresh for each list, and rows that are read are not.
+            raise NeedsRows(f"{name} is not stored as a number, and there are several segments columns")
         value, no_value = self._number(column, [stored[source] for source in sources])
         if column.transform:
             value = self._steps.name("logarithm", sql(_LOG1P, x=value))
-        fraction = self._steps.random("rounding") if at_random else NEAREST / 2**FRACTION_BITS
+        hint = f"rounding_{list(self._columns).index(name)}"
+        fraction = self._steps.random(hint) if at_random else NEAREST / 2**FRACTION_BITS
         node = _node(self._steps, grid_of(column), value, fraction)
         cell = self._steps.name("cell", case([(sql(":x IS NULL", x=value), no_value)], node))
         is_left = sql(":x = :left", x=cell, left=FOR_THE_PARSER)

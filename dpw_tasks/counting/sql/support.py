@@ -1,5 +1,7 @@
 """Whether a database counts a monitor's table. The config and the schema decide, and no cell does."""
 
+from collections.abc import Sequence
+
 from dpw_tasks.counting.sql.columns import Grouping, Groupings
 from dpw_tasks.counting.windows.database import check_windows
 from dpw_tasks.sources.sql.query import Query
@@ -10,7 +12,7 @@ from dpw_tasks.sources.table import Table
 _MOST_COLUMNS = 200
 
 
-def groupings_of(table: Table, method: str) -> list[Grouping]:
+def groupings_of(table: Table, method: str, segments: Sequence[str] = ()) -> list[Grouping]:
     """For each column, and for its rules. Raises NeedsRows if the table's rows have to be read."""
     [source] = table.sources
     assert isinstance(source, Query)
@@ -25,12 +27,12 @@ def groupings_of(table: Table, method: str) -> list[Grouping]:
     check_windows(source)
     groupings = Groupings(Steps(source), table)
     ruled = [groupings.of_rules(name) for name, column in table.columns.items() if column.expect]
-    return [*(groupings.of_column(name, at_random=False) for name in table.columns), *ruled]
+    return [*(groupings.of_column(name, False, len(segments)) for name in table.columns), *ruled]
 
 
-def counts_in_database(table: Table, method: str) -> bool:
+def counts_in_database(table: Table, method: str, segments: Sequence[str]) -> bool:
     try:
-        groupings_of(table, method)
+        groupings_of(table, method, segments)
     except NeedsRows:
         return False
     return True

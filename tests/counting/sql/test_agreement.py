@@ -9,7 +9,7 @@ from scipy import stats
 from dpw_tasks.counting.grid import grid_of
 from dpw_tasks.counting.histogram import Binning
 from dpw_tasks.counting.passes import Pair, Sample, count_pairs, count_sample
-from dpw_tasks.counting.sql.support import groupings_of
+from dpw_tasks.counting.sql.support import counts_in_database, groupings_of
 from testkit.engines import COLUMNS, ENGINES, awkward_rows, keep, opened, url_of
 
 pytestmark = pytest.mark.parametrize("engine", ENGINES)
@@ -132,3 +132,27 @@ def test_random_rounding_is_right_on_average(engine, request):
             stats.binomtest(counts[high], 3600, (60.1 - nodes[low]) / (nodes[high] - nodes[low])).pvalue
             > 1e-6
         )
+
+
+def test_each_column_is_rounded_by_itself_both_ways(engine, request):
+    """Six columns of one value would all be counted alike by chance less than once in a million."""
+    data = keep([row | {"float": 60.1} for row in awkward_rows(4, 60)], engine, url_of(engine, request))
+    table, names = data.pop("table"), [f"x{place}" for place in range(6)]
+    copies = ", ".join(f"a.float AS {name}" for name in names)
+    query = f"SELECT a.*, {copies} FROM {table} a CROSS JOIN (SELECT 1 AS one FROM {table}) b"
+    for in_database in (True, False):
+        windowed = opened(
+            data | {"query": query}, {name: {"bounds": [0, 100]} for name in names}, in_database
+        )
+        binning = Binning(windowed.table.columns, np.array([3600]), rounded_at_random=frozenset(names))
+        totals = count_sample(Sample(windowed, (0,)), binning).totals().values()
+        assert len({counts.tobytes() for counts in totals}) > 1
+
+
+def test_numbers_in_text_are_read_as_rows_beside_several_lists_of_segments(engine, request):
+    table = opened(
+        keep(awkward_rows(0), engine, url_of(engine, request)), {"written": {"bounds": [0, 100]}}, True
+    ).table
+    assert counts_in_database(table, "omnibus", ["a"]) and not counts_in_database(
+        table, "omnibus", ["a", "b"]
+    )
