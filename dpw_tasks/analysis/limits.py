@@ -54,7 +54,7 @@ def limits_of(
     The rows that a mean is among are private. The limit in rows is concave in their number, or nearly so, so
     its tangent at the expected number stands in for it.
     """
-    z, rows, noise_allowance = normal_quantile(level.rate), np.maximum(rows, 1), level.noise_allowance
+    z, rows, noise_allowance = normal_quantile(level.rate), np.maximum(rows, 1.0), level.noise_allowance
     judged = np.isfinite(forecast.error)
     between = np.clip(
         (_MOST_EXCUSED / z) ** 2, _LIGHT_TAILS * forecast.between, HEAVY_TAILS * forecast.between

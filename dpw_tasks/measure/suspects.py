@@ -128,7 +128,7 @@ def _first_round(design: Design, margin: float, depth: float, available: float) 
         2
         * surprise
         / max(room, 1e-9)
-        * float(np.interp(margin, [0, 15, 25, 45, 120], [1.35, 1.3, 1.25, 1.6, 2.5]))
+        * float(np.interp(margin, [0, 15, 25, 45, 120], [1.3, 1.15, 1.1, 1.6, 2.5]))
     )
     return min(needed, most * available), surprise
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpw_tasks.analysis import limits
+from dpw_tasks.analysis.alternatives import Alternative
 from dpw_tasks.analysis.baseline import Baseline
 from dpw_tasks.analysis.finding import readings_of, side_by_side
 from dpw_tasks.analysis.history import Baselines, Earlier, History
@@ -176,6 +177,7 @@ class Trial:
         if isinstance(reference, Baselines):
             counts = current.by_segment(self.name, None)
             margins = baseline_margins(counts, reference.parts[self.name, None], self._usual_level)
+            margins[:, Alternative.SPIKE] = -np.inf  # made-up rows lie on a few nodes, as real ones do not
         else:
             critical = critical_value(self.design, self._epsilon, self._part[1])
             margins = tolerance.margins(compare(self.design, self.name, current, reference), critical)

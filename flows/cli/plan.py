@@ -181,6 +181,7 @@ def _size(size: float | None, share: bool) -> str:
 def _need(need: "Need") -> str:
     start = f"To catch a drift of {need.drift:g} in {need.column}"
     if need.rows is None:
-        return f"{start}: no number of rows will do. It must be larger than the column's tolerance."
+        why = "It must pass the column's tolerance, and under a history its usual variation."
+        return f"{start}: no number of rows will do. {why}"
     instead = f"or epsilon {need.epsilon:g}" if need.epsilon else "and no epsilon will do"
     return f"{start}: about {need.rows:,} rows a side at this epsilon, {instead} at these rows."

@@ -165,7 +165,8 @@ def test_a_plan_judges_past_windows_by_new_settings_for_nothing(sqlite_site):
     assert alarms(sqlite_site.backfill(monitor(sqlite_site, frame))) == [LEARNED, LEARNED + 3]
     config = monitor(sqlite_site, frame, columns={"x": COLUMNS["x"] | {"tolerance": 1.5}})
     charges = sqlite_site.charges()
-    plan = forecast(load_monitor(config), sqlite_site.store, None, {})
+    plan = forecast(load_monitor(config), sqlite_site.store, None, {"x": 2.5})
     assert [(each.window, each.columns) for each in plan.past.flagged] == [(day(LEARNED + 3), ["x"])]
     assert [each.window for each in plan.past.no_longer_flagged] == [day(LEARNED)]
+    assert plan.needs[0].rows < 1_500
     assert 1.5 < plan.columns[0].detectable < 3 and sqlite_site.charges() == charges
