@@ -65,7 +65,7 @@ def _series(past: Past, features: Features, whole: bool) -> Series:
     by_noise = noise @ sums**2 - 2 * mean * (noise @ (sums * among)) + mean**2 * (noise @ among)
     errors = np.where(usable, row_variance / held + by_noise / held**2, np.inf)
     values = (counts @ sums / held).reshape(len(counts), -1)
-    bursts = np.tile([feature.aspect in ("values", "missing") for feature in features.each], counts.shape[1])
+    bursts = np.tile([feature.bursts for feature in features.each], counts.shape[1])
     return Series(values, errors.reshape(values.shape), row_variance.ravel(), past.level_starts, bursts)
 
 

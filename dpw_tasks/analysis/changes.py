@@ -60,13 +60,21 @@ def _signed(sides: Sides, aspect: str) -> Figure | None:
     return sides.share_change(SHARES[aspect]) if counted else None
 
 
+def _moved(sides: Sides, aspect: str) -> Estimate | None:
+    """A share cannot fall by more than it was, whatever the noise says."""
+    if (signed := _signed(sides, aspect)) is None:
+        return None
+    if aspect not in ("missing", "invalid"):  # of the others, only a rise is a fault
+        return signed.estimate(0, 1)
+    return signed.estimate(-sides.reference.share(SHARES[aspect]).estimate(0, 1, 100).high, 1)
+
+
 def _sizes(sides: Sides) -> dict[str, Estimate]:
-    """Of the change in each aspect that was counted. For some aspects only a rise is a fault."""
+    """Of the change in each aspect that was counted."""
     sizes = {} if sides.column.presence_only else {"values": sides.distance}
     for aspect in (*SHARES, "spike"):
-        if moved := _signed(sides, aspect):
-            either_way = aspect in ("missing", "invalid")
-            sizes[aspect] = magnitude(moved.estimate(-1, 1)) if either_way else moved.estimate(0, 1)
+        if moved := _moved(sides, aspect):
+            sizes[aspect] = magnitude(moved)
     return sizes
 
 
@@ -250,15 +258,14 @@ def _of_categories(sides: Sides) -> Change:
 
 
 def _of_share(sides: Sides, aspect: str, size: Estimate | None) -> Change:
-    name, ours, theirs, signed = sides.name, sides.current, sides.reference, _signed(sides, aspect)
+    name, ours, theirs, moved = sides.name, sides.current, sides.reference, _moved(sides, aspect)
     change = Change.model_validate({"columns": [name], "kind": aspect, "direction": "up", "summary": ""})
     if aspect == "spike":
         words = f"{name}: more rows hold one and the same value, as when a default fills in"
         words += f": {amount(size, 100, '%')} of all rows more." if size and size.low > 0 else "."
-    elif size is None or signed is None:
+    elif size is None or moved is None:
         words = f"{name}: more values lie outside its bounds."
     else:
-        moved = signed.estimate(-1, 1)
         before, after = (side.share(SHARES[aspect]).estimate(0, 1) for side in (theirs, ours))
         change = change.model_copy(update={"before": before, "after": after})
         if aspect == "outside":
@@ -281,6 +288,8 @@ def _outside_phrase(sides: Sides, outside: Estimate) -> str:
 
 
 def _share_phrase(moved: Estimate, before: Estimate, after: Estimate) -> str:
+    if moved.high - moved.low > 0.8:
+        return "changed, by an amount that the noise hides"
     if not sure_direction(moved):
         return f"changed by {amount(magnitude(moved), 100, ' percentage points')}"
     words = (

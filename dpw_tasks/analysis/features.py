@@ -25,6 +25,7 @@ class Feature:
     among: NDArray[np.float64]  # by cell: 1 if its rows count, else 0
     unit: float = 1.0  # what a change of 1 is in the column's own units, at least
     alternatives: tuple[Alternative, Alternative | None] = _EITHER_WAY  # of a rise, and of a fall
+    bursts: bool = True  # however rare, its rows may come together
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +55,14 @@ def _share(aspect: str, cells: int) -> Feature:
     values = np.zeros(cells)
     values[SHARES[aspect]] = 1
     rise, fall = (Alternative.OUTSIDE, None) if aspect == "outside" else (Alternative.ABSENT,) * 2
-    return Feature(aspect, values, np.ones(cells), alternatives=(rise, fall))
+    return Feature(aspect, values, np.ones(cells), alternatives=(rise, fall), bursts=aspect == "missing")
 
 
 def of_categories(column: Column, cells: int) -> Features:
     present, either = np.append(np.ones(cells - 2), [0, 0]), (Alternative.SHAPE, Alternative.SHAPE)
-    shares = [Feature("values", own, present, alternatives=either) for own in np.eye(cells)[:-2]]
+    shares = [
+        Feature("values", own, present, alternatives=either, bursts=False) for own in np.eye(cells)[:-2]
+    ]
     # A relation is missing only where one of its columns is, and that is those columns' own news.
     aspects = () if column.related else ("missing", "invalid")
     return Features.of(column, [*shares, *(_share(aspect, cells) for aspect in aspects)])

@@ -18,7 +18,7 @@ _SHORTER_MUST_GAIN = 0.06  # in the log of the squared misses
 _MISSES_KEPT = 90
 # The variance between windows, over that between rows. While the noise hides it, the prior decides.
 _RATIOS, _LIKELY_RATIO, _PRIOR_SPREAD = np.geomspace(1e-5, 2, 24), 0.002, 2.0
-_BURST_SCALE = 0.14  # a storm delays many flights at once, however few are late on other days
+_BURST_SCALE = 0.2  # a storm delays many flights at once, however few are late on other days
 _RARE, _HIDDEN, _LEAST_SCALE = 0.04, 6, 0.0002
 _CAUTION = 0.8  # posterior standard deviations
 _SEASON_DOUBT = 1.5  # seasonal effects count as far as they vary by more than so many times their error
