@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 
 from dpw_tasks.config.model import MODEL
 from dpw_tasks.drift_state import Marks
+from dpw_tasks.engine.changes import is_untouched
 from dpw_tasks.engine.inputs import Inputs
 from dpw_tasks.results import Change, Result, Status
 from dpw_tasks.store import draws, summaries
@@ -60,7 +61,10 @@ def due_again(db: Connection, inputs: Inputs, claims: Mapping[str, Claim]) -> di
         each.draw: each.marks.waits_for
         for each in summaries.windows_of(db, inputs.monitor.name, inputs.source)
     }
-    clocks, found = {"clock": inputs.now, "table": _table_clock(inputs)}, {}
+    # A table that is written anew with no further window has most likely been given its labels.
+    last = claims.get(inputs.keys[-1].key or "")
+    filled_in = last and last.files and not is_untouched(inputs, len(inputs.keys) - 1, last)
+    clocks, found = {"clock": inputs.now, "table": inputs.now if filled_in else _table_clock(inputs)}, {}
     for index, key in enumerate(inputs.keys):
         claim, due = claims.get(key.key or ""), _due(inputs, index)
         clock = claim and waiting.get(claim.draw)

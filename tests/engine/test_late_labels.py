@@ -93,7 +93,7 @@ def test_a_fall_is_drift_and_neither_a_rise_nor_missing_labels_are(run, week, se
     assert "the model" not in [reading["column"] for reading in same["readings"]]
 
 
-def test_a_window_is_measured_once_more_when_its_labels_are_due_and_that_alerts(run, week):
+def test_a_window_is_measured_once_more_when_its_labels_are_due_and_that_alerts(run, week, tmp_path):
     first, broken, later = week(), week(0.51), [unlabelled(week()) for _ in range(3)]
     with Receiver() as hook:
         settings = {"model": LATE, "columns": AGE, "alerts": [{"url": hook.url}]}
@@ -107,7 +107,7 @@ def test_a_window_is_measured_once_more_when_its_labels_are_due_and_that_alerts(
         assert measured["readings"] == estimated["readings"]
         assert measured["model"]["labels_due"] is None
         assert "stands" in " ".join(latest["notes"])
-        assert len(run("run", weeks_of(first, broken, *later[:2]), **settings)) == 1
+        assert len(json_lines(dpw("run", tmp_path / "risk.yaml", "--json", "--store", run.store).stdout)) == 1
     assert ["AUC fell" in message["message"] for message in hook.messages] == [True]
     history = json_lines(dpw("history", "--json", "--to", "2024-01-08", "--store", run.store).stdout)
     assert [each["model"]["estimated"] for each in history] == [True, False]
@@ -247,3 +247,17 @@ def test_a_plan_judges_past_windows_by_todays_tolerance(run, week, tolerance, fl
     run("backfill", frame, 3)
     (plan,) = run("plan", frame, model=CLASSIFIER | {"tolerance": {"auc": tolerance}})
     assert [each["window"] for each in plan["past"]["flagged"]] == flagged
+
+
+HIDDEN = {
+    "hide_membership": True,
+    "window": {"column": "day", "every": "1w", "labels": ["2024-01-01", "2024-01-08"]},
+}
+
+
+@pytest.mark.parametrize(("delay", "data"), [("10d", {}), ("99999d", HIDDEN)])
+def test_labels_that_are_filled_into_an_old_extract_are_measured(run, week, delay, data):
+    first, broken = week(), week(0.51)
+    run("run", weeks_of(first, unlabelled(broken)), model=LATE | {"label_delay": delay}, data=data)
+    (result,) = run("run", weeks_of(first, broken), 3, model=LATE, data=data)
+    assert is_near(result["model"]["auc"], 0.51)
