@@ -25,7 +25,7 @@ _WORDS = {
     ("tail", "down"): "moved down in a tail",
     ("unclear", None): "changed",
 }
-_ONE_WAY = 0.7  # of a distance: so large a change in the mean makes it a shift
+_ONE_WAY = 0.7  # a change is a shift if the mean moved by this share of the distance
 _TAIL, _MOST_MOVED = 0.04, 0.25  # shares of the rows: that a tail held, and that moved to it or from it
 _NAMED_SHAPES: dict[Alternative | None, tuple[Kind, Direction]] = {
     Alternative.UP: ("shift", "up"),

@@ -13,10 +13,8 @@ from dpw_tasks.analysis.seasons import Calendar, Moment, Season
 from dpw_tasks.results import Direction
 
 _GROSS_RATIO = 10  # alarms while the usual number is still being learned
-_RECENT, _CLOSED = (
-    8,
-    0.25,
-)  # a time at which so large a share of the last so many windows were empty is closed
+# The source is taken to be closed at a time when a quarter of its last 8 windows were empty.
+_RECENT, _CLOSED = 8, 0.25
 
 
 @dataclass(frozen=True)

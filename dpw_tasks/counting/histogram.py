@@ -39,7 +39,7 @@ class Binning:
         return int(self.slices.sum())
 
     def for_database(self) -> "Binning":
-        """With a smaller subsample and no blocks past it, so that a database sends no more for more rows."""
+        """With a smaller subsample and no blocks past it, so that what a database sends is bounded."""
         most = min(DATABASE_SUBSAMPLE_ROWS, DATABASE_SUBSAMPLE_CELLS // max(len(self.subsampled), 1))
         if not self.subsampled or (len(self.slices) == 1 and self.rows <= most):
             return self
@@ -78,7 +78,7 @@ class Histogram:
     counts: dict[str, NDArray]
     subsample: list[NDArray[np.uint16]] = field(default_factory=list)  # pieces, each columns by rows
     failures: dict[tuple[str, int], int] = field(default_factory=dict)
-    table: Any = None  # the binning's method's own
+    table: Any = None  # the counts of `Binning.method`, if there is one
     segments: dict[tuple[str, str], NDArray] = field(default_factory=dict)  # by `Binning.segmented`
 
     @property

@@ -160,7 +160,7 @@ def _counter(windowed: WindowedTable, dask: Dask | None) -> Iterator[Counter]:
         from dpw_tasks.counting.sql.counter import SqlCounter
 
         yield SqlCounter(windowed.database)
-    elif dask and not windowed.in_database:  # or one cell would decide whether a cluster is needed
+    elif dask and not windowed.in_database:  # no cell may decide whether a cluster is needed
         from dpw_tasks.counting.cluster import connect
 
         with connect(dask) as cluster:

@@ -74,7 +74,7 @@ def settled(
 
 
 def as_drawn(monitor: Monitor) -> Monitor:
-    """For the test's design: each epsilon is that of the one pure draw which would cost as much."""
+    """The monitor for the test's design. Each epsilon becomes that of one pure draw of the same cost."""
     require_support(monitor)
     monitor = pacing.alone(monitor) if monitor.test.epsilon == "auto" else monitor
     terms, reference = Terms.of(monitor), monitor.reference
@@ -96,7 +96,7 @@ def _copy(store: Store, db: Connection, monitor: Monitor, dataset: str) -> Accou
 def copy_accounts(
     store: Store, monitor: Monitor, earlier: dict[str, Account] | None = None, extents: Extents | None = None
 ) -> dict[str, Account]:
-    """To rehearse charges on, with any rows that the table has lost. `earlier` replaces the store's."""
+    """Accounts to rehearse charges on, allowing for lost rows. Those in `earlier` replace the store's."""
     if store.is_behind():
         raise InputError(journal.BEHIND)
     with store.reading() as db:
@@ -183,7 +183,7 @@ def open_budgets(db: Connection, monitor: Monitor) -> list[str]:
 
 
 def budget_notes(monitor: Monitor, accounts: dict[str, Account]) -> list[str]:
-    """Where what the store promises is not what the config says, and whether rows may have moved."""
+    """Notes on where a dataset's terms differ from the config, and on rows that may have moved."""
     notes, asked = [], Terms.of(monitor)
     for name, account in accounts.items():
         opened = account.terms.neighbours

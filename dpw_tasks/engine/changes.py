@@ -48,7 +48,7 @@ def find_changes(inputs: Inputs, claims: Mapping[str, Claim], before: SeenFiles)
 
 
 def unproven(inputs: Inputs, claims: Mapping[str, Claim]) -> list[int]:
-    """The tested windows whose files are not known to be untouched, which is too little for a gate."""
+    """The tested windows whose files may have changed. A gate cannot rely on their stored verdicts."""
     found = ((index, claims.get(each.key or "")) for index, each in enumerate(inputs.keys))
     return [
         i for i, claim in found if claim and claim.rows is not None and not is_untouched(inputs, i, claim)
@@ -60,10 +60,10 @@ def is_untouched(inputs: Inputs, index: int, claim: Claim) -> bool:
 
 
 def rewrites(before: SeenFiles, versions: dict[str, list[str]]) -> tuple[set[str], SeenFiles]:
-    """The windows that have lost a file of their own to a new one, and what to remember of them all.
+    """The windows in which a file was replaced or removed, and the files to remember for the next run.
 
-    A routine refresh would drain the budget, so two kinds of rewrite do not count. One is a rewrite of every
-    window. The other rewrites a window along with others for the second time running.
+    A routine refresh would drain the budget, so two kinds of rewrite are ignored: one of every window,
+    and one of several windows, for each window whose previous rewrite was also one of several.
     """
     known = versions.keys() & before.versions.keys()
     found = {key for key in known if Counter(before.versions[key]) - Counter(versions[key])}

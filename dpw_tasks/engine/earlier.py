@@ -12,7 +12,7 @@ from dpw_tasks.summary import Summary
 if TYPE_CHECKING:
     from dpw_tasks.analysis.history import Baselines, Earlier, History
 
-_FIRST_WINDOWS = 28  # are kept beside the latest, to measure slow drift against
+_FIRST_WINDOWS = 28  # so many of the oldest are read too, to measure slow drift against
 
 
 class EarlierSummaries:
@@ -54,7 +54,7 @@ class EarlierSummaries:
         return history.baselines(design.columns, design.definitions, moment, rows)
 
     def reported_trends(self, index: int) -> dict[str, float]:
-        """As the window before this one left them."""
+        """By column, the size of the slow drift that was last reported before this window."""
         before = bisect_left(self._places, self.moments[self._series.windows[index].label].place)
         return self.stored[self._places[before - 1]].marks.trends if before else {}
 

@@ -25,11 +25,11 @@ _TREND_GROWTH = 2  # a slow drift is reported again when it has grown so many ti
 class Development:
     """What one result means for the drift that stands."""
 
-    result: Result  # with its notes on that
+    result: Result  # with notes on the drift added
     first_window: str | None = None  # of the drift that it belongs to, or ends
     news: bool = False
     ended: bool = False  # no drift stands, by the evidence
-    accepted: bool = False  # no drift stands, since the last has become usual
+    accepted: bool = False  # no drift stands, since the change has become usual
     notices: tuple[Notice, ...] = ()  # to be reported beside the result
 
 
@@ -119,7 +119,7 @@ class Follower:
         return recovery.Evidence(result, causes, score, own.size_now, outcome.quiet_pool, bears_on)
 
     def _trends(self, item: Item, outcome: Outcome) -> tuple[list[str], dict[str, float]]:
-        """The slow drifts to tell of now, and how large each was when it was last reported."""
+        """The slow drifts to report now, and how large each was when it was last reported."""
         if self._earlier is None or item.index is None:
             return [], {}
         reported = self._earlier.reported_trends(item.index)

@@ -41,9 +41,9 @@ def awaited_until(inputs: Inputs, index: int) -> datetime | None:
 
 
 def waits_for(inputs: Inputs, result: Result, first: bool) -> Literal["clock", "table"] | None:
-    """What must reach the labels' date before this result's window is measured again, if it is to be.
+    """Whether the clock or the table must reach the labels' date. None if no second audit is due.
 
-    Labels that are there early may still change, so a window's `first` audit is followed by one in any case.
+    Labels that are there early may still change, so a window's `first` audit is followed by a second.
     """
     model = result.model
     if not (model and model.labels_due) or inputs.monitor.data.frame:

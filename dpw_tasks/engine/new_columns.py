@@ -1,4 +1,4 @@
-"""Tell, once, of a column that the table did not have before. Names are public, so this costs nothing.
+"""Report, once, a column that the table did not have before. Names are public, so this costs nothing.
 
 Only a header or a schema is read. JSON records have neither: a key there is part of one row.
 """

@@ -23,7 +23,7 @@ class Outcome:
 
     @property
     def finding(self) -> Finding:
-        """The look's, if it found something."""
+        """The pooled look's finding if it raised an alarm, and otherwise the window's own."""
         found = self.look and self.look.finding
         return found if found and found.status in (Status.DRIFT, Status.INVALID) else self.own
 
@@ -32,7 +32,7 @@ class Outcome:
         return self.look is not None and self.look.finding.status is Status.OK
 
     def fields(self, volume: Change | None, alpha: float) -> dict[str, Any]:
-        """Those of a `Result`. `alpha` is the false-alarm rate of the check of volume."""
+        """The fields of a `Result`. `alpha` is the false-alarm rate of the check of volume."""
         look, finding = self.look, self.finding
         fields: dict[str, Any] = {name: getattr(finding, name) for name in _FIELDS} | {"notes": []}
         if look:

@@ -22,7 +22,7 @@ from dpw_tasks.store.spending import Spending
 from dpw_tasks.store.terms import Terms
 from dpw_tasks.windows import Window
 
-_SPARE = Fraction(1, 20)  # of a period's audits, are kept for windows that must be audited again
+_SPARE = Fraction(1, 20)  # the share of a period's audits that is kept for auditing windows again
 _LONGEST = {"1mo": timedelta(days=31), "1q": timedelta(days=92), "1y": timedelta(days=366)}
 
 
@@ -62,7 +62,7 @@ def _even_share(
 ) -> Fraction:
     terms, sharing = account.terms, others | {monitor.name: Settings(monitor).body}
     if not (monitor.data.unit and terms.per):
-        # A row lies in one window. One repeat is kept, beside what each monitor needs.
+        # A row lies in one window, so the cap must cover each monitor's reads of it, and one rerun.
         return terms.limit / (1 + sum(reads_of_a_row(each) for each in sharing.values()))
     due = {name: audits_in(terms.per, settings) for name, settings in sharing.items()}
     spare = math.ceil(_SPARE * sum(due.values()))
@@ -75,8 +75,8 @@ def _even_share(
 
     held = Counter(period for w in windows if w.complete for period in periods_touched(monitor, w))
     latest = share_in(max(held, default=""))
-    # One run has one epsilon, so earlier periods that wait for a backfill may lower it. One that is all but
-    # used up may not, since it would leave every window too little.
+    # A run has one epsilon, so it must also fit the earlier periods that wait for a backfill. A period that
+    # is nearly used up is left out, since it would leave every window too little.
     waiting = (period for period, count in held.items() if count > audited[monitor.name, period] + spare)
     share = min([latest, *(each for each in map(share_in, waiting) if each >= latest / 4)])
     # With next to nothing left, a window is refused for the budget, and not called too small.
@@ -84,7 +84,7 @@ def _even_share(
 
 
 def audits_of_a_window(settings: dict[str, Any]) -> int:
-    """One whose labels come late is measured again."""
+    """Two if the model's labels come late, since the window is then measured again. Otherwise one."""
     return 1 + ("label_delay" in settings.get("model", {}))
 
 

@@ -209,7 +209,7 @@ class Planner:
             and regular not in self._reference.overlap
             and self._reference.reaches(regular)
         ):
-            # A handful of rows in the very next period is that period's news, once the last has a result.
+            # A tiny window that is due next counts as the latest, once the one before it has a result.
             if not (series.is_due(index) and (self._volume or self._replays(regular))):
                 self.plan.notes.append(
                     f"The window {self._windows[index].label} looks like stray rows, so it is not taken "
@@ -260,7 +260,7 @@ class Planner:
                     yield Item("insufficient", missing, volume=change, precedes=index)
 
     def _short_after_all(self, index: int) -> Iterator[Item]:
-        """The window before was taken for the end of an extract. Now that more have come, it is not."""
+        """A short window is excused while it is the table's last. Once later ones come, it alarms."""
         before, check = self._series.previous(index), self._volume
         if before is None or not isinstance(check, UsualVolume) or not self._replays(before):
             return

@@ -73,7 +73,7 @@ def audit_latest(
     rerun: bool = False,
     hooks: Hooks = SILENT,
 ) -> list[Result]:
-    """As `audit_window`, whose result comes last. Unless it is named, changed windows' news comes first."""
+    """As `audit_window`, with its result last. The results of changed windows may come before it."""
     return list(_audit(config, store, AuditRequest(False, window, rerun), True, hooks))
 
 

@@ -14,6 +14,11 @@ from dpw_tasks.windows import Window
 _MOST_RANGES = 32
 
 
+def few_ranges(ranges: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+    """The ordered ranges, or if they are too many for one filter, one range that covers them all."""
+    return ranges if len(ranges) <= _MOST_RANGES else [(ranges[0][0], ranges[-1][1])]
+
+
 @dataclass(frozen=True, repr=False)
 class Selection:
     """A source may give more rows than these, which are then placed exactly, but never fewer."""
@@ -29,5 +34,4 @@ class Selection:
         """The start and end of each run of wanted windows. Labels have none."""
         groups = groupby(zip(self.windows, self.is_wanted, strict=True), key=lambda pair: pair[1])
         runs = [[window for window, _ in run] for wanted, run in groups if wanted]
-        ranges = [(run[0].start, run[-1].end) for run in runs if run[0].start is not None]
-        return ranges if len(ranges) <= _MOST_RANGES else [(ranges[0][0], ranges[-1][1])]
+        return few_ranges([(run[0].start, run[-1].end) for run in runs if run[0].start is not None])

@@ -65,7 +65,7 @@ def person_among(columns: Collection[str]) -> str | None:
 
 
 def is_serial(name: str) -> bool:
-    """It numbers documents or events as they are made."""
+    """Whether the name suggests a serial number, such as an invoice's."""
     return _fits(f"(.* )?({_NUMBERED}) ?({_NUMBER})|invoice", name)
 
 

@@ -51,7 +51,7 @@ def with_length(asked: Request, label: str, epsilon: float, windows_of: WindowsO
 
 
 def _shortest_length(days: Sequence[Window], epsilon: float) -> str:
-    """Of those that hold rows enough to show a fault, and are no shorter than the gaps between days."""
+    """The shortest window that holds enough rows to show a fault, and spans the usual gap in days."""
     starts = [day.start for day in days if isinstance(day.start, datetime)]
     gaps = [(later - earlier) / timedelta(days=1) for earlier, later in pairwise(starts)] or [1]
     rows_a_day = median([day.rows for day in days] or [0]) / median(gaps)
@@ -89,6 +89,6 @@ def wants_history(asked: Request, label: str | None, windows: int, audits: float
 
 
 def volume_tolerance(windows: Sequence[Window], reference: Window) -> float:
-    """Against a fixed reference: well above how far its row count usually lies from the others'."""
+    """For a fixed reference: six times the usual gap between its rows and a window's, within limits."""
     apart = [abs(w.rows / max(reference.rows, 1) - 1) for w in windows if w.complete and w != reference]
     return min(max(round(6 * median(apart), 1), 0.2), 0.5) if len(apart) > 2 and reference.counted else 0.5

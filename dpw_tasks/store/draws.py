@@ -28,12 +28,12 @@ class Drawn:
 
 @dataclass(frozen=True)
 class Claim:
-    """The draw that speaks for a window or a release."""
+    """The draw that stands for a window or a release."""
 
     draw: int
     rows: int | None  # None: it was paid for, and no result was stored
     files: str | None  # a digest of the versions of the files that it read
-    superseded: str | None  # why it no longer speaks for the window's rows
+    superseded: str | None  # why it no longer describes the window's rows
 
 
 def claim(
@@ -87,9 +87,9 @@ def drawn(db: Connection, draw: int) -> Drawn:
 
 
 def last_notes(db: Connection, monitor: str, source: str) -> dict[str | None, tuple[str, str | None] | None]:
-    """For each key, its newest result's status and first note, which says why it was not tested.
+    """For each key, the status of its newest result and the note on why it was not tested.
 
-    None if it was. The key of the newest result of all comes last.
+    The value is None for a result that was tested. Keys are in the order of their newest results.
     """
     query = select(results.c.key, case((results.c.draw.is_(None), results.c.body)))
     said: dict[str | None, tuple[str, str | None] | None] = {}

@@ -70,7 +70,7 @@ def _entry_id(db: Connection, dataset: str, made_at: str) -> int | None:
 
 
 def _newest(db: Connection) -> dict[str, int | None]:
-    """For each identity that this store has had, the id in it of the newest charge seen. None if it is lost.
+    """For each identity of this store, the entry of the journal's newest charge. None if that is lost.
 
     A copy from before stores had identities gets a new one. It is known by its address and first charge.
     """
@@ -83,19 +83,19 @@ def _newest(db: Connection) -> dict[str, int | None]:
 
 
 def is_behind(db: Connection) -> bool:
-    """Ask while writing: a reader's view may be older than the journal."""
+    """Whether the store has lost charges. Call it while writing: a reader may not see the newest."""
     return None in _newest(db).values()
 
 
 def require_current(db: Connection) -> None:
-    """Call it in each transaction that may charge. That also has its charges copied."""
+    """Call it in each transaction that may charge. It also marks the transaction for `unseen`."""
     if is_behind(db):
         raise InputError(BEHIND)
     db.info[_CHECKED] = True
 
 
 def unseen(db: Connection) -> list[tuple[str, ...]]:
-    """What `add` should be given, once this transaction is committed."""
+    """The charges that the journal lacks. Pass them to `add` once this transaction is committed."""
     if not db.info.pop(_CHECKED, False):
         return []
     newest = _newest(db).values()

@@ -62,7 +62,7 @@ class Sizes:
     """What one reading of a table shows of where its rows are."""
 
     view: str  # a digest of how the table was cut into windows
-    reading: str  # the same for two readings only if they show the same
+    reading: str  # equal for two readings only if they show the same sizes
     rows: Mapping[Place, int] | None  # absent when membership is hidden
     labels: Mapping[str, str]  # by the place, as text
     left_out: int  # by `window.start` or `window.labels`, at most

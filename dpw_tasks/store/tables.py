@@ -154,7 +154,7 @@ draws = Table(
     Column("source", Text, nullable=False, server_default=""),
     Column("of_frame", Boolean, nullable=False, server_default=false()),
     Column("files", Text),  # a digest of the versions of the files that it read
-    Column("superseded", Text),  # why it no longer speaks for the window's rows
+    Column("superseded", Text),  # why it no longer describes the window's rows
     UniqueConstraint("monitor", "key", "attempt", name="dpw_draws_monitor_subject_attempt_uq"),
 )
 

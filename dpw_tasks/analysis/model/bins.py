@@ -10,7 +10,7 @@ from dpw_tasks.summary import ColumnSummary
 
 _FEWEST, _MOST = 5, 48
 _EVIDENT_TAIL = 2.5  # standard deviations
-_EVENLY = 0.3  # of the bins are spread over all scores, so that none is too wide to have a centre
+_EVENLY = 0.3  # the share of bins that is spread evenly, so that none is too wide to have a centre
 
 
 def bins_for(rows: float, noise: float) -> int:

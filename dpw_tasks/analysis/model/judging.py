@@ -112,7 +112,7 @@ class Comparison:
 
     @property
     def _unit(self) -> float:
-        """Metrics from 0 to 1 are told to two places, unless their fall needs more."""
+        """Metrics from 0 to 1 are shown to two places, unless their fall needs more."""
         return float(self.metric not in ("mean_absolute_error", "bias") and self.size.value > 0.02)
 
 
@@ -182,7 +182,7 @@ class Judge:
     def _judged(
         self, line: Line, usual: Usual, place: int, segment: Segment | None, estimated: bool
     ) -> _Judged:
-        """Both sides are measured in one way, so that the way itself makes no difference between them."""
+        """The window and its reference are measured by one method, so that its bias cancels."""
         known = usual.labelled(place)
         calibration = calibration_of([e for e in known if isinstance(e, ScoreLine)]) if estimated else None
         caps = [each.cap for each in known if isinstance(each, ErrorLine)]

@@ -36,7 +36,7 @@ class Fixed:
         return [line for line in self._lines[segment : segment + 1] if line.has_labels]
 
     def expected(self, segment: int, measure: Measure, estimated: bool) -> tuple[Metrics, bool]:
-        """Also whether they are still being learned."""
+        """The usual metrics, and whether they are still being learned."""
         return measure(self._lines[segment]), False
 
 

@@ -16,7 +16,7 @@ from dpw_tasks.analysis.sites.lines import added, bulk_of, common_nodes, on_node
 from dpw_tasks.results import Estimate
 from dpw_tasks.wording import amount, figure
 
-_ONE_WAY = 0.7  # of a distance: so large a difference in the mean accounts for it
+_ONE_WAY = 0.7  # a site is higher or lower if its mean differs by this share of the distance
 
 
 def _sloped(knots: NDArray, slopes: NDArray, line: Counts) -> tuple[NDArray, NDArray]:

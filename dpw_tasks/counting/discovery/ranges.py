@@ -1,4 +1,4 @@
-"""Where a column's numbers lie, among candidates and cells that no row has a say in.
+"""Where a column's numbers lie, among candidates and cells that depend on no row.
 
 A candidate that is far from all the rows scores 0, however extreme a value one row holds.
 Test: test_one_row_moves_no_statistic_past_its_sensitivity.

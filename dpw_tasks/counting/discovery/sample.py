@@ -53,7 +53,7 @@ class Sample:
 
     @property
     def rows(self) -> int:
-        """That it learns from. It is public unless membership is hidden, since no value has a say in it."""
+        """How many rows discovery learns from. No value affects it, so only `hide_membership` hides it."""
         return int(self.learnt.sum())
 
 

@@ -19,6 +19,7 @@ from dpw_tasks.counting.windows.periods import ByTime
 from dpw_tasks.counting.windows.placement import NOWHERE, Placement
 from dpw_tasks.counting.windows.windowing import ByLabel, Windowing
 from dpw_tasks.sources.parse.cells import series_of
+from dpw_tasks.sources.selection import few_ranges
 from dpw_tasks.sources.sql.cells import UNREADABLE_BUCKET, StoredColumn
 from dpw_tasks.sources.sql.dialects import Value, is_plain, sql
 from dpw_tasks.sources.sql.steps import NeedsRows, Steps, by_member, by_range, case
@@ -28,7 +29,6 @@ Spellings = Mapping[int, Sequence[Any]]  # by window: the texts that its rows we
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _HOUR, _DAY = 3600, 86_400
 _WIDEST_OFFSET = 26 * _HOUR
-_MOST_RANGES = 32
 _ISO_TIME = "^[0-9]{4}-[0-9]{2}-[0-9]{2}[ T]([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?)?"
 
 
@@ -107,7 +107,7 @@ class _Buckets(Keys):
         ranges = _joined([(first, end) for (first, value), (end, _) in runs if value != NOWHERE])
         within = [
             sql(":x >= :low AND :x < :high", x=self._stored.indexed.copy(), low=low, high=high)
-            for first, end in (ranges if len(ranges) <= _MOST_RANGES else [(ranges[0][0], ranges[-1][1])])
+            for first, end in few_ranges(ranges)
             for low, high in [self._bounds(first, end)]
         ]
         self._steps.keep(exp.or_(*within) if within else exp.false())

@@ -37,7 +37,8 @@ T = TypeVar("T")
 
 _AFRESH = "If its rows are others by now, another --epsilon pays for a new look."
 _COUNT_SHARE = Fraction(1, 25)
-_FEWEST_ROWS, _FOR_A_GATE = 50, 30  # in a window; and times the epsilon of a quarter of an audit
+_FEWEST_ROWS = 50  # in a window
+_FOR_A_GATE = 30  # a window's rows, times the epsilon of a quarter of an audit
 _LEAST_DELTA = Fraction(1, 10**13)  # for a column: OpenDP cannot show that a threshold costs much less
 # Rows are sampled to bound memory, but never so few that the noise would matter, unless it would run out.
 _SAMPLE_ROWS, _AMPLE, _MOST_CELLS = 150_000, 15_000, 25_000_000
@@ -120,7 +121,7 @@ class _Discovery:
         return [counted_first if hidden else self._windows[index].rows for index in self._later]
 
     def _needed(self, epsilon: Decimal | None) -> int:
-        """Rows, for all the columns together. With None, for one draw of epsilon 1."""
+        """The rows that all the columns need together. If `epsilon` is None, at an epsilon of 1."""
         measure = self._terms.measure
         at_one = measure.epsilon(
             Fraction(sum(measure.cost(s.rows_needed) for s in self._asked.sought.values()))
@@ -129,7 +130,7 @@ class _Discovery:
 
     def _look(self, rows: int, epsilon: Decimal) -> Look:
         look = first_look(self._later, self._sizes(rows), self._needed(epsilon), self._asked.history)
-        # A person has one row in the sample. Windows that are not learnt from would take most of them.
+        # Each person gives one row, so reading more windows would leave few rows in those that set bounds.
         return replace(look, read=look.learnt) if self._monitor.data.unit else look
 
     def _span(self, indexes: Sequence[int]) -> str:
@@ -157,7 +158,7 @@ class _Discovery:
         return Room(terms, left, len(self._asked.sought), audits if monitor.data.unit else None, history)
 
     def plan(self) -> Callable[[int], Costs]:
-        """Refuse what can be refused for free, and say the cost. Returns it by the first window's rows."""
+        """Make the checks that cost nothing. Returns the cost, as a function of the first window's rows."""
         asked, monitor, rows = self._asked, self._monitor, self._first.rows
         accounts = budgets.copy_accounts(self._store, monitor, extents=self._table.extents)
         account, unit, epsilon = accounts[monitor.dataset], monitor.data.unit, asked.epsilon

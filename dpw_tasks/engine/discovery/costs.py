@@ -12,9 +12,8 @@ from dpw_tasks.privacy.definitions import Measure
 from dpw_tasks.store.amounts import as_decimal, rounded
 from dpw_tasks.store.terms import Terms
 
-# Rows times epsilon for each column, with which a reference's noise hides little; and the most that it may
-# cost to get there, in multiples of discovery's cost.
-_FOR_A_REFERENCE, _DEAREST_REFERENCE = 4000, 3
+_FOR_A_REFERENCE = 4000  # rows times epsilon for each column, at which a reference's noise hides little
+_DEAREST_REFERENCE = 3  # the most that a reference may cost, in multiples of discovery's cost
 _MOST_AUDITS_PLANNED = 12  # with `unit`: to share the cap among more would leave each audit blind
 _MODEST_SHARE = Fraction(1, 20), Fraction(1, 4)  # of what is left, when no epsilon is given
 _SHARE_FOR_HIDDEN_ROWS = Fraction(1, 8)

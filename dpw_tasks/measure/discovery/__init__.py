@@ -31,7 +31,7 @@ _FREQUENT_SHARE, _FREQUENT_ROWS, _LONGEST_NAME = 0.005, 10, 200
 
 
 def _share_for(epsilon: float, grant: Grant) -> float:
-    """Of what the grant has left, for one draw of so much."""
+    """The share of what the grant has left that one draw of this epsilon would take."""
     return float(grant.measure.cost(epsilon) / grant.unspent)
 
 

@@ -14,7 +14,7 @@ _ODDS_AGAINST_NOISE = 200, 1e6
 
 
 class Allowance:
-    """Leave to spend up to a share of what a grant has left. What is not spent stays in the grant."""
+    """Permission to spend up to a share of what a grant has left. What is not spent stays in the grant."""
 
     def __init__(self, grant: Grant, share: float) -> None:
         self._grant, self._kept = grant, grant.unspent * (1 - Fraction(min(share, 0.999)))

@@ -9,9 +9,10 @@ from dpw_tasks.counting.discovery.ranges import SENTINELS, Rings
 from dpw_tasks.discovered import Learnt
 
 _BULK_DOUBLINGS, _INNER_DOUBLINGS = 2, 4
-# In scales of the noise: what a cell must hold to stand out among empty ones, and what each cell of a tail
-# must hold on average; and how much more the first cell past zero must.
-_CLEAR, _TAIL_THRESHOLD, _TO_CROSS_ZERO = 16, 2.5, 2
+# These three are in scales of the noise.
+_CLEAR = 16  # what a cell must hold to stand out among empty ones
+_TAIL_THRESHOLD = 2.5  # what each cell of a tail must hold on average
+_TO_CROSS_ZERO = 2  # how much more the first cell past zero must hold
 _FEWEST_ROWS = 5  # however small the noise, a lone row sets no bound
 _OUTSIDE = 0.0007  # the share to leave beyond each bound
 _MOST_LOST = 0.012  # of the rows, in a cell near the bulk

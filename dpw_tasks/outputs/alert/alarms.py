@@ -66,7 +66,7 @@ def repeat_due(db: Connection, monitor: Monitor) -> None:
 
 
 def note_targets(db: Connection, monitor: Monitor) -> None:
-    """A target is known by its place in the list. Once the list changes, none is taken to know an alarm."""
+    """Targets are known by position. So when the list changes, standing alarms are sent again."""
     # A variable's name and a scheme are no secrets.
     named = (re.match(r"\$\{\w+\}|\w+(?=://)|", alert.url.get_secret_value()) for alert in monitor.alerts)
     targets = [name[0] for name in named if name]

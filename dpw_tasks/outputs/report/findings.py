@@ -1,4 +1,4 @@
-"""The changes that a monitor's card tells of, each with the window in which it began."""
+"""The changes that the report lists for a monitor, each with the window in which it began."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

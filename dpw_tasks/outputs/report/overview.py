@@ -87,7 +87,7 @@ class Section:
 
     @cached_property
     def alarms(self) -> list[Window]:
-        """Those with charts: the newest, and then the others in the page's order. Links' targets go first."""
+        """The alarms that get charts, the newest first. Those that the page links to are preferred."""
         severe, timeline = self.severe_alarms, self.timeline
         linked = [finding.alarm for state in self.states for finding in state.findings]
         linked += [timeline.windows[strip.marks[-1]] for strip in timeline.segment_strips]
