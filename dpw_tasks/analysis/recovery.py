@@ -108,7 +108,7 @@ def _with_window(followed: Followed, evidence: Evidence) -> Followed:
 
 
 def _with_alarm(earlier: Followed | None, cause: Cause, result: Result) -> tuple[Followed, bool]:
-    """Also whether it is news."""
+    """The cause as it is followed after this alarm, and whether the alarm is news."""
     if earlier is None:
         return Followed(
             cause=cause, first_window=result.since or result.window, notified=cause.severity
@@ -126,7 +126,7 @@ def _averaged(sizes: Sequence[Estimate]) -> Estimate:
 
 
 def _has_ended(followed: Followed, calm: bool, lasting: int | None, quiet_pool: bool) -> bool:
-    """Never while the summaries still show it. Else once they, or the verdicts, show that it has gone."""
+    """A drift ends when summaries or verdicts show that it has gone, and no summary still shows it."""
     cause = followed.cause
     quiet_pool = quiet_pool and cause.aspect not in METRICS  # a pool does not look at a model
     if cause.is_volume or not (followed.quiet_windows or quiet_pool):
@@ -146,7 +146,7 @@ def _has_ended(followed: Followed, calm: bool, lasting: int | None, quiet_pool: 
 
 
 def _has_lasted(followed: Followed, lasting: int) -> bool:
-    """Most of its windows alarmed, or the quiet ones together still show it. No rows are never usual."""
+    """Whether the change has held long enough to become usual. A missing window never does."""
     cause, sizes = followed.cause, followed.sizes
     holds = 2 * followed.alarms >= followed.windows or (len(sizes) > 1 and _averaged(sizes).low > cause.limit)
     return followed.windows >= lasting and holds and cause.aspect != "gap"

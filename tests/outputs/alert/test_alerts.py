@@ -155,7 +155,7 @@ def test_a_failed_run_is_told_once_and_so_is_the_next_good_one(site, receiver):
 
 
 def test_a_fault_is_told_without_its_text(sqlite_site, receiver, monkeypatch):
-    monkeypatch.setattr("dpw_tasks.measure.assess.assess", lambda *_, scored: int("a cell's value"))
+    monkeypatch.setattr("dpw_tasks.measure.assess.assess", lambda *_, **__: int("a cell's value"))
     with pytest.raises(Fault):
         arrive(sqlite_site, sqlite_site.monitor(alerts=[{"url": receiver.url}]), 0)
     assert "ValueError" in receiver.messages[0]["message"]
