@@ -90,7 +90,7 @@ def departure(
     expected = math.exp(found.value[0]) * size.length
     # The limit allows for the chance in as many rows as are expected.
     chance = np.array([Size(size.moment, expected, noise=size.noise).error])
-    unusual = float(limits_of(found, chance, np.ones(1), np.zeros(1), Level(rate / 2), math.inf).width[0])
+    unusual = float(limits_of(found, chance, np.ones(1), np.zeros(1), Level(rate / 2)).width[0])
     ratio, least = size.rows / expected, _GROSS_RATIO - 1 if learning else tolerance
     most, fewest = (
         max(math.exp(unusual), 1 + least),

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from dpw_tasks.analysis.forecast import Series, forecast
-from dpw_tasks.analysis.seasons import Season
+from dpw_tasks.analysis.seasons import Calendar, Moment, Season
+from dpw_tasks.analysis.usual_rows import Size, departure
 
 
 def next_of(values, cycle):
@@ -27,3 +28,10 @@ def test_a_season_that_repeats_is_expected_again():
 def test_one_odd_window_is_not_taken_for_a_season():
     value, error = next_of([np.nan] + [0.1] * 11 + [0.5] + [0.1] * 11, 12)
     assert abs(value - 0.1) < 0.03 + 2 * error
+
+
+def test_half_of_the_rows_lost_is_unusual_where_their_number_varies_by_a_tenth():
+    rng = np.random.default_rng(0)
+    earlier = [Size(Moment(place), 4_000 * rng.lognormal(0, 0.1)) for place in range(60)]
+    found = [departure(earlier, Size(Moment(60), rows), Calendar(), 0.2, 2.5e-4) for rows in (2_000, 3_300)]
+    assert found[0].ratio == pytest.approx(0.5, abs=0.05) and found[1] is None
