@@ -11,8 +11,7 @@ from dpw_tasks.config import Column
 
 # Real windows stray further than a normal model allows, so the variance between them counts so many times.
 HEAVY_TAILS = 6
-# But that excuses no change of over a fifth, of a figure's range or of the number of rows. Past a fifth, the
-# variance counts fewer times.
+# But that excuses no change of over a fifth of a figure's range. Past it, the variance counts only so often.
 _MOST_EXCUSED, _LIGHT_TAILS = 0.2, 1.5
 _SPIKE_GROWTH = 0.5  # a spike that is already there may also grow by this share of itself
 
@@ -49,8 +48,9 @@ def limits_of(
     rows: NDArray,
     least_change: NDArray,
     level: Level,
+    span: float = 1.0,
 ) -> Limits:
-    """For means among about so many rows.
+    """For means among about so many rows, of figures whose range is `span` wide.
 
     The rows that a mean is among are private. The limit in rows is concave in their number, or nearly so, so
     its tangent at the expected number stands in for it.
@@ -58,7 +58,7 @@ def limits_of(
     z, rows, noise_allowance = normal_quantile(level.rate), np.maximum(rows, 1.0), level.noise_allowance
     judged = np.isfinite(forecast.error)
     between = np.clip(
-        (_MOST_EXCUSED / z) ** 2, _LIGHT_TAILS * forecast.between, HEAVY_TAILS * forecast.between
+        (_MOST_EXCUSED * span / z) ** 2, _LIGHT_TAILS * forecast.between, HEAVY_TAILS * forecast.between
     )
     real = z**2 * (between + np.where(judged, forecast.error, 0)) * rows**2
     sampling = z**2 * row_variance * rows

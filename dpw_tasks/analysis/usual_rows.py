@@ -13,6 +13,7 @@ from dpw_tasks.analysis.seasons import Calendar, Moment, Season
 from dpw_tasks.results import Direction
 
 _GROSS_RATIO = 10  # alarms while the usual number is still being learned
+_SPAN = 1.75  # of the log of the rows: holidays may take a quarter of them, but half is never excused
 # The source is taken to be closed at a time when a quarter of its last 8 windows were empty.
 _RECENT, _CLOSED = 8, 0.25
 
@@ -90,7 +91,7 @@ def departure(
     expected = math.exp(found.value[0]) * size.length
     # The limit allows for the chance in as many rows as are expected.
     chance = np.array([Size(size.moment, expected, noise=size.noise).error])
-    unusual = float(limits_of(found, chance, np.ones(1), np.zeros(1), Level(rate / 2)).width[0])
+    unusual = float(limits_of(found, chance, np.ones(1), np.zeros(1), Level(rate / 2), _SPAN).width[0])
     ratio, least = size.rows / expected, _GROSS_RATIO - 1 if learning else tolerance
     most, fewest = (
         max(math.exp(unusual), 1 + least),
