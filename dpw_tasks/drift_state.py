@@ -22,9 +22,10 @@ class Cause(Released):
     cell: int | None = None  # of a category
     ends: tuple[float, float] | None = None  # the range that numbers were measured on
     size: float = 0.0  # the least that the measure had changed by
+    measurable: bool = False  # a summary can show its end, even if this one was too noisy to show it
     limit: float = 0.0  # the change that is allowed
     severity: float = 1.0
-    least_severity: float = 1.0  # at the low end of the size's interval
+    least_severity: float = 1.0  # that is beyond doubt
 
     @property
     def is_volume(self) -> bool:

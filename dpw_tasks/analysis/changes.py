@@ -38,6 +38,7 @@ _ASPECTS: dict[Alternative | None, tuple[str, ...]] = {
     Alternative.OUTSIDE: ("outside",),
 }
 _ASPECTS |= {Alternative.SPIKE: ("spike",)}
+_BEYOND_DOUBT = 2.3  # half-widths of an interval: noise passes so many under once in 1,000
 
 
 @dataclass(frozen=True)
@@ -97,11 +98,9 @@ def changes_of(drifted: Drifted) -> list[tuple[Change, Cause]]:
     if drifted.plain_among is None:
         pointed = _ASPECTS.get(drifted.alternative, ["values"])
         best = max(pointed, key=lambda aspect: past(aspect) if aspect in sizes else -math.inf)
-        # Naming can point to the wrong aspect, so it gives way where only another aspect shows a change.
-        visible = [aspect for aspect, size in sizes.items() if size.low > sides.limits[aspect]]
-        if best in sizes and sizes[best].low <= 0 and visible:
-            best = max(visible, key=past)
-        aspects = list(dict.fromkeys([best, *aspects]))
+        # Naming can point to the wrong aspect, so it gives way where only another aspect plainly changed.
+        if not (aspects and best in sizes and sizes[best].low <= 0):
+            aspects = list(dict.fromkeys([best, *aspects]))
     if "outside" in aspects and "spike" in aspects:  # the rows that left cannot have made a spike
         aspects.remove("spike")
     found = [_described(drifted, aspect, sizes.get(aspect)) for aspect in aspects]
@@ -122,9 +121,8 @@ def _described(drifted: Drifted, aspect: str, size: Estimate | None) -> tuple[Ch
         change = _of_numbers(sides, drifted.alternative)
     # With no tolerance, the limit is the least change that the summary could show.
     limit = sides.limits[aspect] or ((size.high - size.low) / 2 if size else 0)
-    severity, least = (
-        max(end / limit, 1) if limit else 1.0 for end in ((size.value, size.low) if size else (0, 0))
-    )
+    ends = (size.value, size.value - _BEYOND_DOUBT * (size.value - size.low)) if size else (0, 0)
+    severity, least = (max(end / limit, 1) if limit else 1.0 for end in ends)
     where = f"In {drifted.segment.column} {drifted.segment.value}, " if drifted.segment else ""
     within = drifted.within_segments if aspect == "values" else None
     change = change.model_copy(
@@ -149,7 +147,10 @@ def _described(drifted: Drifted, aspect: str, size: Estimate | None) -> tuple[Ch
         least_severity=least,
     )
     was = size_now(cause, sides)
-    return change, cause.model_copy(update={"size": max(was.low, 0.0) if was else 0.0})
+    # The verdict and the summary measure a shift, or a category's share, in the same way.
+    alike = drifted.alternative in (Alternative.UP, Alternative.DOWN) or sides.column.categories
+    seen = {"size": max(was.low, 0.0), "measurable": bool(alike) and was.high > cause.limit} if was else {}
+    return change, cause.model_copy(update=seen)
 
 
 def size_now(cause: Cause, sides: Sides) -> Estimate | None:

@@ -15,8 +15,8 @@ from dpw_tasks.results import METRICS, Estimate, Result, Status
 from dpw_tasks.wording import counted
 
 # Page's cumulative sum. Under a drift that is caught half of the time, scores are centred on 0 and spread by
-# at most 1; with no drift they lie near -2, and the allowance is half of that.
-_ALLOWANCE, _ENOUGH = 1.0, 4.5
+# at most 1; with no drift they lie near -1.4, and the allowance is half of that.
+_ALLOWANCE, _ENOUGH = 0.7, 4.5
 _BEYOND_DOUBT = 3.5  # a score that such a drift does not reach
 _LONGEST_RUN = 14  # of quiet windows, which such a drift makes once in 16,000 tries
 WORSE = 3  # times its severity: a drift that has grown so much is news again
@@ -62,15 +62,10 @@ def follow(standing: StandingDrift | None, evidence: Evidence, lasting: int | No
         first_window=result.since or result.window, raised_at=result.audited_at
     )
     followed = {each.cause.key: _with_window(each, evidence) for each in before.causes}
-    for cause in evidence.causes:
+    for cause in _believed(evidence, followed):
         earlier = followed.get(cause.key)
-        # Over a long alarm some name will be wrong, so a further one counts only if it is beyond doubt.
-        believed = cause.least_severity > 1 or (evidence.score or 0) >= _BEYOND_DOUBT or cause.is_volume
-        if earlier or believed or not any(not each.cause.is_volume for each in followed.values()):
-            followed[cause.key], told = _with_alarm(earlier, cause, result)
-            news |= told and (
-                earlier is not None or cause.column is not None or cause.is_volume or not standing
-            )
+        followed[cause.key], told = _with_alarm(earlier, cause, result)
+        news |= told and (earlier is not None or cause.column is not None or cause.is_volume or not standing)
 
     scores = before.scores
     if evidence.score is not None:
@@ -92,6 +87,17 @@ def follow(standing: StandingDrift | None, evidence: Evidence, lasting: int | No
         ]
     accepted = {each.cause.column: each.first_window for each in lasted if not each.cause.is_volume}
     return Step(after if kept else None, news, notes, accepted, acceptance)
+
+
+def _believed(evidence: Evidence, followed: Mapping[object, Followed]) -> list[Cause]:
+    """Over a long alarm some name will be wrong, so a further one counts only if it is beyond doubt."""
+    if (evidence.score or 0) >= _BEYOND_DOUBT or all(each.cause.is_volume for each in followed.values()):
+        return list(evidence.causes)
+    sure = [
+        each for each in evidence.causes if each.key in followed or each.least_severity > 1 or each.is_volume
+    ]
+    # If the first name was the wrong one, its end must not end the drift.
+    return sure or [Cause()] * bool(evidence.causes)
 
 
 def _with_window(followed: Followed, evidence: Evidence) -> Followed:
@@ -135,7 +141,7 @@ def _has_ended(followed: Followed, calm: bool, lasting: int | None, quiet_pool: 
     if any(size.low > cause.limit for size in sizes):
         return False
     # A summary that did not show the drift cannot show its end.
-    highs = [size.high for size in sizes if cause.size > cause.limit]
+    highs = [size.high for size in sizes if cause.measurable or cause.size > cause.limit]
     # One window may show only that a large drift has shrunk. Under `history` that is as much as is asked.
     shrunk = any(high < cause.size / 2 for high in highs) or calm
     shown = any(high < cause.limit for high in highs) or (
