@@ -59,5 +59,5 @@ def stop_on_drift(
     publish(results, announce)
     for result in results:
         if result.status in stopping:
-            raise LoadStopped(result)
+            raise LoadStopped(ShownResult.of(result))
     return ShownResult.of(results[-1])

@@ -62,7 +62,7 @@ def test_one_query_on_two_databases_is_two_sources(sqlite_site):
         data = {"path": None, "url": f"sqlite:///{name}.db", "query": "SELECT * FROM t"}
         result = sqlite_site.run(config := sqlite_site.monitor(data=data))
         assert result.status == ("drift" if shift else "ok")
-    assert f"drawn on {result.audited_at:%Y-%m-%d %H:%M} UTC" in " ".join(sqlite_site.run(config).notes)
+    assert f"is from {result.audited_at:%Y-%m-%d %H:%M} UTC" in " ".join(sqlite_site.run(config).notes)
 
 
 @pytest.mark.parametrize("unit", [None, {"column": "person"}])

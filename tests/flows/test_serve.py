@@ -122,14 +122,14 @@ def test_a_deployment_keeps_its_image_and_runs_only_the_config_that_it_was_last_
         for age in ("old", "new")
     )
     job = {"image": "dpw:1", "env": {"TZ": "UTC"}}
-    api("/work_pools/", name="secure", type="process")
-    api("/work_pools/secure/queues", name="night")
+    api("/work_pools/", name="nightly", type="process")
+    api("/work_pools/nightly/queues", name="night")
     flow = api("/flows/", name="dpw-monitor")["id"]
-    earlier = {"work_pool_name": "secure", "job_variables": job, "parameters": {"config": str(old)}}
+    earlier = {"work_pool_name": "nightly", "job_variables": job, "parameters": {"config": str(old)}}
     deployment = api("/deployments/", name="moved", flow_id=flow, work_queue_name="night", **earlier)["id"]
     waiting = start_run(api, "moved")
 
-    assert run_process(DPW, "serve", new, "--work-pool", "secure", env=env).returncode == 0
+    assert run_process(DPW, "serve", new, "--work-pool", "nightly", env=env).returncode == 0
     assert deployment_named(api, "moved")["job_variables"] == job
     assert deployment_named(api, "moved")["work_queue_name"] == "night"
     assert state_of(api, waiting) == "Cancelled"

@@ -10,7 +10,7 @@ from testkit.neighbours import SOURCE
 PLANTED = {
     "dpw_tasks/outputs/report/planted.py": (
         "import dpw_tasks.counting.histogram",
-        "The store, alerts and report cannot reach exact values",
+        "Analysis, the store and the outputs cannot reach exact values",
     ),
     "dpw_tasks/measure/planted.py": ("import opendp", "Only the kernel imports OpenDP"),
     "dpw_tasks/engine/planted.py": ("import dpw_tasks.privacy.mechanisms", "Only a grant draws noise"),

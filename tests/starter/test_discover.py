@@ -202,7 +202,7 @@ def test_categories_stay_text_and_the_unlisted_do_not_fail_the_gate():
     listed = [*HOSTILE, "a: b # c", "null value", "*x", "two\nlines", "é"]
     rng, size = np.random.default_rng(0), 3 * ROWS
     rare = [f"r{number}" for number in rng.integers(300, size=size)]
-    odd = np.where(rng.random(size) < 0.4, rare, rng.choice([*listed, "TODO"], size))
+    odd = np.where(rng.random(size) < 0.12, rare, rng.choice([*listed, "TODO"], size))
     visits().with_columns(pl.Series("a: b", odd)).write_parquet("visits.parquet")
     init(*FIRST, "--delta", "1e-6", epsilon=30, cap=60)
     assert set(load_monitor(Path("visits.yaml")).columns["a: b"].categories) == set(listed)

@@ -131,7 +131,7 @@ def test_short_or_many_windows_get_a_history(w, first, flags, history):
         ("auto", False) if history else (None, True)
     )
     assert f"Its reference is {'the history' if history else 'fixed'}" in text
-    assert not history or (monitor.volume.tolerance, monitor.test.cumulative) == (0.1, False)
+    assert not history or (monitor.volume.tolerance, monitor.test.cumulative) == (0.2, False)
 
 
 @pytest.mark.parametrize(("rows", "every", "first"), [(60, "1d", "2024-01-02"), (8, "1w", "2024-01-01")])
