@@ -17,7 +17,7 @@ from platformdirs import user_cache_path
 
 from benchmarks.speed.cases import AGAINST_READ, SMALL, SUITES, TARGETS, Case
 from benchmarks.speed.measure import Tools, typical
-from benchmarks.speed.summary import Figures, markdown, targets
+from benchmarks.speed.summary import Figures, markdown, scoreboard, targets
 from benchmarks.speed.tables import postgres_server
 
 _PAGE = Path(__file__).parents[2] / "docs" / "methods" / "speed.md"
@@ -92,7 +92,8 @@ def main() -> int:
             measured.update(_measure(cases, tools, arguments.repeats, arguments.quick))
         finally:
             in_order = {case: measured[case] for case in cases if case in measured}
-            print(figures := markdown(in_order, first_run, arguments.cpu))
+            figures = markdown(in_order, first_run, arguments.cpu)
+            print(figures, scoreboard(in_order), sep="\n\n")
     if arguments.update_docs:
         _PAGE.write_text(_FIGURES.sub(lambda _: f"\n{figures}\n\n", _PAGE.read_text()))
     return 0 if all(met for *_, met in targets(measured)) else 1

@@ -141,4 +141,11 @@ FULL = [
     Case(Table(100 * MILLION, format="csv")),
 ]
 TARGETS = [AGAINST_READ, UNIT, CSV, SMALL, *YEARS, *STORED_FIFTH, *STORED, LARGEST_DELTA]
-SUITES = {"smoke": SMOKE, "overhead": [SMALL, *YEARS], "targets": TARGETS, "standard": STANDARD, "full": FULL}
+SUITES = {
+    "files": [AGAINST_READ, CSV, SMALL, *YEARS],
+    "smoke": SMOKE,
+    "overhead": [SMALL, *YEARS],
+    "targets": TARGETS,
+    "standard": STANDARD,
+    "full": FULL,
+}

@@ -110,7 +110,9 @@ def markdown(measured: dict[Case, Figures], first_run: Cost, cpu: bool) -> str:
         f"The first run after an install, with empty caches and a new store, took {first_run.seconds:.1f} s "
         f"and {first_run.mebibytes:.0f} MiB.",
     ]
-    if checked := targets(measured):
-        rows = [[target, figure, "yes" if met else "**no**"] for target, figure, met in checked]
-        parts.insert(1, _table(["target", "measured", "met"], rows))
     return "\n\n".join(parts)
+
+
+def scoreboard(measured: dict[Case, Figures]) -> str:
+    rows = [[target, figure, "yes" if met else "**no**"] for target, figure, met in targets(measured)]
+    return _table(["target", "measured", "met"], rows)

@@ -140,8 +140,9 @@ def _has_ended(followed: Followed, calm: bool, lasting: int | None, quiet_pool: 
     sizes = [followed.sizes[-1], _averaged(followed.sizes)] if followed.sizes else []
     if any(size.low > cause.limit for size in sizes):
         return False
-    # A summary that did not show the drift cannot show its end.
-    highs = [size.high for size in sizes if cause.measurable or cause.size > cause.limit]
+    # If no summary showed the drift, it takes several to show its end, and only by the verdict's own measure.
+    telling = cause.size > cause.limit or (cause.measurable and len(followed.sizes) > 2)
+    highs = [size.high for size in sizes if telling]
     # One window may show only that a large drift has shrunk. Under `history` that is as much as is asked.
     shrunk = any(high < cause.size / 2 for high in highs) or calm
     shown = any(high < cause.limit for high in highs) or (
