@@ -27,7 +27,7 @@ from dpw_tasks.store.datasets import (
 )
 from dpw_tasks.store.settings import digest, how_read
 from dpw_tasks.store.spending import Extent, Spending, TableFacts
-from dpw_tasks.store.tables import entries, reserves, settings
+from dpw_tasks.store.tables import draws, entries, reserves, settings
 from dpw_tasks.store.terms import Terms
 from dpw_tasks.store.views import Budget, EntryKind
 
@@ -238,6 +238,10 @@ class Ledger:
         account = self._account(db, dataset) or unknown(dataset)
         if loss := moves.find(db, dataset, table, account.spending):
             add_entry(db, dataset, "moved", extent=loss.extent.stored, reason=loss.reason, **facts)
+            # A row that has moved into a window was never charged for that window's reserve.
+            charged = select(entries.c.monitor).where(entries.c.dataset == dataset)
+            kept = select(draws.c.id).where(draws.c.monitor.in_(charged))
+            db.execute(delete(reserves).where(reserves.c.draw.in_(kept)))
             account = copy.deepcopy(account)
             account.spending.lose_rows(loss.extent)
         moves.remember(db, dataset, table, account.spending, afresh=bool(loss))

@@ -6,6 +6,7 @@ Claim. A window's own draws and the pooled look together cost each of its rows a
 2. The look's grant is the least of the reserves. A row lies in one window of the pool, so it pays that once.
    A private reference was charged with every window, so it has at least that much left too.
 3. A reserve is deleted in the transaction that hands out the grant, so no second look can use it.
+4. Once rows may have changed window, the ledger deletes the reserves that were kept before.
 
 Tests: tests/engine/test_histories.py.
 """

@@ -10,6 +10,7 @@ from dpw_tasks import audit
 from dpw_tasks.config import load_monitor
 from dpw_tasks.errors import InputError
 from dpw_tasks.plan.lifetime import budget_forecast
+from dpw_tasks.store import reserves
 from testkit.sites import FIRST_DAY, NORMAL, table
 
 ROWS = 200
@@ -122,3 +123,18 @@ def test_a_reference_file_of_the_table_is_charged_though_it_lies_in_no_window(sq
     reference = {"path": "t/w0.parquet", "dataset": "old"}
     sqlite_site.backfill(sqlite_site.monitor(data={"path": "t", "window": window}, reference=reference))
     assert (sqlite_site.spent(), sqlite_site.spent("old")) == (3, 3)
+
+
+@pytest.mark.parametrize("count", [3, 28])
+def test_reserves_do_not_pay_for_a_row_that_has_moved_in(site, count):
+    """With 28 days, the run that sees the move would also have ended the block."""
+    test, frame = {"epsilon": 1, "alpha": 1e-6, "cumulative": True}, table([0] * count, 120)
+    last = pl.col("day") == frame["day"].max()
+    frame.filter(~last).write_parquet(site.folder / "table.parquet")
+    site.backfill(site.monitor(data={"window": DAYS}, reference=NORMAL, test=test))
+    moved = pl.when(pl.int_range(pl.len()) == 0).then(FIRST_DAY + timedelta(days=1)).otherwise("day")
+    assert run_on(site, frame.with_columns(day=moved), test=test).status == "ok"
+    kinds = [entry.kind for entry in site.store.entries()]
+    assert "moved" in kinds and "pool" not in kinds[kinds.index("moved") :]
+    with site.store.reading() as db:
+        assert len(reserves.unused(db, "m")) == 1

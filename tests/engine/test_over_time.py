@@ -127,7 +127,8 @@ def test_nightly_runs_make_the_blocks_of_one_backfill_and_a_crash_costs_only_its
 )
 def test_what_starts_a_block_again(sqlite_site, change, words):
     whole = days([1_400] * 7, [0, 0, DRIFT * (change == "drift"), 0, 0, 0, 0])
-    settings = {"data": DAILY, "reference": FIRST, "test": CUMULATIVE}
+    data = {"window": DAILY["window"] | {"immutable": True}}  # or lost rows would end every block
+    settings = {"data": data, "reference": FIRST, "test": CUMULATIVE}
     keep(sqlite_site, whole.head(1_400 * 3))
     sqlite_site.backfill(config := sqlite_site.monitor(**settings))
     gone = [date(2024, 1, 2), date(2024, 1, 3)] if change == "delete" else []
