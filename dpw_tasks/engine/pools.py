@@ -40,7 +40,7 @@ class Pools:
         with self._store.reading() as db:
             return self._blocks.ending_at(item.index, reserves.unused(db, self._monitor.name))
 
-    def spend(self, block: Block, draw: int, grant: Grant) -> Grant:
+    def spend(self, block: Block, draw: int, grant: Grant) -> Grant | None:
         """Turn what each window of the block has left into one grant, which leaves only after the commit."""
         first, last = (self._windows[block.indexes[end]].label for end in (0, -1))
         facts = {"monitor": self._monitor.name, "window_label": last, "settings": self._settings.digest}

@@ -247,8 +247,10 @@ class _Audit:
                 own = self._draw(window, grant, assess_labels if item.first_draw else whole, design, *samples)
             if block and block.due and own.status in (Status.OK, Status.INSUFFICIENT):
                 spend = partial(self._pools.spend, block, draw, grant)
-                with self._hooks.run("charge", window, spend) as shared:
-                    look = self._look(item, block, pooled or self._recount_pool(item, block, shared), shared)
+                if shared := self._hooks.run("charge", window, spend):
+                    with shared:
+                        sides = pooled or self._recount_pool(item, block, shared)
+                        look = self._look(item, block, sides, shared)
             return self._hooks.run(
                 "record", window, lambda: recorder.finding(item, draw, grant, Outcome(own, look), block)
             )

@@ -1,6 +1,7 @@
 """Rows that may have changed window, and the other ways in which a row could pay more than is recorded."""
 
 from datetime import date, timedelta
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import pytest
 from dpw_tasks import audit
 from dpw_tasks.config import load_monitor
 from dpw_tasks.errors import InputError
+from dpw_tasks.measure.assess import assess
 from dpw_tasks.plan.lifetime import budget_forecast
 from dpw_tasks.store import reserves
 from testkit.sites import FIRST_DAY, NORMAL, table
@@ -138,3 +140,28 @@ def test_reserves_do_not_pay_for_a_row_that_has_moved_in(site, count):
     assert "moved" in kinds and "pool" not in kinds[kinds.index("moved") :]
     with site.store.reading() as db:
         assert len(reserves.unused(db, "m")) == 1
+
+
+@pytest.mark.parametrize("count", [3, 28])
+def test_a_move_that_another_monitor_sees_during_a_draw_ends_the_reserves(sqlite_site, count):
+    """With 28 days, that draw would have ended the block."""
+    site, frame = sqlite_site, table([0] * count, 120)
+    test = {"epsilon": 1, "alpha": 1e-6, "cumulative": True}
+    settings = {"data": {"window": DAYS}, "reference": NORMAL}
+    frame.filter(pl.col("day") < frame["day"].max()).write_parquet(site.folder / "table.parquet")
+    site.backfill(config := site.monitor(test=test, **settings))
+    frame.write_parquet(site.folder / "table.parquet")
+
+    def move_a_row_and_assess(*given, **options):
+        moved = pl.when(pl.int_range(pl.len()) == 0).then(frame["day"].max()).otherwise("day")
+        frame.with_columns(day=moved).write_parquet(site.folder / "table.parquet")
+        with patch("dpw_tasks.measure.assess.assess", assess):
+            site.run(site.monitor("other", **settings), str(FIRST_DAY))
+        return assess(*given, **options)
+
+    with patch("dpw_tasks.measure.assess.assess", move_a_row_and_assess):
+        assert site.run(config).status == "ok"
+    kinds = [entry.kind for entry in site.store.entries()]
+    assert "moved" in kinds and "pool" not in kinds[kinds.index("moved") :]
+    with site.store.reading() as db:
+        assert reserves.unused(db, "m") == []
