@@ -134,16 +134,17 @@ def awkward_rows(seed, rows=ROWS, usual=0.7):
 
     def row(number):
         floats = [_NAN, _INF, -_INF, 0.0, -0.0, 100.0, 0.1, 1e-300, -1e-300, 1e300, -999.0, -1.0, 50.0]
-        edge = one_of([timedelta(0), timedelta(microseconds=-1), timedelta(seconds=int(rng.integers(3600)))])
+        floats += [1 / 3, 1e8, 1e22]
+        edge = timedelta(seconds=one_of([0, -1e-6, 0.5, int(rng.integers(3600))]))
         time = _START + timedelta(hours=int(rng.integers(-12, 60))) + edge
         odd_times = [f"{time:%Y-%m}-5 10:00", f"{time:%Y/%m/%d %H:%M}", f"{time.isoformat()}+05:30", ""]
         return {
             "float": cell(float(rng.normal(40, 35)), floats),
             HOSTILE: cell(float(rng.normal(0, 3)), floats),
-            "single": cell(float(np.float32(rng.random())), [0.1, 0.7, 1.0, _NAN]),
+            "single": cell(float(np.float32(rng.random())), [0.1, 0.7, 1.0, 1e8, _NAN, _INF]),
             "whole": cell(int(rng.integers(-5, 120)), [-(2**63), 2**63 - 1, -999]),
             "decimal": cell(
-                Decimal(int(rng.integers(-(10**5), 10**6))) / 10**4, [Decimal("99.9"), Decimal(0)]
+                Decimal(int(rng.integers(-(10**5), 10**6))) / 10**4, [Decimal("99.9"), Decimal(0), _NAN]
             ),
             "flag": cell(bool(rng.integers(2))),
             "written": cell(f"{rng.normal(40, 35):.2f}", _NUMBERS),
@@ -167,16 +168,17 @@ def _type(name, engine):
     return _OWN_TYPES.get(engine, {}).get(kind) or exp.DataType.build(kind).sql(engine)
 
 
-def _literal(cell, engine):
+def _literal(cell, name, engine):
     """As text, which the column's type then reads."""
     has_nan = engine not in ("mysql", "sqlite")
-    if cell is None or (cell != cell and not has_nan):
+    if cell is None or (cell != cell and not (engine == "postgres" if name == "decimal" else has_nan)):
         return "NULL"
     if isinstance(cell, bool) and not has_nan:
         return str(int(cell))
     text = str(cell).lower() if isinstance(cell, bool) else str(cell)
     if isinstance(cell, float):
-        infinity = {"mysql": "1e308", "sqlite": "9e999"}.get(engine, "Infinity")
+        largest = "1e38" if name == "single" else "1e308"
+        infinity = {"mysql": largest, "sqlite": "9e999"}.get(engine, "Infinity")
         text = text.replace("inf", infinity).replace("nan", "NaN")
     if isinstance(cell, date) and engine in ("mysql", "clickhouse"):
         text = text.removesuffix("+00:00")
@@ -224,7 +226,7 @@ def keep(rows, engine, url):
     """Keep the rows in a new table, and give the `data` keys that read it."""
     table = f"t{uuid.uuid4().hex}"
     columns = (f"{exp.to_identifier(name, quoted=True).sql(engine)} {_type(name, engine)}" for name in _TYPES)
-    values = (f"({', '.join(_literal(row[name], engine) for name in _TYPES)})" for row in rows)
+    values = (f"({', '.join(_literal(row[name], name, engine) for name in _TYPES)})" for row in rows)
     source = f"VALUES {', '.join(values)}"
     if engine in ("trino", "spark"):  # which convert nothing unasked
         names = [f"c{place}" for place in range(len(_TYPES))]

@@ -137,6 +137,8 @@ class Groupings:
             days = sql("(:end - :start) / 86400e0", start=start, end=end)
             return steps.name("days", days), case([(is_null, missing)], missing + 1)
         if operation == "length":
+            if first.kind not in ("text", "untyped"):
+                raise NeedsRows(f"{first.name} is not stored as text, and its length is watched")
             is_plain = encodings.is_plain_text(first, self._settings(first.name, column).typed)
             length = case([(is_plain, sql("CAST(LENGTH(:x) AS DOUBLE)", x=first.text))])
             return steps.name("length", length), case([(is_null, missing)], FOR_THE_PARSER)

@@ -17,7 +17,7 @@ def groupings_of(table: Table, method: str, segments: Sequence[str] = ()) -> lis
     [source] = table.sources
     assert isinstance(source, Query)
     if source.dialect is None:
-        raise NeedsRows("dpw has no counting query for this kind of database")
+        raise NeedsRows("dpw has no counting query for this kind of database, or for its encoding")
     if method != "omnibus":
         raise NeedsRows(f"test.method {method} looks at whole rows")
     if source.decimal != ".":

@@ -13,7 +13,8 @@ from dpw_tasks.sources.parse.numbers import DecimalMark, parse_numbers
 
 _ISO = (
     r"^(?<year>[0-9]{4})[-/.](?<month>[0-9]{1,2})(?:[-/.](?<day>[0-9]{1,2})"
-    r"(?:[Tt ]+(?<hour>[0-9]{1,2})(?::(?<minute>[0-9]{2})(?::(?<second>[0-9]{2})(?:[.,][0-9]+)?)?)?"
+    r"(?:[Tt ]+(?<hour>[0-9]{1,2})(?::(?<minute>[0-9]{2})"
+    r"(?::(?<second>[0-9]{2})(?:[.,](?<fraction>[0-9]{1,6})[0-9]*)?)?)?"
     r" ?(?i:(?<half>[ap])\.?m\.?)?"
     r" ?(?:(?<utc>[Zz]|UTC|GMT)|(?<sign>[+-])(?<hours>[0-9]{2})(?::?(?<minutes>[0-9]{2}))?)?)?)?$"
 )
@@ -68,13 +69,14 @@ def _iso(text: pl.Series) -> pl.DataFrame:
     as_written = pl.when(half.is_null() | (number("hour") > 12)).then(number("hour"))
     hour = as_written.otherwise(number("hour") % 12 + 12 * (half == "p"))
     seconds = (hour * 60 + number("minute") - ahead) * 60 + number("second").clip(0, 59)
+    microseconds = pl.col("fraction").str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
     possible = (number("hour") < 24) & (number("minute") < 60) & (number("second") <= 60)
     midnight = day.str.to_date("%Y-%m-%d", strict=False).cast(_NAIVE)
     return (
         text.str.extract_groups(_ISO)
         .struct.unnest()
         .select(
-            time=pl.when(possible).then(midnight + pl.duration(seconds=seconds)),
+            time=pl.when(possible).then(midnight + pl.duration(seconds=seconds, microseconds=microseconds)),
             zoned=pl.col("utc").is_not_null() | pl.col("sign").is_not_null(),
         )
     )

@@ -126,4 +126,4 @@ class StoredColumn:
             return texts == "true"
         if self.dtype is not None and (self.dtype.is_float() or self.is_whole):
             return texts.cast(pl.Int128 if self.is_whole else self.dtype, strict=False)
-        return texts
+        return texts.replace("NaN", None) if self.kind == "number" else texts

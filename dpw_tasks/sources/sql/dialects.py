@@ -113,8 +113,8 @@ DUCKDB = Dialect(
 )
 SQLITE = Dialect(
     "sqlite",
-    # A cast would keep only 15 digits of a float.
-    text="(CASE TYPEOF(:x) WHEN 'real' THEN QUOTE(:x) ELSE CAST(:x AS TEXT) END) COLLATE BINARY",
+    # dpw adds FLOAT_TEXT, which spells a float as a row that is read does. A cast would keep only 15 digits.
+    text="(CASE TYPEOF(:x) WHEN 'real' THEN FLOAT_TEXT(:x) ELSE CAST(:x AS TEXT) END) COLLATE BINARY",
     matches="CAST(:x AS BLOB) REGEXP :pattern",
     seconds="NULL",
     instant_seconds="NULL",

@@ -35,18 +35,18 @@ _NATIVE: dict[str, pl.DataType] = {
     "blob": pl.Binary(),
     "date": pl.Date(),
     "timestamp with time zone": pl.Datetime(time_zone="UTC"),
-    **dict.fromkeys(("timestamp", "timestamp_ms", "timestamp_ns"), pl.Datetime()),
+    **dict.fromkeys(("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"), pl.Datetime()),
 }
-_CAST: dict[str, tuple[pl.DataType, sa.types.TypeEngine]] = {
-    "timestamp_s": (pl.Datetime(), sa.TIMESTAMP()),
-    "interval": (pl.Duration(), sa.Text()),
-    **dict.fromkeys(("hugeint", "uhugeint"), (pl.Int128(), sa.Text())),
-    **dict.fromkeys(("list", "array"), (pl.List(pl.String), sa.Text())),
-    **dict.fromkeys(("struct", "map", "union"), (pl.Struct([]), sa.Text())),
+_SENT_AS_TEXT: dict[str, pl.DataType] = {
+    "interval": pl.Duration(),
+    **dict.fromkeys(("hugeint", "uhugeint"), pl.Int128()),
+    **dict.fromkeys(("list", "array"), pl.List(pl.String)),
+    **dict.fromkeys(("struct", "map", "union"), pl.Struct([])),
 }
 # A cast would round the last moment of a day up into the next.
 _IN_MICROSECONDS = "IF(ISFINITE(:x), MAKE_TIMESTAMP(EPOCH_NS(:x) // 1000), CAST(:x AS TIMESTAMP))"
-_AS_TEXT = pl.String(), sa.Text()
+# A time that microseconds cannot hold is outside the calendar, and not missing.
+_OF_SECONDS = "COALESCE(TRY_CAST(:x AS TIMESTAMP), IF(:x IS NULL, NULL, TIMESTAMP 'infinity'))"
 # These come from compiling the query, before any row is read.
 _QUOTES_NO_CELL = re.compile(
     r"(?:Catalog|Binder|Parser) Error: ([\w ]+ with name [\w.]+ does not exist"
@@ -115,7 +115,7 @@ class Duckdb(Query):
         with self._executed(statements.written(statement)) as result:
             described = [(column[0], column[1].id) for column in result.description]
         self._type_names = [kind for _, kind in described]
-        return [(name, _NATIVE.get(kind) or _CAST.get(kind, _AS_TEXT)[0]) for name, kind in described]
+        return [(name, (_NATIVE | _SENT_AS_TEXT).get(kind, pl.String())) for name, kind in described]
 
     def operand(self, name: str) -> Operand | None:
         if self._type_names[self.places[name]] != "timestamp_ns":
@@ -124,7 +124,9 @@ class Duckdb(Query):
 
     def selected(self, name: str) -> sa.ColumnElement:
         cell, kind = self.columns[name], self._type_names[self.places[name]]
-        return cell if kind in _NATIVE else sa.cast(cell, _CAST.get(kind, _AS_TEXT)[1])
+        if kind == "timestamp_s":
+            return sa.literal_column(dialects.sql(_OF_SECONDS, "duckdb", x=self.cell(name)).sql("duckdb"))
+        return cell if kind in _NATIVE else sa.cast(cell, sa.Text)
 
     def frames(self, statement: sa.Select, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         with self._executed(statements.written(statement)) as result:

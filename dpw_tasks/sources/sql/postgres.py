@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
+from dpw_tasks.sources.selection import Selection
 from dpw_tasks.sources.source import driver
 from dpw_tasks.sources.sql import dialects, statements
 from dpw_tasks.sources.sql.arrow import frames_in
@@ -41,6 +42,8 @@ _SETTINGS = [
     "WHERE name = 'client_connection_check_interval' AND version() ~* 'linux|darwin|bsd'",
 ]
 _BATCH_BYTES = 1 << 23
+# In other encodings, one byte that UTF-8 has no character for would fail a query that sends it as text.
+_ALWAYS_CONVERTED = "UTF8", "LATIN1"
 
 
 def _psycopg() -> ModuleType:
@@ -49,8 +52,9 @@ def _psycopg() -> ModuleType:
 
 class Postgres(AnyDatabase):
     product = "PostgreSQL"
-    dialect = dialects.POSTGRES
+    dialect: dialects.Dialect | None = dialects.POSTGRES
     text_type = sa.Text()
+    _codec: str | None = None  # of a database whose texts are fetched as bytes
 
     @property
     def _address(self) -> str:
@@ -76,6 +80,10 @@ class Postgres(AnyDatabase):
     def session(self, connection: sa.Connection) -> str:
         facts = "SELECT current_database(), current_setting('TimeZone'), current_schemas(false)::text"
         server = connection.connection.driver_connection.info  # type: ignore[union-attr]
+        if (encoding := server.parameter_status("server_encoding")) not in _ALWAYS_CONVERTED:
+            connection.exec_driver_sql(f"SET LOCAL client_encoding = '{encoding}'")
+            self.dialect, self._codec = None, "utf-8" if encoding == "SQL_ASCII" else server.encoding
+            connection.exec_driver_sql("SET LOCAL client_encoding = UTF8")
         return " ".join(
             ["postgresql", server.host, str(server.port), *connection.exec_driver_sql(facts).one()]
         )
@@ -114,14 +122,28 @@ class Postgres(AnyDatabase):
         cell, dtype, window = self.columns[name], self.types[name], self.request.data.window
         if dtype in (pl.Boolean, pl.Int16, pl.Int32, pl.Int64, pl.Float64):
             return cell
+        if dtype == pl.Float32:  # as in `operand`
+            return sa.cast(sa.cast(cell, sa.Text), sa.Double)
         if window and window.timed and window.column == name and self.kinds[name] == "time":
             return sa.case((cell.between(date(1000, 1, 1), date(9000, 1, 1)), cell))
         # As text, since drivers raise on values that Python and Arrow lack, such as the date 'infinity'.
-        return sa.cast(cell, sa.Text)
+        text = sa.cast(cell, sa.Text)
+        if self.kinds[name] == "number":
+            return sa.func.nullif(text, "NaN")
+        return sa.func.convert_to(text, sa.func.getdatabaseencoding()) if self._codec else text
+
+    def condition(self, name: str, selection: Selection) -> sa.ColumnElement[bool]:
+        """A label is not sent to a database whose encoding may lack one of its characters."""
+        return sa.true() if self._codec and not selection.ranges() else super().condition(name, selection)
+
+    def series(self, name: str, cells: Sequence[Any]) -> pl.Series:
+        if self._codec:
+            cells = [c.decode(self._codec, "replace") if isinstance(c, bytes) else c for c in cells]
+        return super().series(name, cells)
 
     def frames(self, statement: sa.Select, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         decimals = [name for name in names if self.decimal == "," and self.kinds.get(name) == "number"]
-        for frame in self._in_bulk(statement, names):
+        for frame in super().frames(statement, names) if self._codec else self._in_bulk(statement, names):
             texts = (frame[name] for name in decimals if frame[name].dtype == pl.String)
             yield frame.with_columns(text.str.replace(".", ",", literal=True) for text in texts)
 

@@ -42,7 +42,7 @@ def _is_found(pattern: str, cell: str | bytes | None) -> bool | None:
 
 class Sqlite(AnyDatabase):
     product = "SQLite"
-    dialect = dialects.SQLITE
+    dialect: dialects.Dialect | None = dialects.SQLITE
     text_type = sa.Text()
 
     def engine(self, **options: Any) -> sa.Engine:
@@ -60,6 +60,7 @@ class Sqlite(AnyDatabase):
         """SQLAlchemy's own REGEXP fails on bytes that are not text."""
         database: Any = connection.connection.driver_connection
         database.create_function("regexp", 2, _is_found, deterministic=True)
+        database.create_function("float_text", 1, repr, deterministic=True)
 
     @contextmanager
     def connected(self) -> Iterator[sa.Connection]:
@@ -76,6 +77,8 @@ class Sqlite(AnyDatabase):
             raise InputError(f"{path.name} changed while it was being read. Run again once it is written.")
 
     def session(self, connection: sa.Connection) -> str:
+        if connection.exec_driver_sql("PRAGMA encoding").scalar() != b"UTF-8":
+            self.dialect = None  # the counting query matches texts by their bytes in UTF-8
         return f"sqlite {self.database_file(self.product)}"
 
     def cause(self, error: BaseException) -> str:

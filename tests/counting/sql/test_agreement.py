@@ -1,16 +1,22 @@
 """Each engine's counts agree with the local counter's, on seeded tables of awkward cells."""
 
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 import pytest
+from pydantic import ValidationError
 from scipy import stats
 
+from dpw_tasks.config import Data
 from dpw_tasks.counting.grid import grid_of
 from dpw_tasks.counting.histogram import Binning
 from dpw_tasks.counting.passes import Pair, Sample, count_pairs, count_sample
 from dpw_tasks.counting.sql.support import counts_in_database, groupings_of
-from testkit.engines import COLUMNS, ENGINES, awkward_rows, keep, opened, url_of
+from dpw_tasks.errors import InputError
+from dpw_tasks.sources.table import open_table
+from testkit.engines import COLUMNS, ENGINES, NOT_NULL, awkward_rows, keep, opened, url_of
+from testkit.reading import declared
 
 pytestmark = pytest.mark.parametrize("engine", ENGINES)
 
@@ -36,6 +42,20 @@ WINDOWS = [
     {"column": "epoch", "every": "1d", "format": "epoch_ms", **BERLIN},
 ]
 NUMBER = {"number": {"bounds": [0, 300]}}
+LISTED = [0, 1, 7, 0.1, 1 / 3, 99.9, 100, 10**8, "a", "true", "2024-10-26", "inf"]
+# Each gives the settings of a column that is read from a stored one. Those with no `derive` bear its name.
+USES = {
+    "number": lambda _: {"bounds": [0.1, 99.9], "missing": [0.7], "expect": [NOT_NULL]},
+    "listed": lambda _: {"categories": LISTED, "expect": [NOT_NULL]},
+    "marked": lambda _: {"categories": LISTED[:5], "missing": LISTED[5:]},
+    "any": lambda _: {"categories": "any"},
+    "presence": lambda _: {"expect": [NOT_NULL]},
+    "length": lambda name: {"derive": {"length": name}, "bounds": [0, 30]},
+    "label": lambda name: {"derive": {"agrees": ["number", name]}},
+    "score": lambda name: {"derive": {"agrees": [name, "number"], "threshold": 0.7}},
+    "hour": lambda name: {"derive": {"hour": name}},
+    "days": lambda name: {"derive": {"days_between": [name, "day"]}, "bounds": [0, 0.9137]},
+}
 
 
 class Binnings:
@@ -88,6 +108,26 @@ def test_every_kind_of_column_is_counted_alike(engine, seed, request):
     [inside], [outside] = (counted(windowed, [0], **settings) for windowed in both_ways(data, columns))
     for key, expected in outside.items():
         assert inside[key] == expected, key
+
+
+@pytest.mark.parametrize("use", USES)
+def test_every_type_is_counted_alike_in_every_use(engine, use, request):
+    """One odd id can choose between the two ways, so a difference would let one row change every count."""
+    rows, columns = awkward_rows(5, usual=0.4), {}
+    data = keep(rows, engine, url_of(engine, request))
+    for place, name in enumerate(rows[0]):
+        with suppress(InputError, ValidationError):
+            column = {f"derived_{place}" if "derive" in USES[use](name) else name: USES[use](name)}
+            if counts_in_database(open_table(Data(**data), declared(column)), "omnibus", []):
+                columns |= column
+    if engine == "sqlite" and use in ("hour", "days"):  # it has no type for times
+        assert not columns
+        return
+    [inside], [outside] = (counted(windowed, [0]) for windowed in both_ways(data, columns))
+    assert len(columns) > 1
+    assert {key: own for key, own in inside.items() if own != outside[key]} == {
+        key: own for key, own in outside.items() if own != inside[key]
+    }
 
 
 def test_rows_fall_in_the_same_windows(engine, request):

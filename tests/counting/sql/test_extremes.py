@@ -1,10 +1,14 @@
 """Cells that only some engines can hold make no query fail, and are counted as their rows are read."""
 
+import duckdb
 import numpy as np
+import pyarrow as pa
 import pytest
+import sqlalchemy as sa
 
 from dpw_tasks.counting.histogram import Binning
 from dpw_tasks.counting.passes import Sample, count_sample
+from dpw_tasks.counting.sql.support import counts_in_database
 from testkit.engines import connected, opened, url_of
 
 FAR = ["'infinity'", "'-infinity'", "'0001-01-01'", "'9999-12-31'"]
@@ -25,6 +29,7 @@ TIMES = [
     ("duckdb", "DATE", [*FAR, "'5874897-01-01'"]),
     ("duckdb", "TIMESTAMPTZ", FAR),
     ("duckdb", "TIMESTAMP_NS", ["'infinity'", LAST_MOMENT]),
+    ("duckdb", "TIMESTAMP_S", ["'infinity'", "NULL"]),
     ("mysql", "DATETIME", ["'0000-00-00'", "'2024-00-00'", "'9999-12-31'"]),
     ("mysql", "TIMESTAMP NULL", ["'0000-00-00'"]),
 ]
@@ -68,3 +73,46 @@ def test_times(engine, kind, cells, request):
         data | {"window": {"column": "x", "every": "1d"}}, {"y": {"bounds": [0, 1]}}
     )
     assert inside == outside
+
+
+def test_seconds_that_microseconds_cannot_hold(tmp_path):
+    far = pa.table({"x": pa.array([0, None, 17 * 10**17], pa.timestamp("s"))})
+    with duckdb.connect(tmp_path / "t.duckdb") as database:
+        database.from_arrow(far).create("t")
+    data = {"url": f"duckdb:///{tmp_path / 't.duckdb'}", "table": "t"}
+    inside, outside = totals_both_ways(data, {"hour": {"derive": {"hour": "x"}}})
+    assert inside == outside and inside[1]["hour"][-2:] == [1, 1]
+
+
+def categories_by_window(data, listed):
+    windowed = opened(data | {"window": {"column": "w"}}, {"x": {"categories": listed}}, False)
+    assert not counts_in_database(windowed.table, "omnibus", [])
+    binnings = (Binning(windowed.table.columns, np.array([rows])) for rows in windowed.exact_rows)
+    return {
+        window.label: count_sample(Sample(windowed, (index,)), binning).totals()["x"].tolist()
+        for index, (window, binning) in enumerate(zip(windowed.windows, binnings, strict=True))
+    }
+
+
+@pytest.mark.parametrize(("encoding", "codec"), [("SQL_ASCII", "utf-8"), ("WIN1252", "cp1252")])
+def test_a_byte_that_postgresql_cannot_convert_spoils_only_its_cell(postgresql_url, encoding, codec):
+    url = sa.make_url(postgresql_url)
+    name, server = f"{url.database}_text", sa.create_engine(url, isolation_level="AUTOCOMMIT")
+    texts = (f"convert_from('\\x{raw.hex()}', '{encoding}')" for raw in ("é€".encode(codec), b"a\x81"))
+    with server.connect() as database:
+        database.exec_driver_sql(f"CREATE DATABASE {name} ENCODING {encoding} LOCALE 'C' TEMPLATE template0")
+        address = url.set(database=name).render_as_string(False)
+        with connected("postgres", f"{address}?client_encoding=utf8") as execute:
+            good, bad = texts
+            execute(f"CREATE TABLE t (w, x) AS VALUES ('a', {good}), ('a', {bad}), ({good}, 'b')")
+        found = categories_by_window({"url": address, "table": "t"}, ["é€", "b"])
+        database.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+    server.dispose()
+    assert found == {"a": [1, 0, 0, 0, 1], "é€": [0, 1, 0, 0, 0]}
+
+
+def test_sqlite_in_utf_16_is_read_as_rows(sqlite_url):
+    with connected("sqlite", sqlite_url) as execute:
+        execute("PRAGMA encoding = 'UTF-16'")
+        execute("CREATE TABLE t AS SELECT 'a' AS w, 'é' AS x UNION ALL SELECT 'a' || char(9), 'b'")
+    assert categories_by_window({"url": sqlite_url, "table": "t"}, ["é", "b"]) == {"a": [1, 1, 0, 0, 0]}
