@@ -99,7 +99,7 @@ def changes_of(drifted: Drifted) -> list[tuple[Change, Cause]]:
         pointed = _ASPECTS.get(drifted.alternative, ["values"])
         best = max(pointed, key=lambda aspect: past(aspect) if aspect in sizes else -math.inf)
         # Naming can point to the wrong aspect, so it gives way where only another aspect plainly changed.
-        if not (aspects and best in sizes and sizes[best].low <= 0):
+        if not (aspects and best in sizes and (sizes[best].low <= 0 or past(best) <= 0)):
             aspects = list(dict.fromkeys([best, *aspects]))
     if "outside" in aspects and "spike" in aspects:  # the rows that left cannot have made a spike
         aspects.remove("spike")
