@@ -90,8 +90,9 @@ def test_a_target_can_ask_for_severe_drift_alone(sqlite_site, receiver):
 
 
 def test_slow_drift_is_reported_against_the_start(sqlite_site):
-    results = sqlite_site.backfill(monitor(sqlite_site, shifted(np.arange(70) * 0.03)))
-    assert not alarms(results) and 0.8 < results[-1].readings[0].since_start.value < 1.8
+    """It is reported after about 70 windows."""
+    results = sqlite_site.backfill(monitor(sqlite_site, shifted(np.arange(90) * 0.03)))
+    assert not alarms(results) and 1.3 < results[-1].readings[0].since_start.value < 2.3
     assert any("x has drifted slowly" in note for result in results for note in result.notes)
 
 

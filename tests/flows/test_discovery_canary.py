@@ -44,7 +44,7 @@ def test_no_cell_leaves_with_a_fault(tmp_path, part):
 
 def test_a_planted_leak_is_caught(tmp_path):
     def no_threshold(exact, *_):
-        return dict.fromkeys(list(exact.counts)[:3], 1000)
+        return dict.fromkeys(list(exact.counts)[:10], 1000)
 
     with patch("dpw_tasks.privacy.thresholded.laplace_threshold", no_threshold):
         assert {file.name for file in discover(tmp_path)} == {"t.yaml", "store.db"}
