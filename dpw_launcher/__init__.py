@@ -4,6 +4,8 @@ Prefect's users often have a `flows` package of their own on the path. Importing
 mean the one that was installed beside it, so no process that runs a user's flows should import it.
 """
 
+import atexit
+import os
 import sys
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
@@ -26,9 +28,25 @@ def _claim_flows() -> None:
 _claim_flows()
 
 
+def _skip_teardown(codes: list[object]) -> None:
+    """To free the libraries' objects one by one would take a tenth of a small run."""
+    if codes and isinstance(codes[0], int):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(codes[0])
+
+
 def main() -> None:
+    codes: list[object] = []
+    atexit.register(
+        _skip_teardown, codes
+    )  # it runs last, after threads have ended and later handlers have run
     import_module("flows.lazy_gc")
-    import_module("flows.cli").main()
+    try:
+        import_module("flows.cli").main()
+    except SystemExit as ending:
+        codes.append(ending.code)
+        raise
 
 
 def __getattr__(name: str) -> Any:

@@ -41,7 +41,9 @@ def derivation(declared: Mapping[str, Any]) -> str | None:
 
 
 class _Checked(BaseModel):
-    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        frozen=True, strict=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
+    )
 
 
 class Promise(_Checked):

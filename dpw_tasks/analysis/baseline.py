@@ -23,6 +23,8 @@ GROSS = 0.4  # a change in a share of the rows that alarms while a baseline is s
 _FEWEST_EXACT = 4  # windows on today's nodes, with which those on other nodes are no longer used
 _RECENT = 28  # windows that show where the rows lie
 _LEAST_ROW_VARIANCE = 0.003
+# Expected counts stand for so many times a window's rows, so that their sampling error is not added twice.
+_EXPECTED_SCALE = 100.0
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,7 @@ class Baseline:
         errors = noise + variance / past.rows[:, None]
         errors[~past.exact & self._has_exact_past] = np.inf
         found = self._forecast(Series(shares, errors, variance, past.level_starts), variation=False)
-        # They stand for so many rows that their own sampling error, which `error` holds, is not added again.
-        rows = 100.0 * self.rows
+        rows = _EXPECTED_SCALE * self.rows
         counts, errors = (
             (each * rows**power).reshape(-1, len(cells))
             for each, power in ((found.value, 1), (found.error, 2))
@@ -188,7 +189,7 @@ class Baseline:
     def limits(self, level: Level) -> Limits:
         """By segment and feature, flattened. The level is for all of them together."""
         features, series = self.features, self._features_series
-        shares = np.array([line.counts for line in self.expected]) / (100 * self.rows)
+        shares = np.array([line.counts for line in self.expected]) / (_EXPECTED_SCALE * self.rows)
         rows = (self.rows * (shares @ features.among).clip(0, 1)).ravel()
         least = np.tile(features.least_change, len(shares))
         unsure = self.learning | (self._on_values & (not self._has_exact_past))

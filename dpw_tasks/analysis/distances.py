@@ -151,17 +151,13 @@ def may_have_strayed(current: Counts, reference: Counts, ends: Range, tolerance:
     The gain in the cells from a node outwards, times the gap before that node, is a lower bound on W1.
     """
     values = current.values
-    gains = current.adjusted / current.rows - reference.adjusted / reference.rows
-    if (
-        gains[~_inside(current, ends)].clip(0).sum() * max(ends[0] - values[0], values[-1] - ends[1])
-        <= tolerance
-    ):
-        return False  # for speed alone
-    for cell in np.flatnonzero((values < ends[0]) | (values > ends[1])).tolist():
-        above = values[cell] > ends[1]
-        cells = list(range(cell, len(values)) if above else range(cell + 1))
-        gain = current.share(cells) - reference.share(cells)
-        if (gain.value - gain.half_width()) * abs(values[cell] - ends[int(above)]) > tolerance:
+    gains = (current.adjusted / current.rows - reference.adjusted / reference.rows)[PRESENT]
+    above, reach = values > ends[1], np.abs(values - values.clip(*ends))
+    outwards = np.where(above, gains[::-1].cumsum()[::-1], gains.cumsum())
+    for cell in np.flatnonzero(outwards * reach > tolerance).tolist():
+        cells = list(range(cell, len(values)) if above[cell] else range(cell + 1))
+        doubt = (current.share(cells) - reference.share(cells)).half_width()
+        if (outwards[cell] - doubt) * reach[cell] > tolerance:
             return True
     return False
 

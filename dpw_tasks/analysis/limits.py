@@ -13,6 +13,7 @@ from dpw_tasks.config import Column
 HEAVY_TAILS = 6
 # But that excuses no change of over a fifth of a figure's range. Past it, the variance counts only so often.
 _MOST_EXCUSED, _LIGHT_TAILS = 0.2, 1.5
+SPIKE_SENSITIVITY = 1.5  # proved in `statistics.summary_cells.spike`
 _SPIKE_GROWTH = 0.5  # a spike that is already there may also grow by this share of itself
 
 
@@ -24,8 +25,8 @@ class Level:
     def among(self, figures: int) -> "Level":
         return Level(self.rate / figures, self.noise_allowance)
 
-    def for_spike(self, sensitivity: float = 1.5) -> "Level":
-        return Level(self.rate / 20, self.noise_allowance * sensitivity)
+    def for_spike(self) -> "Level":
+        return Level(self.rate / 20, self.noise_allowance * SPIKE_SENSITIVITY)
 
 
 def least_spike(column: Column, usual: float) -> NDArray[np.float64]:

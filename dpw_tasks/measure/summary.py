@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from dpw_tasks.analysis.counts import Counts, Range
 from dpw_tasks.analysis.history import Baselines, history_nodes
+from dpw_tasks.analysis.limits import SPIKE_SENSITIVITY
 from dpw_tasks.analysis.nodes import Expectation, place_nodes
 from dpw_tasks.analysis.readings import Reference
 from dpw_tasks.config import Column
@@ -22,7 +23,6 @@ from dpw_tasks.statistics.comparison import Counted, public_side
 from dpw_tasks.statistics.design import Design
 from dpw_tasks.statistics.summary_cells import (
     HISTOGRAM_SENSITIVITY,
-    SPIKE_SENSITIVITY,
     histogram,
     onto_cells,
     range_scores,

@@ -11,7 +11,6 @@ from dpw_tasks.config import Column
 from dpw_tasks.counting.grid import ABOVE_CELL, BELOW_CELL, PRESENT, grid_of
 from dpw_tasks.privacy.sensitive import SLACK, Scores, Sensitive
 
-SPIKE_SENSITIVITY = 1.5
 HISTOGRAM_SENSITIVITY = 2 * SLACK, math.sqrt(2) * SLACK  # in L1 and in L2
 _STEPS_IN_AN_OCTAVE, _OCTAVES, _PLACES_IN_A_WIDTH = 2, 11, 4
 _FEWEST_GAPS = 3
@@ -49,7 +48,7 @@ def histogram(counts: NDArray) -> Sensitive:
 def spike(counts: NDArray) -> float:
     """The most rows by which two neighbouring nodes pass those on either side. One value fills at most two.
 
-    Claim: one row moves it by at most `SPIKE_SENSITIVITY`. Each candidate is a sum over rows of a weight of
+    Claim: one row moves it by at most 3/2. Each candidate is a sum over rows of a weight of
     1, 0 or -1/2, and their largest moves no more than they do. Test: tests/statistics/test_summary_cells.py.
     """
     return float(np.convolve(counts[BELOW_CELL + 1 : ABOVE_CELL], [-0.5, -0.5, 1, 1, -0.5, -0.5]).max())

@@ -9,10 +9,10 @@ from dpw_tasks.analysis.alternatives import Alternative
 from dpw_tasks.analysis.baseline import Baseline
 from dpw_tasks.analysis.counts import Counts
 from dpw_tasks.analysis.forecast import Forecast
-from dpw_tasks.analysis.limits import Level, Limits, least_spike, limits_of
+from dpw_tasks.analysis.limits import SPIKE_SENSITIVITY, Level, Limits, least_spike, limits_of
 from dpw_tasks.config import Column
 from dpw_tasks.statistics.comparison import Comparison
-from dpw_tasks.statistics.summary_cells import SPIKE_SENSITIVITY, onto_cells, spike
+from dpw_tasks.statistics.summary_cells import onto_cells, spike
 from dpw_tasks.summary import ColumnSummary
 
 
@@ -35,7 +35,7 @@ def baseline_margins(counts: NDArray, baseline: Baseline, level: Level) -> NDArr
         for feature, own in zip(features.each, margins.T, strict=True):
             if (alternative := feature.alternatives[side]) is not None:
                 found[:, alternative] = np.maximum(found[:, alternative], own)
-    if usual := baseline.spike_limits(level.for_spike(SPIKE_SENSITIVITY)):
+    if usual := baseline.spike_limits(level.for_spike()):
         found[0, Alternative.SPIKE] = _past_limit(counts[0], baseline.rows, usual) / SPIKE_SENSITIVITY
     return found
 
@@ -53,7 +53,7 @@ def spike_margin(
     Against a private one, each side's spike has a public weight of at most 1.
     Test: tests/statistics/test_unusual.py.
     """
-    rows, theirs, level = comparison.current.rows, comparison.reference, level.for_spike(SPIKE_SENSITIVITY)
+    rows, theirs, level = comparison.current.rows, comparison.reference, level.for_spike()
     if released and (before := Counts.of(released)[0].spike):
         share, error = max(before.value, 0), before.normal + 2 * before.laplace
     elif released:

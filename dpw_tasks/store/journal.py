@@ -89,19 +89,18 @@ def is_behind(db: Connection) -> bool:
 
 def require_current(db: Connection) -> None:
     """Call it in each transaction that may charge. It also marks the transaction for `unseen`."""
-    if is_behind(db):
+    newest = list(_newest(db).values())
+    if None in newest:
         raise InputError(BEHIND)
-    db.info[_CHECKED] = True
+    db.info[_CHECKED] = newest
 
 
 def unseen(db: Connection) -> list[tuple[str, ...]]:
     """The charges that the journal lacks. Pass them to `add` once this transaction is committed."""
-    if not db.info.pop(_CHECKED, False):
+    newest = db.info.pop(_CHECKED, None)
+    if newest is None or not (newest or _query("SELECT 1")):  # nothing was charged, or there is no journal
         return []
-    newest = _newest(db).values()
-    if None in newest or not (newest or _query("SELECT 1")):  # it is behind, or there can be no journal
-        return []
-    newer = select(entries).where(entries.c.id > max(filter(None, newest), default=0))
+    newer = select(entries).where(entries.c.id > max(newest, default=0))
     rows = db.execute(newer.where(entries.c.extent.is_not(None)).order_by(entries.c.id)).all()
     if not rows:
         return []

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from dpw_tasks.analysis.counts import Counts
+from dpw_tasks.analysis.limits import SPIKE_SENSITIVITY
 from dpw_tasks.config import Column
 from dpw_tasks.counting.grid import cell_count, grid_of
-from dpw_tasks.statistics.summary_cells import SPIKE_SENSITIVITY, histogram, onto_cells, range_scores, spike
+from dpw_tasks.statistics.summary_cells import histogram, onto_cells, range_scores, spike
 
 AGE, CODES = Column(bounds=(20, 80)), Column(categories=list("abcdefg"))
 NODES = np.array([20.0, 35, 40, 80])
