@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dpw_tasks.analysis import features as features_of
-from dpw_tasks.analysis.counts import Counts, Range
+from dpw_tasks.analysis.counts import EVIDENT, Counts, Range
 from dpw_tasks.analysis.estimates import Figure
 from dpw_tasks.analysis.features import Features
 from dpw_tasks.analysis.forecast import Forecast, Series, forecast, since_start
@@ -23,6 +23,7 @@ GROSS = 0.4  # a change in a share of the rows that alarms while a baseline is s
 _FEWEST_EXACT = 4  # windows on today's nodes, with which those on other nodes are no longer used
 _RECENT = 28  # windows that show where the rows lie
 _LEAST_ROW_VARIANCE = 0.003
+_HELD_VARIATION = 0.15  # how much the share of the rows that a mean is among may differ between windows
 # Expected counts stand for so many times a window's rows, so that their sampling error is not added twice.
 _EXPECTED_SCALE = 100.0
 
@@ -51,22 +52,25 @@ class Past:
 def _series(past: Past, features: Features, whole: bool) -> Series:
     """Of some means, by window, and then by segment and mean."""
     counts, noise, sums, among = past.counts, past.noise[:, None, :], features.sums, features.among
-    held = counts @ among
+    held, sizes = counts @ among, past.rows[:, None, None]
     if whole:  # a share of all rows has a public denominator
         public = among.all(axis=0)
-        held, among = np.where(public, past.rows[:, None, None], held), among * ~public
-    usable = held > 3 * np.sqrt(noise @ among) + 1
-    held = np.where(usable, held, 1)
+        held, among = np.where(public, sizes, held), among * ~public
     # Weights come from the latest windows together, since a window's own would favour some of its errors.
-    recent = (usable * (counts @ sums), usable * (counts @ sums**2), usable * held)
-    mean, square = (
-        each[-_RECENT:].sum(0) / np.maximum(recent[2][-_RECENT:].sum(0), 1) for each in recent[:2]
+    total, square, all_held, all_noise = (
+        each[-_RECENT:].sum(0) for each in (counts @ sums, counts @ sums**2, held, noise @ among)
     )
+    evident = all_held > EVIDENT * np.sqrt(all_noise) + 1
+    mean, square = (np.where(evident, each / np.maximum(all_held, 1), 0) for each in (total, square))
     mean = mean.clip(0, 1)
     row_variance = np.clip(square - mean**2, _LEAST_ROW_VARIANCE, 0.25)
+    # A noisy denominator would bias every window's mean in the same way, so it is shrunk to the usual one.
+    usual = np.maximum(sizes * all_held / sizes[-_RECENT:].sum(), 1)
+    likely = usual + (held - usual) / (1 + noise @ among / (_HELD_VARIATION * usual) ** 2)
+    usable, likely = evident & (likely > 1), np.maximum(likely, 1)
     by_noise = noise @ sums**2 - 2 * mean * (noise @ (sums * among)) + mean**2 * (noise @ among)
-    errors = np.where(usable, row_variance / held + by_noise / held**2, np.inf)
-    values = (counts @ sums / held).reshape(len(counts), -1)
+    errors = np.where(usable, row_variance / likely + by_noise / likely**2, np.inf)
+    values = (mean + (counts @ sums - mean * held) / likely).reshape(len(counts), -1)
     bursts = np.tile([feature.bursts for feature in features.each], counts.shape[1])
     return Series(values, errors.reshape(values.shape), row_variance.ravel(), past.level_starts, bursts)
 
@@ -189,15 +193,18 @@ class Baseline:
     def limits(self, level: Level) -> Limits:
         """By segment and feature, flattened. The level is for all of them together."""
         features, series = self.features, self._features_series
-        shares = np.array([line.counts for line in self.expected]) / (_EXPECTED_SCALE * self.rows)
-        rows = (self.rows * (shares @ features.among).clip(0, 1)).ravel()
-        least = np.tile(features.least_change, len(shares))
+        counts = np.array([line.counts for line in self.expected]) / _EXPECTED_SCALE
+        errors = np.array([line.noise for line in self.expected]) / _EXPECTED_SCALE**2
+        public = self.whole & features.among.all(axis=0)
+        rows = np.where(public, self.rows, (counts @ features.among).clip(0, self.rows)).ravel()
+        doubt = (~public * EVIDENT * np.sqrt(errors.clip(0, self.rows**2) @ features.among)).ravel()
+        least = np.tile(features.least_change, len(counts))
         unsure = self.learning | (self._on_values & (not self._has_exact_past))
         least = np.where(unsure, np.maximum(least, GROSS), least)
         found = self._features_forecast
         # A rare share is less sure than its noised past suggests.
         variance = np.minimum(series.row_variance + np.sqrt(np.minimum(found.error, 1)) / 2, 0.25)
-        return limits_of(found, variance, rows, least, level.among(2 * len(rows)))
+        return limits_of(found, variance, rows, least, level.among(2 * len(rows)), doubt=doubt)
 
     def flags(self, lines: NDArray, noise: NDArray, level: Level) -> bool:
         """Whether a stored summary lies past a limit by more than its own noise explains."""

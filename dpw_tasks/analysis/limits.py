@@ -50,21 +50,25 @@ def limits_of(
     least_change: NDArray,
     level: Level,
     span: float = 1.0,
+    doubt: NDArray | float = 0.0,
 ) -> Limits:
-    """For means among about so many rows, of figures whose range is `span` wide.
+    """For means among so many rows, give or take `doubt`, of figures whose range is `span` wide.
 
-    The rows that a mean is among are private. The limit in rows is concave in their number, or nearly so, so
-    its tangent at the expected number stands in for it.
+    The rows that a mean is among are private, so a line stands in for the limit's curve in their number. It
+    is the chord over their likely range, raised to meet the curve in the middle if that lies higher.
     """
     z, rows, noise_allowance = normal_quantile(level.rate), np.maximum(rows, 1.0), level.noise_allowance
     judged = np.isfinite(forecast.error)
     between = np.clip(
         (_MOST_EXCUSED * span / z) ** 2, _LIGHT_TAILS * forecast.between, HEAVY_TAILS * forecast.between
     )
-    real = z**2 * (between + np.where(judged, forecast.error, 0)) * rows**2
-    sampling = z**2 * row_variance * rows
-    unusual = np.sqrt(real + sampling + noise_allowance**2)
-    matters = least_change * rows + noise_allowance / 2
-    limit = np.maximum(unusual, matters)
-    per_row = np.where(unusual > matters, (real + sampling / 2) / unusual / rows, least_change)
-    return Limits(forecast.value, np.where(judged, per_row, np.inf), limit - per_row * rows, limit / rows)
+    real = between + np.where(judged, forecast.error, 0)
+
+    def limit(among: NDArray) -> NDArray[np.float64]:
+        unusual = np.sqrt(z**2 * (real * among**2 + row_variance * among) + noise_allowance**2)
+        return np.maximum(unusual, least_change * among + noise_allowance / 2)
+
+    fewest, most, expected = np.maximum(rows - doubt - 1, 0), rows + doubt + 1, limit(rows)
+    per_row = (limit(most) - limit(fewest)) / (most - fewest)
+    fixed = np.maximum(expected - per_row * rows, limit(most) - per_row * most)
+    return Limits(forecast.value, np.where(judged, per_row, np.inf), fixed, expected / rows)

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from dpw_tasks.analysis.forecast import Series, forecast
+from dpw_tasks.analysis.forecast import Forecast, Series, forecast
+from dpw_tasks.analysis.limits import Level, limits_of
 from dpw_tasks.analysis.seasons import Calendar, Moment, Season
 from dpw_tasks.analysis.usual_rows import Size, departure
 
@@ -35,3 +36,12 @@ def test_half_of_the_rows_lost_is_unusual_where_their_number_varies_by_a_tenth()
     earlier = [Size(Moment(place), 4_000 * rng.lognormal(0, 0.1)) for place in range(60)]
     found = [departure(earlier, Size(Moment(60), rows), Calendar(), 0.2, 2.5e-4) for rows in (2_000, 3_300)]
     assert found[0].ratio == pytest.approx(0.5, abs=0.05) and found[1] is None
+
+
+@pytest.mark.parametrize(("error", "row_variance"), [(0.04, 0.003), (0, 0.25)], ids=["convex", "concave"])
+def test_a_limit_is_wide_enough_for_any_likely_number_of_rows(error, row_variance):
+    usual, level = Forecast(np.zeros(1), np.array([error]), np.zeros(1)), Level(1e-5, 20)
+    settings = {"forecast": usual, "row_variance": row_variance, "least_change": 0, "level": level}
+    line = limits_of(rows=np.array([30.0]), doubt=270, **settings)
+    rows = np.arange(1.0, 300)
+    assert (line.per_row * rows + line.fixed >= 0.9 * limits_of(rows=rows, **settings).width * rows).all()

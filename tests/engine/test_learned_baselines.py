@@ -58,6 +58,14 @@ def test_each_return_of_a_fault_is_found_in_a_seasonal_series(sqlite_site):
     assert all(results[place].drifted_columns == ["x"] for place in faults)
 
 
+def test_summaries_that_are_mostly_noise_raise_no_alarm(sqlite_site, rng):
+    """A false alarm repeats for up to a week, until it is taken as usual. Two such weeks would fail."""
+    frame, names = days([120] * 30), [f"x{place}" for place in range(12)]
+    frame = frame.with_columns(pl.Series(name, rng.normal(size=frame.height)) for name in names)
+    columns, test = dict.fromkeys(names, COLUMNS["x"]), {"epsilon": 1, "alpha": 1e-5}
+    assert len(alarms(sqlite_site.backfill(monitor(sqlite_site, frame, columns=columns, test=test)))) <= 7
+
+
 def test_a_lasting_change_is_told_once_and_then_becomes_usual(sqlite_site, receiver):
     config = monitor(sqlite_site, shifted([0]), alerts=[{"url": receiver.url}])
     results = nightly(sqlite_site, config, [0] * LEARNED + [4] * 10)
