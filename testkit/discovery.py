@@ -30,6 +30,7 @@ SHAPES = {
     "tiny": lambda rng, n: rng.normal(3e-9, 1e-9, n),
     "huge": lambda rng, n: rng.lognormal(0, 0.5, n) * 1e15,
     "mostly zero": lambda rng, n: rng.exponential(200, n) * (rng.random(n) < 0.1),
+    "half zero": lambda rng, n: np.ceil(rng.lognormal(1.5, 1, n)) * (rng.random(n) < 0.5),
     "mostly 40": lambda rng, n: np.where(rng.random(n) < 0.85, 40, rng.integers(1, 80, n)),
     "flags": lambda rng, n: (rng.random(n) < 0.3) * 1,
     "years": lambda rng, n: rng.integers(1990, 2021, n),

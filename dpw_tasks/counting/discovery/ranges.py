@@ -39,11 +39,14 @@ def points_in(low: float, high: float) -> Floats:
 def centre_scores(numbers: Floats, points: Floats) -> Scores:
     """For each point, how deep in the rows it lies. Then for each gap between two, how many rows it holds.
 
+    Zeros add depth to zero alone. Or with half of the rows at zero, any tiny point would be a centre.
+
     Claim: sensitivity 1. A depth is the lesser of two counts, of the rows on either side, and a row moves
     each by at most 1. A gap's score is a count, with a weight under 1.
     """
-    below, up_to = np.searchsorted(numbers, points), np.searchsorted(numbers, points, side="right")
-    depths = np.minimum(up_to, len(numbers) - below)
+    others = numbers[numbers != 0]
+    below, up_to = np.searchsorted(others, points), np.searchsorted(others, points, side="right")
+    depths = np.minimum(up_to, len(others) - below) + (points == 0) * (len(numbers) - len(others))
     return Scores(np.concatenate([depths, _GAP_WEIGHT * (below[1:] - up_to[:-1])]), SLACK)
 
 
