@@ -144,7 +144,8 @@ SPARK = Dialect(
     "spark",
     text="CAST(:x AS STRING)",
     matches=":x RLIKE :pattern",
-    seconds="DATEDIFF(:x, DATE '1970-01-01') * 86400e0 + HOUR(:x) * 3600 + MINUTE(:x) * 60 + SECOND(:x)",
+    seconds="DATEDIFF(:x, DATE '1970-01-01') * 86400e0 + HOUR(:x) * 3600 + MINUTE(:x) * 60 "
+    "+ EXTRACT(SECOND FROM :x)",
     instant_seconds="UNIX_MICROS(:x) / 1e6",
     random="RAND()",
     secret_order="SHA2(CONCAT(:secret, CAST(RAND() AS STRING)), 256)",
@@ -153,7 +154,9 @@ TRINO = Dialect(
     "trino",
     text="CAST(:x AS VARCHAR)",
     matches="REGEXP_LIKE(:x, :pattern)",
-    seconds="TO_UNIXTIME(WITH_TIMEZONE(DATE_TRUNC('second', TRY_CAST(:x AS TIMESTAMP(12))), 'UTC'))",
+    # A double would round the last moment of a day up into the next.
+    seconds="LEAST(TO_UNIXTIME(WITH_TIMEZONE(TRY_CAST(:x AS TIMESTAMP(12)), 'UTC')), "
+    "TO_UNIXTIME(WITH_TIMEZONE(DATE_TRUNC('second', TRY_CAST(:x AS TIMESTAMP(12))), 'UTC')) + 0.999999e0)",
     instant_seconds="TO_UNIXTIME(:x)",
     random="RANDOM()",
     secret_order="SHA256(TO_UTF8(:secret || CAST(RANDOM() AS VARCHAR)))",

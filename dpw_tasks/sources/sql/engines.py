@@ -61,6 +61,11 @@ class AnyDatabase(Query):
         return f"{type(error).__name__}{code}. {WITHHELD}"
 
     def series(self, name: str, cells: Sequence[Any]) -> pl.Series:
+        operand = self.operand(name) if name in self.types else None
+        if (
+            operand and operand.dtype and operand.dtype.is_float()
+        ):  # as text, NaN and -0.0 would be categories
+            return pl.Series(cells, dtype=operand.dtype)
         return series_of(cells, numeric=name in self.request.numeric, decimal=self.decimal)
 
     def failure(self, error: BaseException) -> InputError:

@@ -1,7 +1,6 @@
 """MySQL and MariaDB."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -69,11 +68,6 @@ class Mysql(AnyDatabase):
         if code == _FLOAT:  # which the server would show with only six digits
             return cell * sa.literal_column("1e0")
         return cell + sa.literal_column("0") if code == _BIT else cell
-
-    def series(self, name: str, cells: Sequence[Any]) -> pl.Series:
-        if self.types.get(name) == pl.Float32:
-            return pl.Series(cells, dtype=pl.Float32)
-        return super().series(name, cells)
 
     def operand(self, name: str) -> Operand | None:
         dtype, code = self.types[name], self._codes[self.places[name]]
