@@ -92,13 +92,14 @@ def require_current(db: Connection) -> None:
     newest = list(_newest(db).values())
     if None in newest:
         raise InputError(BEHIND)
-    db.info[_CHECKED] = newest
+    db.info[_CHECKED] = db.get_transaction(), newest
 
 
 def unseen(db: Connection) -> list[tuple[str, ...]]:
     """The charges that the journal lacks. Pass them to `add` once this transaction is committed."""
-    newest = db.info.pop(_CHECKED, None)
-    if newest is None or not (newest or _query("SELECT 1")):  # nothing was charged, or there is no journal
+    checked, newest = db.info.pop(_CHECKED, (None, []))
+    # A mark outlives a transaction that was rolled back. And a container may have nowhere for a journal.
+    if checked is not db.get_transaction() or not (newest or _query("SELECT 1")):
         return []
     newer = select(entries).where(entries.c.id > max(newest, default=0))
     rows = db.execute(newer.where(entries.c.extent.is_not(None)).order_by(entries.c.id)).all()
