@@ -159,8 +159,30 @@ class _Numbers(_Buckets):
     def __init__(self, steps: Steps, stored: StoredColumn, origin: int, width: int, grain: int = 0) -> None:
         super().__init__(steps, stored)
         self._origin, self._width, self._grain = origin, width, grain
-        position = sql("(:x - :origin) / :width", x=stored.number, origin=float(origin), width=float(width))
+        if width >= 2**63:
+            raise NeedsRows("data.window.every is too large for the database's whole numbers")
+        position = self._whole_position() if stored.is_whole else self._position()
         self.key = stored.bucket(position, stored.lacks_number)
+
+    def _position(self) -> exp.Expr:
+        """A number too small to be plain still lies on one side of zero."""
+        stored = self._stored
+        number = sql(
+            "COALESCE(:x, CASE WHEN ABS(:raw) < 1 THEN SIGN(:raw) * 1e-60 END)",
+            x=stored.number,
+            raw=stored.raw,
+        )
+        return sql("(:x - :origin) / :width", x=number, origin=float(self._origin), width=float(self._width))
+
+    def _whole_position(self) -> exp.Expr:
+        """The middle of its bucket. As a double, a long number could round up onto the next bucket's edge."""
+        (widths, start), raw = divmod(self._origin, self._width), self._stored.raw
+        rest = self._steps.name("remainder", sql(":x % :width", x=raw, width=self._width))
+        before = by_range(rest, [(0, 2), (start - self._width, 1), (start, 0)])
+        return sql(
+            "CAST(:x - :rest AS DOUBLE) / :width - :before + :offset",
+            x=raw, rest=rest, width=float(self._width), before=before, offset=0.5 - widths,
+        )  # fmt: skip
 
     def cells(self, keys: Sequence[Any]) -> pl.Series:
         odd = {None: None, UNREADABLE_BUCKET: 10**37}  # past the reach of any windows
@@ -172,7 +194,8 @@ class _Numbers(_Buckets):
 
     def _bounds(self, first: int, end: int) -> tuple[Value, Value]:
         low, high = (self._origin + bucket * self._width for bucket in (first, end))
-        rounding = (max(abs(low), abs(high)) >> 50) + (not self._stored.is_whole)
+        # An engine may compare a 32-bit float with a bound that it has rounded to one.
+        rounding = 0 if self._stored.is_whole else (max(abs(low), abs(high)) >> 22) + 1
         return low - rounding, high + rounding
 
 
@@ -195,4 +218,6 @@ def keys_for(steps: Steps, windowing: Windowing) -> Keys:
         origin, width = Decimal(settings.start or 0), Decimal(settings.every)
         if not (origin % 1 or width % 1):
             return _Numbers(steps, stored, int(origin), int(width))
+    if stored.dtype == pl.Decimal and isinstance(windowing, ByLabel):
+        raise NeedsRows(f"{stored.name} holds decimals, which an engine may spell in its own way as labels")
     return _Texts(steps, stored, windowing)

@@ -16,6 +16,7 @@ MISSING_MARKS = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", 
 MISSING_MARKS += ["none", "nil", r"\n", ".", "..", "-", "--", "\u2013", "\u2014", "?", ":", "...", "\u2026"]
 # A spreadsheet's errors, as they are saved to text. In a workbook they are read as missing too.
 MISSING_MARKS += ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"]
+_MOST_DIGITS = 100  # of a decimal that is written out
 
 Kind = Literal["number", "boolean", "text", "time", "untyped", "other"]
 
@@ -47,6 +48,8 @@ def _cell_text(cell: Any, decimal: str) -> str | None:
         return "true" if cell else "false"
     if isinstance(cell, int):
         return str(cell) if cell.bit_length() < 1024 else "inf" if cell > 0 else "-inf"
+    if isinstance(cell, Decimal) and abs(cell.adjusted()) < _MOST_DIGITS:  # 0.0000000, and not 0E-7
+        return f"{cell:f}".replace(".", decimal)
     if isinstance(cell, float | Decimal | np.number):
         return str(cell).replace(".", decimal)
     if isinstance(cell, bytes):

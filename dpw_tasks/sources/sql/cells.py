@@ -126,4 +126,6 @@ class StoredColumn:
             return texts == "true"
         if self.dtype is not None and (self.dtype.is_float() or self.is_whole):
             return texts.cast(pl.Int128 if self.is_whole else self.dtype, strict=False)
-        return texts.replace("NaN", None) if self.kind == "number" else texts
+        if self.kind == "number":
+            return texts.replace("NaN", None).str.replace(r"^(-?)\.", "${1}0.")
+        return texts

@@ -44,7 +44,8 @@ _SENT_AS_TEXT: dict[str, pl.DataType] = {
     **dict.fromkeys(("struct", "map", "union"), pl.Struct([])),
 }
 # A cast would round the last moment of a day up into the next.
-_IN_MICROSECONDS = "IF(ISFINITE(:x), MAKE_TIMESTAMP(EPOCH_NS(:x) // 1000), CAST(:x AS TIMESTAMP))"
+_IN_MICROSECONDS = """IF(ISFINITE(:x),
+    MAKE_TIMESTAMP(EPOCH_NS(:x) // 1000 - IF(EPOCH_NS(:x) % 1000 < 0, 1, 0)), CAST(:x AS TIMESTAMP))"""
 # A time that microseconds cannot hold is outside the calendar, and not missing.
 _OF_SECONDS = "COALESCE(TRY_CAST(:x AS TIMESTAMP), IF(:x IS NULL, NULL, TIMESTAMP 'infinity'))"
 # These come from compiling the query, before any row is read.
@@ -126,7 +127,10 @@ class Duckdb(Query):
         cell, kind = self.columns[name], self._type_names[self.places[name]]
         if kind == "timestamp_s":
             return sa.literal_column(dialects.sql(_OF_SECONDS, "duckdb", x=self.cell(name)).sql("duckdb"))
-        return cell if kind in _NATIVE else sa.cast(cell, sa.Text)
+        # A date outside the calendar is still a label or a category, as it is when the engine counts.
+        return (
+            cell if kind in _NATIVE and (kind != "date" or self.dates_rows(name)) else sa.cast(cell, sa.Text)
+        )
 
     def frames(self, statement: sa.Select, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         with self._executed(statements.written(statement)) as result:

@@ -64,7 +64,10 @@ class Mysql(AnyDatabase):
     def selected(self, name: str) -> sa.ColumnElement:
         cell, code = self.columns[name], self._codes[self.places[name]]
         if code == _TIMESTAMP:  # an instant, which the server would show on the session's clock, with no zone
-            return sa.func.concat(sa.func.convert_tz(cell, sa.text("@@session.time_zone"), "+00:00"), "Z")
+            since = sa.func.nullif(sa.func.unix_timestamp(cell), 0) * 10**6
+            return sa.func.concat(
+                sa.func.timestampadd(sa.text("MICROSECOND"), since, "1970-01-01 00:00:00"), "Z"
+            )
         if code == _FLOAT:  # which the server would show with only six digits
             return cell * sa.literal_column("1e0")
         return cell + sa.literal_column("0") if code == _BIT else cell

@@ -42,8 +42,6 @@ _SETTINGS = [
     "WHERE name = 'client_connection_check_interval' AND version() ~* 'linux|darwin|bsd'",
 ]
 _BATCH_BYTES = 1 << 23
-# In other encodings, one byte that UTF-8 has no character for would fail a query that sends it as text.
-_ALWAYS_CONVERTED = "UTF8", "LATIN1"
 
 
 def _psycopg() -> ModuleType:
@@ -80,7 +78,8 @@ class Postgres(AnyDatabase):
     def session(self, connection: sa.Connection) -> str:
         facts = "SELECT current_database(), current_setting('TimeZone'), current_schemas(false)::text"
         server = connection.connection.driver_connection.info  # type: ignore[union-attr]
-        if (encoding := server.parameter_status("server_encoding")) not in _ALWAYS_CONVERTED:
+        # In another encoding, one character that cannot be converted would fail a query.
+        if (encoding := server.parameter_status("server_encoding")) != "UTF8":
             connection.exec_driver_sql(f"SET LOCAL client_encoding = '{encoding}'")
             self.dialect, self._codec = None, "utf-8" if encoding == "SQL_ASCII" else server.encoding
             connection.exec_driver_sql("SET LOCAL client_encoding = UTF8")
@@ -119,12 +118,12 @@ class Postgres(AnyDatabase):
                 raise self.failure(error) from None
 
     def selected(self, name: str) -> sa.ColumnElement:
-        cell, dtype, window = self.columns[name], self.types[name], self.request.data.window
+        cell, dtype = self.columns[name], self.types[name]
         if dtype in (pl.Boolean, pl.Int16, pl.Int32, pl.Int64, pl.Float64):
             return cell
         if dtype == pl.Float32:  # as in `operand`
             return sa.cast(sa.cast(cell, sa.Text), sa.Double)
-        if window and window.timed and window.column == name and self.kinds[name] == "time":
+        if self.dates_rows(name) and self.kinds[name] == "time":
             return sa.case((cell.between(date(1000, 1, 1), date(9000, 1, 1)), cell))
         # As text, since drivers raise on values that Python and Arrow lack, such as the date 'infinity'.
         text = sa.cast(cell, sa.Text)

@@ -120,6 +120,11 @@ class Query(Source):
         usable = self.kinds[name] != "other" and dtype not in (pl.Binary, pl.Null)
         return Operand(self.cell(name), dtype) if usable else None
 
+    def dates_rows(self, name: str) -> bool:
+        """Whether windows of time are made from this column."""
+        window = self.request.data.window
+        return bool(window and window.timed and window.column == name)
+
     def selected(self, name: str) -> sa.ColumnElement:
         """A column, in a form that the driver can hand over whatever its value."""
         return self.columns[name]

@@ -88,7 +88,9 @@ class Sqlite(AnyDatabase):
 
     def condition(self, name: str, selection: Selection) -> sa.ColumnElement[bool]:
         cell, ranges = self.columns[name], selection.ranges()
-        if not ranges or not isinstance(ranges[0][0], float):
+        if not ranges:  # a cast would give two floats one label
+            return (sa.func.typeof(cell) == "real") | super().condition(name, selection)
+        if not isinstance(ranges[0][0], float):
             return super().condition(name, selection)
         as_number = statements.condition(cell, "number", selection, False, self.text_type)
         return sa.func.typeof(cell).in_(["text", "blob"]) | as_number

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from sqlglot import exp
+from sqlglot import ErrorLevel, exp
 
 from dpw_tasks.sources.sql.dialects import Value, expression, sql
 from dpw_tasks.sources.sql.query import Query
@@ -86,7 +86,8 @@ class Steps:
             selects.append(select)
         selects[-1].from_(exp.table_(self._stand_in, alias="q"), copy=False)
         chained = self._chained([*reversed(selects), *outer])
-        text = chained.sql(self.dialect.name, pretty=pretty, copy=False)
+        # A warning would show which statements a run wrote, and one cell can decide that.
+        text = chained.sql(self.dialect.name, pretty=pretty, copy=False, unsupported_level=ErrorLevel.IGNORE)
         return text.replace(self._stand_in, f"(\n{self.source.text}\n)")
 
     def _chained(self, selects: Sequence[exp.Select]) -> exp.Select:

@@ -143,14 +143,15 @@ def test_rows_fall_in_the_same_windows(engine, request):
     "unit",
     [{"column": "person"}, {"column": "person", "max_windows": 2}, {"column": "whole", "max_windows": 1}],
 )
-def test_the_same_people_are_kept(engine, unit, request):
-    """Any of a person's rows may be kept, so only people are compared."""
+def test_the_same_people_are_kept(engine, unit, request, caplog):
+    """Any of a person's rows may be kept, so only people are compared. No log may tell the two ways apart."""
     data = keep(awkward_rows(3), engine, url_of(engine, request))
     inside, outside = both_ways(data | {"window": {"column": "day", "every": "1d"}, "unit": unit}, NUMBER)
     for windowed in (inside, outside):
         people = [sum(each["number"].values()) for each in counted(windowed, [1, 3])]
         assert people == [inside.windows[index].rows for index in (1, 3)]
     assert sum(rows.size for rows, _ in inside.shards[0].batches({1})) == inside.windows[1].rows
+    assert not [record for record in caplog.records if record.name == "sqlglot"]
 
 
 def test_random_rounding_is_right_on_average(engine, request):

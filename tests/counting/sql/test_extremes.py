@@ -35,6 +35,34 @@ TIMES = [
 ]
 
 
+END_OF_DAY = ["1704067200000000000", "1704153599999999999", "1704153600000000000"]
+WINDOWS = [
+    *(
+        (engine, "BIGINT", END_OF_DAY, window)
+        for engine in ("duckdb", "postgres", "mysql")
+        for window in ({"every": "1d", "format": "epoch_ns"}, {"every": 86_400 * 10**9})
+    ),
+    *(
+        (engine, kind, list(map(str, cells)), {"every": 25, "start": -33})
+        for engine, kind, cells in [
+            ("postgres", "BIGINT", [*range(-60, 60), -(2**63), 2**63 - 1]),
+            ("duckdb", "UBIGINT", [*range(60), 2**64 - 1]),
+            ("mysql", "BIGINT UNSIGNED", [*range(60), 2**64 - 1]),
+        ]
+    ),
+    ("duckdb", "FLOAT", ["1704070784", "1704067200", "1704070912"], {"every": 3600}),
+    ("postgres", "DOUBLE PRECISION", ["1", "7", "1e-70", "-1e-70"], {"every": 5}),
+    ("duckdb", "TIMESTAMP_NS", ["'1969-12-31 23:59:59.9999999'", "'1970-01-01 10:00'"], {"every": "1d"}),
+    *((engine, "DATE", ["'2024-01-01'", "'9999-12-31'"], {}) for engine in ("duckdb", "postgres", "mysql")),
+    ("sqlite", "REAL", ["0.3", "0.1 + 0.2", "1.5"], {}),
+]
+DECIMALS = [
+    ("duckdb", "DECIMAL(2, 2)", ["0.25", "0"]),
+    ("mysql", "DECIMAL(12, 9) ZEROFILL", ["0.25", "0"]),
+    ("postgres", "NUMERIC(12, 9)", ["0.25", "0"]),
+]
+
+
 def table_of(engine, kind, cells, request):
     url = url_of(engine, request)
     with connected(engine, url) as execute:
@@ -116,3 +144,25 @@ def test_sqlite_in_utf_16_is_read_as_rows(sqlite_url):
         execute("PRAGMA encoding = 'UTF-16'")
         execute("CREATE TABLE t AS SELECT 'a' AS w, 'é' AS x UNION ALL SELECT 'a' || char(9), 'b'")
     assert categories_by_window({"url": sqlite_url, "table": "t"}, ["é", "b"]) == {"a": [1, 1, 0, 0, 0]}
+
+
+@pytest.mark.parametrize(("engine", "kind", "cells", "window"), WINDOWS, ids=lambda part: str(part)[:16])
+def test_rows_at_the_edges_of_windows(engine, kind, cells, window, request):
+    data, found = table_of(engine, kind, cells, request) | {"window": {"column": "x", **window}}, []
+    for in_database in (True, False):
+        windowed = opened(data, {"y": {"categories": [1]}}, in_database)
+        assert bool(windowed.database) == in_database and len(windowed.windows) > 1
+        for index, rows in enumerate(windowed.exact_rows):
+            binning = Binning(windowed.table.columns, np.array([rows]))
+            assert count_sample(Sample(windowed, (index,)), binning).totals()["y"][0] == rows
+        found.append((windowed.windows, windowed.notes))
+    assert found[0] == found[1]
+
+
+@pytest.mark.parametrize(("engine", "kind", "cells"), DECIMALS, ids=lambda part: str(part)[:16])
+def test_decimals_as_categories_and_as_labels(engine, kind, cells, request):
+    data, columns = table_of(engine, kind, cells, request), {"x": {"categories": [0.25, 0]}}
+    inside, outside = totals_both_ways(data, columns)
+    assert inside == outside and inside[1]["x"][:2] == [1, 1]
+    labelled = opened(data | {"window": {"column": "x"}}, {"y": {"categories": [1]}}, False)
+    assert not counts_in_database(labelled.table, "omnibus", [])
