@@ -19,6 +19,7 @@ from dpw_tasks.summary import ColumnSummary, Part, Summary
 FEWEST_WINDOWS = 8
 MOST_WINDOWS = 800  # two years of days show the yearly season
 _BULK_NODES, _SEGMENT_NODES, _OUTSIDE_BULK = 7, 3, 0.015
+_MOST_CLIPPED = 0.15  # of the rows, in a mean that stands for the column
 _LAST_PLACED = 6  # windows that show whether the nodes still fit
 _MUCH_BETTER = 0.6  # moving the nodes costs the history of a column's values, so it must pay well
 
@@ -51,10 +52,16 @@ class Earlier:
 
     @functools.cached_property
     def means(self) -> dict[Part, tuple[float, float]]:
-        """Of each column of numbers, clipped to its bulk, with the variance."""
-        lines = {(name, None): Counts.of(own)[0] for name, own in self.summary.columns.items() if own.nodes}
-        means = {part: own.mean(own.values.clip(*own.bulk)) for part, own in lines.items() if own.held}
-        return {part: (mean.value, mean.normal + mean.laplace) for part, mean in means.items()}
+        """Of each column of numbers, clipped to its bulk, with the variance. None if many rows lie beyond."""
+        found: dict[Part, tuple[float, float]] = {}
+        for line, name in (
+            (Counts.of(own)[0], name) for name, own in self.summary.columns.items() if own.nodes
+        ):
+            clipped = line.values.clip(*line.bulk)
+            if line.held and line.mean((clipped != line.values) * 1.0).value < _MOST_CLIPPED:
+                mean = line.mean(clipped)
+                found[name, None] = mean.value, mean.variance
+        return found
 
 
 @dataclass(frozen=True, eq=False)
