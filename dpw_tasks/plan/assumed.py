@@ -37,6 +37,7 @@ class Assumed:
     words: str
     largest_drift: float
     counted: Pilot | None = None  # for numbers: the reference itself, in place of `null`
+    absent: tuple[float, float] = (0.0, 0.0)  # the shares of the rows that are missing, and invalid
 
     @classmethod
     def of(cls, column: Column, declared: Null | None) -> "Assumed":
@@ -57,12 +58,16 @@ class Assumed:
     @classmethod
     def like(cls, column: Column, reference: PublicSide | ReleasedSide, nodes: NDArray | None) -> "Assumed":
         words = "as in the released reference" if reference.noise else "as in the reference"
+        missing, invalid = (reference.counts[0, -2:] / reference.rows).clip(0, 1).tolist()
+        absent = missing, min(invalid, 1 - missing)
         if nodes is None:
             counts = np.append(np.maximum(reference.counts[0, :-2], 0) + 1e-9, [0, 0])
-            return replace(cls.of(column, CategoryNull(tuple(counts / counts.sum()))), words=words)
+            return replace(
+                cls.of(column, CategoryNull(tuple(counts / counts.sum()))), words=words, absent=absent
+            )
         pilot = Pilot.of(reference, nodes)
         spread = math.sqrt(pilot.moments(pilot.whole)[1]) or (pilot.whole[1] - pilot.whole[0]) / 6
-        return cls(cls.of(column, None).null, words, 3 * spread + 2 * (column.tolerance or 0), pilot)
+        return cls(cls.of(column, None).null, words, 3 * spread + 2 * (column.tolerance or 0), pilot, absent)
 
     @classmethod
     def usual(cls, baseline: Baseline) -> "Assumed":
@@ -71,7 +76,7 @@ class Assumed:
             # A folded list's rows are put in the first categories, which are in as many different cells.
             listed = np.zeros(len(baseline.column.categories or ()) + 3)
             listed[: len(counts.counts) - 3], listed[-3:] = counts.counts[:-3], counts.counts[-3:]
-            found = cls.like(baseline.column, PublicSide(listed[None], baseline.rows), None)
+            found = cls.like(baseline.column, PublicSide(listed[None], int(counts.rows)), None)
         else:
             side = ReleasedSide(counts.counts[None], int(counts.rows), float(counts.noise.min()))
             found = cls.like(baseline.column, side, counts.values)
@@ -79,6 +84,11 @@ class Assumed:
 
     def shares(self, column: Column, drift: float) -> NDArray[np.float64]:
         """Of each of the column's cells."""
+        shares = self._among_present(column, drift) * (1 - sum(self.absent))
+        shares[-2:] += self.absent
+        return shares.clip(0)
+
+    def _among_present(self, column: Column, drift: float) -> NDArray[np.float64]:
         if self.counted is None:
             shares = null_shares(column, self.drifted(drift))[0]
             if not column.categories:  # as below
