@@ -79,12 +79,17 @@ def grid_errors(model: Model) -> NDArray[np.float64]:
 def error_ranges(model: Model, counts: NDArray, loss: float) -> tuple[NDArray[np.float64], Scores]:
     """Ranges around 0, and how well the inner half of each holds the errors that are not 0.
 
+    An error counts for a share `loss` less with each doubling of the range past it.
+
     Sensitivity 1: a score is the rows in a fixed range, each with a public weight of at most 1.
     Test: tests/measure/test_model.py.
     """
     sizes = np.abs(grid_errors(model))
-    held = ((sizes > 0) & (sizes <= _CAPS[:, None] / 2)) @ counts[:, PRESENT].sum(axis=0)
-    return np.column_stack([-_CAPS, _CAPS]), Scores(held * (1 - loss) ** np.arange(len(_CAPS)), SLACK)
+    room = np.log2(_CAPS[:, None] / 2 / sizes[sizes > 0])
+    weights = (room >= 0) * (1 - loss) ** room.clip(0)
+    return np.column_stack([-_CAPS, _CAPS]), Scores(
+        weights @ counts[:, PRESENT].sum(axis=0)[sizes > 0], SLACK
+    )
 
 
 def error_nodes(bulk: Range) -> NDArray[np.float64]:

@@ -126,3 +126,13 @@ def test_an_error_adds_one_to_a_summary_and_moves_a_range_by_at_most_one(rng):
     assert np.allclose(lines.sum(axis=1), 1)
     scores = [model_cells.error_ranges(design.model, row[None], 0.005)[1].values for row in rows[::5]]
     assert 0.85 < np.ptp(scores, axis=0).max() <= 1
+
+
+@pytest.mark.parametrize("size", [1e-3, 1e4, 1e9])
+def test_a_range_of_errors_stands_out_as_much_at_any_size(rng, size):
+    design = model_design(REGRESSOR)
+    errors = model_cells.grid_errors(design.model)
+    counts = np.bincount(errors.searchsorted(rng.laplace(0, size, 300)), minlength=len(errors) + 2)
+    ranges, scores = model_cells.error_ranges(design.model, counts[None], 0.04)
+    best = scores.values.argmax()
+    assert 4 * size < ranges[best, 1] < 40 * size and scores.values[best] - scores.values[best + 3] > 20

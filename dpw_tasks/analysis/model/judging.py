@@ -18,7 +18,7 @@ from dpw_tasks.config.model import MODEL, Model
 from dpw_tasks.drift_state import Cause
 from dpw_tasks.results import CONFIDENCE, Change, Estimate, Explanation, Metric, Performance, Segment, Status
 from dpw_tasks.summary import Summary
-from dpw_tasks.wording import METRIC_NAMES, amount, figure
+from dpw_tasks.wording import METRIC_NAMES, amount, figure, rough
 
 _MOST_LABELS = 0.95  # while labels are awaited, those that come first may be unlike the rest
 _SEGMENTS_SHARE = 0.5  # of the false alarms
@@ -42,6 +42,9 @@ class Comparison:
     after: Value
     allowed: float
     rate: float  # of false alarms
+    cut_to: float | None = (
+        None  # the size at which both sides' errors were cut, if the window has larger ones
+    )
 
     @property
     def _worse(self) -> Figure:
@@ -92,6 +95,7 @@ class Comparison:
         before, after = self.before.estimate(self.metric), self.after.estimate(self.metric)
         rose, name = after.value > before.value, f"{'estimated ' * self.estimated}{METRIC_NAMES[self.metric]}"
         where = f"Where {self.segment.column} is {self.segment.value}, " if self.segment else ""
+        where += f"with errors cut to {rough(self.cut_to)}, " if self.cut_to else ""
         beside = self.size.model_copy(update={"low": min(self.size.low, self.size.value - 0.1 * self._unit)})
         words = (
             f"{where}{name} {'rose' if rose else 'fell'} from {figure(before.value, beside)} to "
@@ -196,10 +200,11 @@ class Judge:
             return each.metrics(self.model.threshold, calibration)
 
         ours, (theirs, learning) = measure(line), usual.expected(place, measure, estimated)
+        cut_to = cap if cap and isinstance(line, ErrorLine) and line.passes(cap) else None
         comparisons = [
             Comparison(
                 metric, segment, estimated, theirs[metric], ours[metric],
-                self.model.allowed(metric, theirs[metric].figure.value), self._rate(segment),
+                self.model.allowed(metric, theirs[metric].figure.value), self._rate(segment), cut_to,
             )
             for metric in self.model.tested
             if metric in ours and metric in theirs
@@ -218,13 +223,17 @@ class Judge:
 
     def _notes(self, whole: Line, table: _Judged, rows: int) -> Iterator[str]:
         performance, compared = table.performance, {each.metric for each in table.comparisons}
-        untested = [METRIC_NAMES[name] for name in self.model.tested if name not in compared]
+        model = self.model
+        untested = [METRIC_NAMES[name] for name in model.tested if name not in compared]
         if performance.estimated and performance.metrics:
             yield _ESTIMATED
         elif performance.estimated and self.model.score:
-            yield "The model cannot be judged: too few labels are known, here and in its reference."
+            yield (
+                "The model cannot be judged: too few rows have a score, or too few labels are known here "
+                "and in its reference."
+            )
         elif performance.estimated:
-            yield f"The model cannot be judged until more of {self.model.actual} is known."
+            yield f"The model cannot be judged: too few rows have both {model.prediction} and {model.actual}."
         elif whole.lacks_a_class:
             yield "The model has no AUC here: too few labels of one class are known to tell them from noise."
         elif untested and not table.learning:

@@ -187,6 +187,12 @@ class ErrorLine:
     def cap(self) -> float:
         return float(self.counts.values[-1])
 
+    def passes(self, cap: float) -> bool:
+        """Whether errors visibly lie beyond it."""
+        beyond = np.abs(self.counts.values) > cap
+        beyond[[0, -1]] = True
+        return self.counts.share(np.flatnonzero(beyond).tolist()).estimate(0, 1).low > 0
+
     def metrics(self, cap: float | None = None) -> dict[Metric, Value]:
         """With a `cap`, of errors cut to that size, as both sides of a comparison are."""
         if not self.has_labels:
