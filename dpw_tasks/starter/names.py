@@ -65,8 +65,8 @@ def person_among(columns: Collection[str]) -> str | None:
 
 
 def is_serial(name: str) -> bool:
-    """Whether the name suggests a serial number, such as an invoice's."""
-    return _fits(f"(.* )?({_NUMBERED}) ?({_NUMBER})|invoice", name)
+    """Whether the name suggests a serial number, such as an invoice's, or the index that pandas saves."""
+    return _fits(f"(.* )?({_NUMBERED}) ?({_NUMBER})|invoice|index level [0-9]+|unnamed 0", name)
 
 
 def is_identifier(name: str) -> bool:
