@@ -138,6 +138,12 @@ class Reading(Released):
     against_history: bool = False  # then a usual window's distance may well pass the tolerance
 
     @property
+    def is_cut_at_bounds(self) -> bool:
+        """Whether rows outside the bounds, which count as if on them, may make its change much larger."""
+        outside = self.mean is None and self.outside is not None and self.outside.low > 0.01
+        return outside and self.distance.low > 0 and not self.within_tolerance
+
+    @property
     def level(self) -> Estimate | None:
         """The column's own figure, which `usual` and `since_start` are about."""
         return self.mean or self.leading_share

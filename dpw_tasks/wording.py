@@ -116,7 +116,7 @@ def distance_words(reading: Reading) -> str:
     scale, unit = _distance_unit(reading)
     if reading.distance.high == 0:  # a column whose values are not compared
         return ""
-    if reading.coarse and reading.distance.low > (reading.tolerance or 0):
+    if reading.is_cut_at_bounds or (reading.coarse and reading.distance.low > (reading.tolerance or 0)):
         return f"at least {figure(reading.distance.low, reading.distance, scale, math.floor)}{unit}"
     if reading.coarse:
         return "too noisy to show"

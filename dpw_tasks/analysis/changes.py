@@ -213,12 +213,13 @@ def _of_numbers(sides: Sides, alternative: Alternative | None) -> Change:
     unit = f" {column.measured_in}" if column.measured_in and not column.transform else ""
     words += " by " if kind == "shift" else ", by a distance of "
     # Values beyond the outermost nodes count as if they lay on them, so they may have gone much further.
-    if sides.current.evident[OUTSIDE].any() or (sides.current.total is None and _is_cut_short(sides)):
+    cut = sides.current.evident[OUTSIDE].any() or (sides.current.total is None and _is_cut_short(sides))
+    if cut:
         words += f"at least {figure(size.low, size, rounded=math.floor)}{unit}"
     else:
         words += amount(size, 1, unit)
     words += " on the log1p scale" if column.transform else ""
-    before, after = sides.mean(sides.reference), sides.mean(sides.current)
+    before, after = sides.mean(sides.reference), None if cut else sides.mean(sides.current)
     if before and after and max(mean.high - mean.low for mean in (before, after)) < abs(numbers.change.value):
         change = change.model_copy(update={"before": before, "after": after})
         if kind == "shift" and not column.transform:
@@ -228,11 +229,13 @@ def _of_numbers(sides: Sides, alternative: Alternative | None) -> Change:
 
 
 def _is_cut_short(sides: Sides) -> bool:
-    """Whether the nodes stop short of the bounds, with many rows on the last, as a released segment's may."""
-    nodes, counts, declared = sides.current.nodes, sides.current.counts, sides.column.declared_range
+    """Whether rows have piled up on an outermost node of a segment, which has no cells beyond them."""
+    nodes, declared = sides.current.nodes, sides.column.declared_range
     assert nodes is not None
-    short = np.array([nodes[0] > declared[0], nodes[-1] < declared[1]])
-    return bool((short & (counts[[1, -4]] > 0.05 * sides.current.rows)).any())
+    ours, theirs = (side.counts[[1, -4]] / side.rows for side in (sides.current, sides.reference))
+    # Rows that lay on a bound before are taken to hold that value.
+    on_bounds = np.array([nodes[0] <= declared[0], nodes[-1] >= declared[1]])
+    return bool((ours - theirs * on_bounds > 0.05).any())
 
 
 def _of_categories(sides: Sides) -> Change:

@@ -94,9 +94,9 @@ class Trend:
         if latest.against_history:
             return wording.level_words(latest) if self._is_newest else "too noisy"
         value, low, _ = text.figures(latest.distance, self.unit.scale)
-        if latest.coarse:
-            if wording.standing(latest) != "past":
-                return "too noisy"
+        if latest.coarse and wording.standing(latest) != "past":
+            return "too noisy"
+        if latest.coarse or latest.is_cut_at_bounds:
             value = f"over {low}"
         mark = "%" if self.unit is SHARE else ""
         return f"{value}{mark} / {self._tolerance}" if self._tolerance else f"{value}{self.unit.suffix}"
@@ -161,6 +161,8 @@ class Trend:
         if not (moved and wording.direction_words(latest)) or latest.coarse or latest.against_history:
             return ""
         verb, size = "rose" if latest.direction == "up" else "fell", wording.size_of(moved)
+        if latest.is_cut_at_bounds:
+            return f"the mean {verb}, and rows outside the bounds hide by how much"
         if latest.measure == "distance":
             return f"the mean {verb} by {self._words(size)}"
         what = "values that are not listed" if latest.category is None else f"“{latest.category}”"
