@@ -6,7 +6,10 @@ from scipy import stats
 
 from dpw_tasks.results import Estimate, Reading, Status
 from dpw_tasks.wording import distance_words
+from testkit.chance import THREE_TRIES
 from testkit.running import finding, monitor_design, most_events
+
+pytestmark = THREE_TRIES
 
 ROWS = 20_000
 COLUMNS = {

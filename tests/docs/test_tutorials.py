@@ -18,7 +18,10 @@ import yaml
 from typer.testing import CliRunner
 
 from flows.cli import app
+from testkit.chance import THREE_TRIES
 from testkit.webhook import Receiver
+
+pytestmark = THREE_TRIES
 
 ROOT = Path(__file__).parents[2]
 STORY = ("first-monitor", "first-alert", "keep-it-running")

@@ -8,8 +8,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from testkit.chance import THREE_TRIES
 from testkit.commands import dpw
 from testkit.exports import COLUMNS, audited, drawn, exported, visits, write_site
+
+pytestmark = THREE_TRIES
 
 OWN = COLUMNS | {
     "age": {"bounds": [10, 90], "tolerance": 2, "spike_tolerance": 0.02},

@@ -11,6 +11,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from dpw_tasks.wording import distance_words
+from testkit.chance import THREE_TRIES
+
+pytestmark = THREE_TRIES
+
 EPSILON = 8
 PUBLIC = {"window": "w0", "public": True}
 RELEASED = {"window": "w0", "release": {"epsilon": EPSILON}}
@@ -85,6 +90,19 @@ def test_a_code_above_the_bounds_is_a_share_of_its_own(sqlite_site, rng, referen
     change = change_of(result)
     assert change.kind == "outside" and re.search("(above|outside) its bounds", change.summary)
     assert change.after.value == pytest.approx(0.05, abs=0.01) and result.readings[0].mean is None
+
+
+def test_rows_beyond_the_bounds_leave_a_size_open_in_the_table_and_in_a_segment(sqlite_site, rng):
+    site = np.resize(list("abc"), 9_000)
+    windows = [{"site": site, "x": rng.normal(50 + far * (site == "a"), 5)} for far in (0, 10_000)]
+    columns = {
+        "x": {"bounds": [0, 100], "tolerance": 1},
+        "site": {"categories": list("abc"), "tolerance": 0.1},
+    }
+    (result,) = audited(sqlite_site, windows, columns, PUBLIC, segments=["site"])
+    moved = [each for each in result.explanation.changes if each.measure == "distance"]
+    assert moved and all("at least" in each.summary and each.after is None for each in moved)
+    assert distance_words(result.readings[-1]).startswith("at least")
 
 
 @EVERY

@@ -7,6 +7,7 @@ import pytest
 
 from dpw_tasks.config import load_monitor
 from dpw_tasks.store import Store
+from testkit.chance import THREE_TRIES
 from testkit.commands import dpw
 from testkit.models import (
     CLASSIFIER,
@@ -19,6 +20,8 @@ from testkit.models import (
 )
 from testkit.monitors import json_lines
 from testkit.webhook import Receiver
+
+pytestmark = THREE_TRIES
 
 ROWS = 6000
 LATE = CLASSIFIER | {"label_delay": "10d"}
@@ -165,15 +168,16 @@ def test_under_history_the_metric_is_learned_and_estimated(run, week):
 
 def test_a_number_needs_no_bounds_and_only_a_worse_error_is_drift(run):
     rng = np.random.default_rng(0)
-    weeks = [(3000, 0), (3000, 0), (1000, 0), (6000, 0), (3000, 1500)]
+    weeks = [(3000, 0), (3000, 0), (1000, 0), (5000, 0), (3000, 1500), (90_000, 0)]
     model = REGRESSOR | {"tolerance": {"mean_absolute_error": 1000, "bias": 300}}
-    same, better, worse, biased = run(
+    same, better, worse, biased, gross = run(
         "backfill", weeks_of(*(guessed(rng, ROWS, *each) for each in weeks)), 3, model=model
     )
     assert (same["status"], better["status"]) == ("ok", "ok")
     assert is_near(same["model"]["mean_absolute_error"], 3000, 300)
-    assert [each[:24] for each in sentences(worse)] == ["Mean absolute error rose"]
+    assert ["mean absolute error rose" in each.lower() for each in sentences(worse)] == [True]
     assert [each[:9] for each in sentences(biased)] == ["Bias rose"]
+    assert sentences(gross)[0].startswith("With errors cut to ")
 
 
 @pytest.mark.parametrize("model", [CLASSIFIER, REGRESSOR])

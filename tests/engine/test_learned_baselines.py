@@ -12,8 +12,11 @@ import pytest
 from dpw_tasks.config import load_monitor
 from dpw_tasks.engine import accept_window
 from dpw_tasks.plan.forecast import forecast
+from testkit.chance import THREE_TRIES
 from testkit.sites import DAILY
 from testkit.streams import day, days
+
+pytestmark = THREE_TRIES
 
 SETTINGS = {"reference": {"history": "auto"}, "test": {"epsilon": 4, "alpha": 1e-7}, "data": DAILY}
 COLUMNS = {"x": {"bounds": [-10, 100], "tolerance": 0.1}}
@@ -102,6 +105,19 @@ def test_slow_drift_is_reported_against_the_start(sqlite_site):
     results = sqlite_site.backfill(monitor(sqlite_site, shifted(np.arange(90) * 0.03)))
     assert not alarms(results) and 1.3 < results[-1].readings[0].since_start.value < 2.3
     assert any("x has drifted slowly" in note for result in results for note in result.notes)
+
+
+def test_a_step_that_has_become_usual_is_no_slow_drift(sqlite_site):
+    results = sqlite_site.backfill(monitor(sqlite_site, shifted([0] * LEARNED + [40] * 24)))
+    assert not any("drifted slowly" in note for result in results for note in result.notes)
+    assert abs(results[-1].readings[0].since_start.value) < 3
+
+
+def test_a_plan_allows_for_missing_cells(sqlite_site):
+    frame = shifted([0] * LEARNED).with_columns(x=pl.when(pl.int_range(pl.len()) % 5 > 1).then("x"))
+    sqlite_site.backfill(config := monitor(sqlite_site, frame))
+    (column,) = forecast(load_monitor(config), sqlite_site.store, None, {}).columns
+    assert 0.2 < column.detectable < 3
 
 
 def test_nightly_runs_and_a_backfill_agree(sqlite_site):

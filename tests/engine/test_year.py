@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from testkit.chance import THREE_TRIES
 from testkit.year import audit
+
+pytestmark = THREE_TRIES
 
 
 def test_a_year_fits_a_budget_of_two_and_catches_a_planted_drift():

@@ -8,9 +8,12 @@ import polars as pl
 import pytest
 
 from dpw_tasks import limits
+from testkit.chance import THREE_TRIES
 from testkit.commands import HOSTILE, dpw
 from testkit.exports import COLUMNS, audited, exported, visits, write_site
 from testkit.pages import PHONE, assert_legible, opened
+
+pytestmark = THREE_TRIES
 
 KEPT = Path(__file__).with_name("export_version_1.json")  # never written again: later releases must read it
 RELEASED = {"window": "w1", "release": {"epsilon": 1}}

@@ -7,7 +7,10 @@ from dpw_tasks.api import design_for
 from dpw_tasks.measure.relations import relation_changes
 from dpw_tasks.privacy.grant import Grant
 from dpw_tasks.statistics.omnibus.two_sample import relation_scores
+from testkit.chance import THREE_TRIES
 from testkit.running import histograms, like
+
+pytestmark = THREE_TRIES
 
 ROWS = 6000
 

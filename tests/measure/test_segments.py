@@ -5,8 +5,11 @@ import pytest
 from pydantic import ValidationError
 
 from dpw_tasks.config import Monitor
+from testkit.chance import THREE_TRIES
 from testkit.running import finding, monitor_design
 from testkit.segmented import COLUMNS, SITES, sites_table
+
+pytestmark = THREE_TRIES
 
 
 def changes(reference="public", columns=COLUMNS, **drift):

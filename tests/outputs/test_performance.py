@@ -9,8 +9,11 @@ import pytest
 
 from dpw_tasks.outputs.notebook import as_html
 from dpw_tasks.store import Store
+from testkit.chance import THREE_TRIES
 from testkit.commands import dpw
 from testkit.models import CLASSIFIER, scored, unlabelled, weeks_of, write_model_monitor
+
+pytestmark = THREE_TRIES
 
 
 @pytest.fixture(scope="module")

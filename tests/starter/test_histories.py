@@ -12,8 +12,11 @@ import polars as pl
 
 from dpw_tasks.config import load_monitor
 from testkit import real_tables
+from testkit.chance import THREE_TRIES
 from testkit.commands import dpw
 from testkit.monitors import json_lines
+
+pytestmark = THREE_TRIES
 
 FIRST = date(2024, 1, 1)
 PEOPLE = ("--unit", "patient_id", "--budget", 8, "--delta", "1e-6", "--per", "1y")

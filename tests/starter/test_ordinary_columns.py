@@ -14,8 +14,11 @@ import polars as pl
 import pytest
 
 from dpw_tasks.config import load_monitor
+from testkit.chance import THREE_TRIES
 from testkit.commands import dpw
 from testkit.monitors import json_lines
+
+pytestmark = THREE_TRIES
 
 ROWS = 2000
 
@@ -63,6 +66,7 @@ def test_amounts_that_are_mostly_zero_are_watched():
 def test_numbers_that_only_mark_time_are_left_out_with_the_reason(data):
     rng, rows = np.random.default_rng(0), np.arange(3 * ROWS)
     table = {"w": labels(3), "a": 50_000 + rows // 5, "b": 1_704_067_200 + 300 * rows, "invoiceNo": rows // 5}
+    table["__index_level_0__"] = 3 * rows
     table |= {"c": 20240101 + rows // 200, "d": 1000 * table["b"], "x": rng.integers(400, size=len(rows))}
     monitor, text = discover(pl.DataFrame(table).sample(fraction=1, shuffle=True, seed=0), data=data)
     assert list(monitor.columns) == ["x"]

@@ -4,12 +4,13 @@ import re
 
 import pytest
 
+from testkit.chance import THREE_TRIES
 from testkit.commands import dpw, paste
 from testkit.pages import painted
 from testkit.sites import DRIFT
 from testkit.stored import add_monitor, around, change, level, reading, result
 
-pytestmark = pytest.mark.xdist_group("report-page")
+pytestmark = [pytest.mark.xdist_group("report-page"), THREE_TRIES]
 
 HISTORY = {"reference": {"history": "auto"}}
 

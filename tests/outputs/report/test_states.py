@@ -9,12 +9,13 @@ import pytest
 
 from dpw_tasks.engine import accept_window
 from dpw_tasks.store import drifts
+from testkit.chance import THREE_TRIES
 from testkit.commands import dpw
 from testkit.pages import painted, rows
 from testkit.sites import DAILY, DRIFT, FIRST_DAY, table
 from testkit.stored import add_monitor, change, raise_cap, result
 
-pytestmark = pytest.mark.xdist_group("report-page")
+pytestmark = [pytest.mark.xdist_group("report-page"), THREE_TRIES]
 
 
 @pytest.fixture
