@@ -38,9 +38,7 @@ def _skip_teardown(codes: list[object]) -> None:
 
 def main() -> None:
     codes: list[object] = []
-    atexit.register(
-        _skip_teardown, codes
-    )  # it runs last, after threads have ended and later handlers have run
+    atexit.register(_skip_teardown, codes)  # it runs last, after all threads and other exit handlers
     import_module("flows.lazy_gc")
     try:
         import_module("flows.cli").main()

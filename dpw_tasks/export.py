@@ -41,9 +41,7 @@ def derivation(declared: Mapping[str, Any]) -> str | None:
 
 
 class _Checked(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, strict=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False, hide_input_in_errors=True)
 
 
 class Promise(_Checked):

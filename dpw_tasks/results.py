@@ -10,7 +10,7 @@ CONFIDENCE = 0.95  # of every interval
 
 
 class Released(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True)
 
 
 class Status(StrEnum):

@@ -52,11 +52,10 @@ class Earlier:
 
     @functools.cached_property
     def means(self) -> dict[Part, tuple[float, float]]:
-        """Of each column of numbers, clipped to its bulk, with the variance. None if many rows lie beyond."""
+        """Of each column of numbers that lay in its bulk: the mean, clipped to that, and its variance."""
         found: dict[Part, tuple[float, float]] = {}
-        for line, name in (
-            (Counts.of(own)[0], name) for name, own in self.summary.columns.items() if own.nodes
-        ):
+        lines = {name: Counts.of(own)[0] for name, own in self.summary.columns.items() if own.nodes}
+        for name, line in lines.items():
             clipped = line.values.clip(*line.bulk)
             if line.held and line.mean((clipped != line.values) * 1.0).value < _MOST_CLIPPED:
                 mean = line.mean(clipped)

@@ -33,7 +33,6 @@ class Section(BaseModel):
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
         hide_input_in_errors=True,
-        defer_build=True,
     )
 
     @model_validator(mode="before")

@@ -42,9 +42,7 @@ class Comparison:
     after: Value
     allowed: float
     rate: float  # of false alarms
-    cut_to: float | None = (
-        None  # the size at which both sides' errors were cut, if the window has larger ones
-    )
+    cut_to: float | None = None  # the cap on both sides' errors, if the window has larger ones
 
     @property
     def _worse(self) -> Figure:
@@ -222,12 +220,12 @@ class Judge:
         return _Judged(performance, comparisons, learning and not (estimated and self.model.prediction))
 
     def _notes(self, whole: Line, table: _Judged, rows: int) -> Iterator[str]:
-        performance, compared = table.performance, {each.metric for each in table.comparisons}
-        model = self.model
+        model, performance = self.model, table.performance
+        compared = {each.metric for each in table.comparisons}
         untested = [METRIC_NAMES[name] for name in model.tested if name not in compared]
         if performance.estimated and performance.metrics:
             yield _ESTIMATED
-        elif performance.estimated and self.model.score:
+        elif performance.estimated and model.score:
             yield (
                 "The model cannot be judged: too few rows have a score, or too few labels are known here "
                 "and in its reference."

@@ -169,9 +169,8 @@ def _compared(holders: Sequence[tuple[Export, str]], alpha: float, notes: list[s
             if excess:
                 low = max(distance.low, excess.least)
                 value = distance.value if distance.value > low else max(excess.value, low)
-                high = min(
-                    max(distance.high, 2 * value - low), math.inf if isinstance(values, NumbersAtSites) else 1
-                )
+                most = math.inf if isinstance(values, NumbersAtSites) else 1
+                high = min(max(distance.high, 2 * value - low), most)
                 distance = Estimate(value=min(value, high), low=low, high=high)
                 found.append(values.words(site, peers, distance, there))
         for what, counts, limit in shares:
