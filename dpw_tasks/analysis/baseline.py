@@ -23,7 +23,7 @@ GROSS = 0.4  # a change in a share of the rows that alarms while a baseline is s
 _FEWEST_EXACT = 4  # windows on today's nodes, with which those on other nodes are no longer used
 _RECENT = 28  # windows that show where the rows lie
 _LEAST_ROW_VARIANCE = 0.003
-_HELD_VARIATION = 0.15  # how much the share of the rows that a mean is among may differ between windows
+_HELD_VARIATION = 0.15  # how much the share of the rows that a mean is among usually varies between windows
 # Expected counts stand for so many times a window's rows, so that their sampling error is not added twice.
 _EXPECTED_SCALE = 100.0
 
@@ -66,7 +66,9 @@ def _series(past: Past, features: Features, whole: bool) -> Series:
     row_variance = np.clip(square - mean**2, _LEAST_ROW_VARIANCE, 0.25)
     # A noisy denominator would bias every window's mean in the same way, so it is shrunk to the usual one.
     usual = np.maximum(sizes * all_held / sizes[-_RECENT:].sum(), 1)
-    likely = usual + (held - usual) / (1 + noise @ among / (_HELD_VARIATION * usual) ** 2)
+    apart, held_noise = held - usual, noise @ among
+    real = np.maximum((_HELD_VARIATION * usual) ** 2, apart**2 - EVIDENT**2 * held_noise)
+    likely = usual + apart * real / (real + held_noise)
     usable, likely = evident & (likely > 1), np.maximum(likely, 1)
     by_noise = noise @ sums**2 - 2 * mean * (noise @ (sums * among)) + mean**2 * (noise @ among)
     errors = np.where(usable, row_variance / likely + by_noise / likely**2, np.inf)

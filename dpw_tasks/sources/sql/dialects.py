@@ -158,7 +158,7 @@ TRINO = Dialect(
     seconds="LEAST(TO_UNIXTIME(WITH_TIMEZONE(TRY_CAST(:x AS TIMESTAMP(12)), 'UTC')), "
     "TO_UNIXTIME(WITH_TIMEZONE(DATE_TRUNC('second', TRY_CAST(:x AS TIMESTAMP(12))), 'UTC')) + 0.999999e0)",
     instant_seconds="TO_UNIXTIME(:x)",
-    random="RANDOM()",
+    random="RANDOM() + 0e0 * :n",  # it works out equal expressions of one SELECT only once
     secret_order="SHA256(TO_UTF8(:secret || CAST(RANDOM() AS VARCHAR)))",
 )
 CLICKHOUSE = Dialect(
