@@ -128,9 +128,8 @@ class Duckdb(Query):
         if kind == "timestamp_s":
             return sa.literal_column(dialects.sql(_OF_SECONDS, "duckdb", x=self.cell(name)).sql("duckdb"))
         # A date outside the calendar is still a label or a category, as it is when the engine counts.
-        return (
-            cell if kind in _NATIVE and (kind != "date" or self.dates_rows(name)) else sa.cast(cell, sa.Text)
-        )
+        is_native = kind in _NATIVE and (kind != "date" or self.dates_rows(name))
+        return cell if is_native else sa.cast(cell, sa.Text)
 
     def frames(self, statement: sa.Select, names: Sequence[str]) -> Iterator[pl.DataFrame]:
         with self._executed(statements.written(statement)) as result:

@@ -62,9 +62,8 @@ class AnyDatabase(Query):
 
     def series(self, name: str, cells: Sequence[Any]) -> pl.Series:
         operand = self.operand(name) if name in self.types else None
-        if (
-            operand and operand.dtype and operand.dtype.is_float()
-        ):  # as text, NaN and -0.0 would be categories
+        # As text, NaN and -0.0 would be categories of their own.
+        if operand and operand.dtype and operand.dtype.is_float():
             return pl.Series(cells, dtype=operand.dtype)
         return series_of(cells, numeric=name in self.request.numeric, decimal=self.decimal)
 
