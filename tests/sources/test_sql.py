@@ -17,7 +17,7 @@ from dpw_tasks import InputError
 from dpw_tasks.sources.sql import duck
 from dpw_tasks.sources.sql.query import Query
 from testkit.kept import in_database, in_duckdb
-from testkit.reading import INVALID, MISSING, NUMBER, UNLISTED, by_window, read, windowed_of
+from testkit.reading import MISSING, NUMBER, UNLISTED, by_window, read, windowed_of
 
 ROW = pl.DataFrame({"x": [1.0], "kind": ["a"]})
 MEMORY = "duckdb:///:memory:"
@@ -81,7 +81,7 @@ def test_duckdb_types():
     columns = {"x": NUMBER, "kind": {"categories": ["a"]}, "d": {"categories": ["a"]}}
     window = {"column": "seen", "every": "1mo"}
     taken = windowed_of(None, columns, url=MEMORY, query=query, window=window, unit={"column": "p"})
-    assert by_window(taken) == {"2024-01-01": [(2.0**126, "a", INVALID)] * 3}
+    assert by_window(taken) == {"2024-01-01": [(2.0**126, "a", UNLISTED)] * 3}
     assert windowed_of(None, {"unread": NUMBER}, url=MEMORY, query=query).table.kinds == {("unread", "other")}
 
 

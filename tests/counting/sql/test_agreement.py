@@ -113,7 +113,7 @@ def test_every_kind_of_column_is_counted_alike(engine, seed, request):
 @pytest.mark.parametrize("use", USES)
 def test_every_type_is_counted_alike_in_every_use(engine, use, request):
     """One odd id can choose between the two ways, so a difference would let one row change every count."""
-    rows, columns = awkward_rows(5, usual=0.4), {}
+    rows, columns = awkward_rows(5, 150, usual=0.4), {}
     data = keep(rows, engine, url_of(engine, request))
     for place, name in enumerate(rows[0]):
         with suppress(InputError, ValidationError):
