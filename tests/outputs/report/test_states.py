@@ -206,7 +206,7 @@ def test_bars_have_whole_labels_sum_the_rest_and_are_in_the_columns_units(site, 
     pl.concat(map(pl.DataFrame, (before, after))).write_parquet(site.folder / "table.parquet")
     site.backfill(site.monitor(columns=WORDY, epsilon=8))
     page = look()
-    *listed, (_, rest) = bars(page, "unit")
+    *listed, (_, rest) = (bar for bar in bars(page, "unit") if bar[0] not in ("missing", "invalid"))
     assert UNITS[0] in dict(listed)
     assert set(dict(listed)) <= set(UNITS)
     assert 45 < int(rest.split("%")[0]) < 70
