@@ -66,7 +66,7 @@ def test_values_that_leave_the_reference_behind_are_sized_in_full(reference, shi
     )
     current, before = ({"x": rng.normal(mean, 1, ROWS)} for mean in (shift, 0))
     (change,) = finding(monitor_design(columns, reference=reference), current, before).explanation.changes
-    assert change.summary.startswith("x moved up by") and " kg" in change.summary
+    assert change.summary.startswith("x moved up by about") and " kg " in change.summary
     assert change.size.low < change.size.high
     assert change.size.value == pytest.approx(shift, rel=0.15)
 
@@ -76,7 +76,7 @@ def test_a_reading_of_few_rows_says_that_it_is_coarse():
     found = finding(
         monitor_design(columns, alpha=1e-6), *[dict.fromkeys(columns, np.resize([0.0, 1.0], 100))] * 2
     )
-    assert sum(reading.coarse for reading in found.readings) >= len(columns) - 2
+    assert sum(reading.coarse for reading in found.readings) == len(columns)
     assert all(reading.distance.low < reading.distance.high for reading in found.readings)
 
 

@@ -1,11 +1,9 @@
 """Faults that a reading on a clipped range would call harmless.
 
 Each lies many times further past its limit than the noise reaches at this epsilon, and unchanged columns lie
-as far within theirs. So no test fails by chance once in 10,000. But at any epsilon, noise shows rows outside
-the bounds in one summary of 300, and that summary gives no mean.
+as far within theirs. But at any epsilon, noise shows rows outside the bounds in one summary of 300, and that
+summary gives no mean. With three tries, no test fails by chance once in 10,000.
 """
-
-import re
 
 import numpy as np
 import polars as pl
@@ -48,9 +46,9 @@ def test_a_far_tail_is_drift_that_stands_until_it_ends(sqlite_site, rng, referen
     windows = [{"x": first(0.03 * (0 < at < 6), x, np.minimum(100 * x, 9_999))} for at, x in enumerate(usual)]
     columns = {"x": {"bounds": [0, 10_000], "tolerance": 5}}
     results = audited(sqlite_site, windows, columns, reference)
-    assert [change_of(result).direction for result in results[:5]] == ["up"] * 5
-    means = [mean.value for result in results[:5] if (mean := result.readings[0].mean)]
-    assert len(means) > 2 and means == pytest.approx([windows[1]["x"].mean()] * len(means), rel=0.5)
+    for result, window in zip(results[:5], windows[1:], strict=False):
+        assert change_of(result).direction == "up"
+        assert result.readings[0].mean.value == pytest.approx(window["x"].mean(), rel=0.5)
     assert [result.status for result in results[5:]] == ["ok"] * 3
     ended = [
         place
@@ -88,7 +86,7 @@ def test_a_code_above_the_bounds_is_a_share_of_its_own(sqlite_site, rng, referen
     windows = [{"age": before}, {"age": first(0.05, after, 999)}]
     (result,) = audited(sqlite_site, windows, {"age": {"bounds": [20, 80], "tolerance": 3}}, reference)
     change = change_of(result)
-    assert change.kind == "outside" and re.search("(above|outside) its bounds", change.summary)
+    assert change.kind == "outside" and "above its bounds" in change.summary
     assert change.after.value == pytest.approx(0.05, abs=0.01) and result.readings[0].mean is None
 
 
@@ -108,9 +106,8 @@ def test_rows_beyond_the_bounds_leave_a_size_open_in_the_table_and_in_a_segment(
 @EVERY
 def test_a_printed_mean_is_the_columns_mean(sqlite_site, rng, reference):
     windows = [{"x": rng.normal(mean, 6, 5_000)} for mean in (36, 74)]
-    columns = {"x": {"bounds": [0, 110], "tolerance": 2}}
-    changes = (change_of(*audited(sqlite_site, windows, columns, reference, name=name)) for name in "abc")
-    change = next(change for change in changes if change.before)
+    (result,) = audited(sqlite_site, windows, {"x": {"bounds": [0, 110], "tolerance": 2}}, reference)
+    change = change_of(result)
     assert (change.before.value, change.after.value) == pytest.approx((36, 74), abs=1.5)
 
 
