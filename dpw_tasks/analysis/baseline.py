@@ -56,9 +56,10 @@ def _series(past: Past, features: Features, whole: bool) -> Series:
     if whole:  # a share of all rows has a public denominator
         public = among.all(axis=0)
         held, among = np.where(public, sizes, held), among * ~public
+    totals, held_noise = counts @ sums, noise @ among
     # Weights come from the latest windows together, since a window's own would favour some of its errors.
     total, square, all_held, all_noise = (
-        each[-_RECENT:].sum(0) for each in (counts @ sums, counts @ sums**2, held, noise @ among)
+        each[-_RECENT:].sum(0) for each in (totals, counts @ sums**2, held, held_noise)
     )
     evident = all_held > EVIDENT * np.sqrt(all_noise) + 1
     mean, square = (np.where(evident, each / np.maximum(all_held, 1), 0) for each in (total, square))
@@ -66,13 +67,13 @@ def _series(past: Past, features: Features, whole: bool) -> Series:
     row_variance = np.clip(square - mean**2, _LEAST_ROW_VARIANCE, 0.25)
     # A noisy denominator would bias every window's mean in the same way, so it is shrunk to the usual one.
     usual = np.maximum(sizes * all_held / sizes[-_RECENT:].sum(), 1)
-    apart, held_noise = held - usual, noise @ among
+    apart = held - usual
     real = np.maximum((_HELD_VARIATION * usual) ** 2, apart**2 - EVIDENT**2 * held_noise)
     likely = usual + apart * real / (real + held_noise)
     usable, likely = evident & (likely > 1), np.maximum(likely, 1)
-    by_noise = noise @ sums**2 - 2 * mean * (noise @ (sums * among)) + mean**2 * (noise @ among)
+    by_noise = noise @ sums**2 - 2 * mean * (noise @ (sums * among)) + mean**2 * held_noise
     errors = np.where(usable, row_variance / likely + by_noise / likely**2, np.inf)
-    values = (mean + (counts @ sums - mean * held) / likely).reshape(len(counts), -1)
+    values = (mean + (totals - mean * held) / likely).reshape(len(counts), -1)
     bursts = np.tile([feature.bursts for feature in features.each], counts.shape[1])
     return Series(values, errors.reshape(values.shape), row_variance.ravel(), past.level_starts, bursts)
 

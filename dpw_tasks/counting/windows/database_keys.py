@@ -165,13 +165,7 @@ class _Numbers(_Buckets):
         self.key = stored.bucket(position, stored.lacks_number)
 
     def _position(self) -> exp.Expr:
-        """A number too small to be plain still lies on one side of zero."""
-        stored = self._stored
-        number = sql(
-            "COALESCE(:x, CASE WHEN ABS(:raw) < 1 THEN SIGN(:raw) * 1e-60 END)",
-            x=stored.number,
-            raw=stored.raw,
-        )
+        number = self._stored.number_or_tiny
         return sql("(:x - :origin) / :width", x=number, origin=float(self._origin), width=float(self._width))
 
     def _whole_position(self) -> exp.Expr:

@@ -85,6 +85,12 @@ class StoredColumn:
         return self._steps.name("unmarked", case([(sql("NOT :x", x=self._is_marked.copy()), number)]))
 
     @property
+    def number_or_tiny(self) -> exp.Expr:
+        """As `number`, but one too small to be plain still lies on its side of zero."""
+        tiny = "COALESCE(:x, CASE WHEN ABS(:raw) < 1 THEN SIGN(:raw) * :smallest END)"
+        return sql(tiny, x=self.number, raw=self.raw, smallest=_SMALLEST)
+
+    @property
     def lacks_number(self) -> exp.Expr:
         """Where `number` is NULL: whether the cell is surely missing."""
         ways = [sql(":x IS NULL", x=self.raw), *([self._is_marked.copy()] if self._is_marked else [])]
